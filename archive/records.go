@@ -1,0 +1,154 @@
+package archive
+
+import "time"
+
+// FormatVersion is the version of the format that this release writes.
+const FormatVersion = 1
+
+// Manifest says what an archive is meant to hold. It is written once.
+type Manifest struct {
+	Format int    `json:"format"`
+	Name   string `json:"name"`
+	// Settings is the grid in canonical form, by key. Two grids that give the
+	// same plan have equal Settings.
+	Settings map[string]string `json:"settings"`
+	// Grid is the grid file as it was typed.
+	Grid string `json:"grid"`
+	Seed uint64 `json:"seed"`
+	// Axes lists the keys of every Profile.Axes, in column order.
+	Axes     []string  `json:"axes"`
+	Profiles []Profile `json:"profiles"`
+}
+
+// Profile is one point of a grid: what was asked for, never what happened.
+type Profile struct {
+	// ID is unique in the archive and safe as a file name.
+	ID string `json:"id"`
+	// Axes holds the profile's value on each axis, by column name: stack, tls,
+	// mtu, rtt_ms, loss_pct, repeat, group, cert, and so on.
+	Axes map[string]string `json:"axes"`
+	// Requests is how many measured requests were planned, in Batches batches.
+	Requests int `json:"requests"`
+	Batches  int `json:"batches"`
+}
+
+// Run is the provenance of one invocation that added to an archive.
+type Run struct {
+	ID      string    `json:"id"`
+	Started time.Time `json:"started"`
+	Version string    `json:"pqlab_version"`
+	Command []string  `json:"command"`
+	Host    Host      `json:"host"`
+	Stacks  []Stack   `json:"stacks"`
+	// CertificateCommands made the run's keys and certificates.
+	CertificateCommands [][]string `json:"certificate_commands,omitempty"`
+	Gaps                []Gap      `json:"gaps,omitempty"`
+}
+
+// Host describes the machine of a run.
+type Host struct {
+	Name     string `json:"name"`
+	Kernel   string `json:"kernel"`
+	CPU      string `json:"cpu"`
+	CPUs     int    `json:"cpus"`
+	Governor string `json:"governor"`
+	// TCP holds the TCP sysctls as read inside a lab.
+	TCP map[string]string `json:"tcp,omitempty"`
+}
+
+// Stack identifies the TLS software behind a stack's name.
+type Stack struct {
+	Name            string `json:"name"`
+	Version         string `json:"version"`
+	ProviderVersion string `json:"provider_version,omitempty"`
+	LiboqsVersion   string `json:"liboqs_version,omitempty"`
+	// SHA256 holds the hash of each binary, library and module, by file name.
+	SHA256 map[string]string `json:"sha256,omitempty"`
+}
+
+// Gap names profiles that a run could not measure.
+type Gap struct {
+	Profiles []string `json:"profiles"`
+	Reason   string   `json:"reason"`
+	Remedy   string   `json:"remedy"`
+}
+
+// Batch is a run of consecutive requests of one profile through one lab. It is
+// the unit that is written, and that a resumed sweep skips.
+type Batch struct {
+	Profile string    `json:"profile"`
+	Index   int       `json:"index"`
+	Run     string    `json:"run"`
+	Started time.Time `json:"started"`
+	Seconds float64   `json:"seconds"`
+	// Link is the link that carried the batch, never "auto".
+	Link          string   `json:"link"`
+	Warmup        int      `json:"warmup"`
+	ServerCommand []string `json:"server_command,omitempty"`
+	ClientCommand []string `json:"client_command,omitempty"`
+	// LinkLateP99 is the 99th percentile, over the batch's packets, of how late
+	// the builtin link released them, in ms.
+	LinkLateP99 Optional[float64] `json:"link_late_p99_ms,omitzero"`
+	Requests    []Request         `json:"-"`
+}
+
+// Request is one measured request. Times are in milliseconds.
+type Request struct {
+	// Index counts a profile's measured requests from 0.
+	Index int    `column:"request"`
+	OK    bool   `column:"ok"`
+	Error string `column:"error"`
+
+	TTFB      Optional[float64] `column:"ttfb_ms"`
+	Startup   Optional[float64] `column:"startup_ms"`
+	Connect   Optional[float64] `column:"connect_ms"`
+	Handshake Optional[float64] `column:"handshake_ms"`
+	Response  Optional[float64] `column:"response_ms"`
+	Total     Optional[float64] `column:"total_ms"`
+
+	// WireRTT is the round trip that the two taps measured.
+	WireRTT Optional[float64] `column:"wire_rtt_ms"`
+	// Group is the key exchange that the ServerHello chose.
+	Group string `column:"negotiated_group"`
+
+	// Each side's segments are counted at its own tap, repeats included.
+	ClientSegments        Optional[int] `column:"client_segments"`
+	ServerSegments        Optional[int] `column:"server_segments"`
+	ClientPayloadSegments Optional[int] `column:"client_payload_segments"`
+	ServerPayloadSegments Optional[int] `column:"server_payload_segments"`
+	ClientRetransmissions Optional[int] `column:"client_retransmissions"`
+	ServerRetransmissions Optional[int] `column:"server_retransmissions"`
+	// ServerFlightBytes runs from ServerHello to Finished, with record headers.
+	ServerFlightBytes Optional[int] `column:"server_flight_bytes"`
+
+	// LinkPackets were offered to the link, which lost LinkDrops of them.
+	LinkPackets Optional[int] `column:"link_packets"`
+	LinkDrops   Optional[int] `column:"link_drops"`
+	// Drops is the builtin link's own log.
+	Drops []Drop `column:"drops"`
+	// LinkLate is the latest that the builtin link released any packet.
+	LinkLate Optional[float64] `column:"link_late_ms"`
+	// TapMissed counts packets that the taps themselves failed to keep.
+	TapMissed Optional[int] `column:"tap_missed"`
+	// ServerRestarted says that the server did not come free after this request.
+	ServerRestarted bool `column:"server_restarted"`
+
+	// Cause names the largest wait.
+	Cause string `column:"cause"`
+
+	// ClientPort finds the connection in the batch's captures, if Captured.
+	ClientPort Optional[int] `column:"client_port"`
+	Captured   bool          `column:"captured"`
+}
+
+// Drop is one packet that the link lost.
+type Drop struct {
+	// At counts milliseconds from the request's first SYN.
+	At float64 `json:"at_ms"`
+	// Packet names it as --drop does: "syn", "server-data:3", "synack@2".
+	Packet string `json:"packet"`
+	// Offset and Length place its payload in the sender's byte stream.
+	Offset int    `json:"offset"`
+	Length int    `json:"length"`
+	Reason string `json:"reason"`
+}

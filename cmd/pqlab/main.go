@@ -1,0 +1,81 @@
+// Command pqlab shows what post-quantum TLS costs on a bad network, and why.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+)
+
+// Exit codes, which users script against.
+const (
+	exitFailed      = 1
+	exitBadInput    = 2
+	exitInterrupted = 130
+)
+
+// commands holds every command. Each file adds its own, so that a platform
+// without namespaces simply has fewer.
+var commands []func() *cli.Command
+
+// inputError marks an error as the user's to correct: bad usage or bad input.
+type inputError struct{ error }
+
+func (e inputError) Unwrap() error { return e.error }
+
+func badInput(format string, args ...any) error {
+	return inputError{fmt.Errorf(format, args...)}
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second Ctrl-C ends the process at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args, os.Stdin, os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	app := &cli.App{
+		Name:                      "pqlab",
+		Usage:                     "show what post-quantum TLS costs on a bad network, and why",
+		Version:                   version(),
+		Reader:                    stdin,
+		Writer:                    stdout,
+		ErrWriter:                 stderr,
+		DisableSliceFlagSeparator: true,
+		EnableBashCompletion:      true,
+		OnUsageError:              usageError,
+		Action:                    needCommand,
+		ExitErrHandler:            func(*cli.Context, error) {},
+	}
+	for _, build := range commands {
+		app.Commands = append(app.Commands, build())
+	}
+	slices.SortFunc(app.Commands, func(a, b *cli.Command) int { return strings.Compare(a.Name, b.Name) })
+	guardUsage(app.Commands)
+
+	args, err := flagsFirst(app.Commands, args)
+	if err == nil {
+		err = app.RunContext(ctx, args)
+	}
+	if err == nil {
+		return 0
+	}
+	if ctx.Err() != nil {
+		fmt.Fprintln(stderr, "pqlab: interrupted")
+		return exitInterrupted
+	}
+	fmt.Fprintln(stderr, "pqlab:", err)
+	if errors.As(err, new(inputError)) || errors.As(err, new(cli.ExitCoder)) {
+		return exitBadInput
+	}
+	return exitFailed
+}

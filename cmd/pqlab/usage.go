@@ -1,0 +1,82 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// guardUsage makes every usage mistake one line and exit code 2, in place of a
+// page of help.
+func guardUsage(commands []*cli.Command) {
+	for _, command := range commands {
+		command.OnUsageError = usageError
+		command.HideHelpCommand = true
+		if command.Action == nil {
+			command.Action = needCommand
+		}
+		guardUsage(command.Subcommands)
+	}
+}
+
+func usageError(c *cli.Context, err error, _ bool) error {
+	return badInput("%v; see `%s --help`", err, c.Command.HelpName)
+}
+
+// needCommand is the action of a command that only groups others.
+func needCommand(c *cli.Context) error {
+	if !c.Args().Present() {
+		return cli.ShowSubcommandHelp(c)
+	}
+	var names []string
+	for _, command := range c.Command.VisibleCommands() {
+		names = append(names, command.Name)
+	}
+	return badInput("there is no command %q; choose from %s", c.Args().First(), strings.Join(names, ", "))
+}
+
+// flagsFirst moves flags ahead of file arguments, where the parser wants them.
+func flagsFirst(commands []*cli.Command, args []string) ([]string, error) {
+	var command *cli.Command
+	depth := 1
+	for ; depth < len(args); depth++ {
+		i := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.HasName(args[depth]) })
+		if i < 0 {
+			break
+		}
+		command, commands = commands[i], commands[i].Subcommands
+	}
+	if command == nil || len(commands) > 0 {
+		return args, nil
+	}
+	ordered := slices.Clone(args[:depth])
+	var operands []string
+	for i := depth; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			operands = append(operands, args[i+1:]...)
+			i = len(args)
+		case arg == "-" || !strings.HasPrefix(arg, "-"):
+			operands = append(operands, arg)
+		case !takesValue(command, strings.TrimLeft(arg, "-")):
+			ordered = append(ordered, arg)
+		case i+1 == len(args):
+			return nil, badInput("%s needs a value", arg)
+		default:
+			ordered = append(ordered, arg, args[i+1])
+			i++
+		}
+	}
+	if len(operands) > 0 {
+		ordered = append(append(ordered, "--"), operands...)
+	}
+	return ordered, nil
+}
+
+func takesValue(command *cli.Command, name string) bool {
+	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
+		described, ok := flag.(cli.DocGenerationFlag)
+		return ok && described.TakesValue() && slices.Contains(flag.Names(), name)
+	})
+}

@@ -1,0 +1,50 @@
+// Package need lets a test name what it requires of the machine. A missing
+// requirement skips the test on a workstation and fails it in CI.
+package need
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Missing ends a test whose requirement is absent.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Root requires the privilege to make network namespaces.
+func Root(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Missing(t, "this test makes network namespaces and needs root: run `make test`")
+	}
+}
+
+// Tool requires a program on PATH and returns where it is.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, "this test needs %s on PATH", name)
+	}
+	return path
+}
+
+// Shared returns a path under the public test data beside the checkout. The
+// data is not part of the project, so its absence only ever skips.
+func Shared(t testing.TB, elem ...string) string {
+	t.Helper()
+	_, here, _, _ := runtime.Caller(0)
+	path := filepath.Join(append([]string{filepath.Dir(here), "..", "..", "..", "shared"}, elem...)...)
+	if _, err := os.Stat(path); err != nil {
+		t.Skipf("the public test data in ../shared is absent: %v", err)
+	}
+	return path
+}

@@ -1,0 +1,33 @@
+// Package worker lets the running binary start a copy of itself to do one job,
+// such as forwarding frames or acting as a TLS endpoint.
+package worker
+
+import (
+	"fmt"
+	"os"
+)
+
+const prefix = "worker:"
+
+// Register names a job. Call it from an init function: if this process was
+// started for that job, Register runs it and exits. That way any binary that
+// links the job's package, a test included, can serve it.
+func Register(name string, run func(args []string) error) {
+	if len(os.Args) < 2 || os.Args[1] != prefix+name {
+		return
+	}
+	if err := run(os.Args[2:]); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// Argv is the command line that runs a registered job.
+func Argv(name string, args ...string) ([]string, error) {
+	executable, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find pqlab's own executable: %w", err)
+	}
+	return append([]string{executable, prefix + name}, args...), nil
+}
