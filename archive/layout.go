@@ -1,0 +1,79 @@
+// Package archive reads and writes pqlab's results on disk.
+//
+// An archive is a folder of files that never change, and a SHA256SUMS that
+// serves as their commit log: a file counts once its line is there.
+// docs/archive.md specifies the format.
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+var (
+	// ErrNotArchive is wrapped by errors about a path that holds something else.
+	ErrNotArchive = errors.New("not a pqlab archive")
+	// ErrNewerFormat is wrapped by errors about an archive of a later release.
+	ErrNewerFormat = errors.New("written by a newer pqlab")
+)
+
+const (
+	manifestFile = "archive.json"
+	sumsFile     = "SHA256SUMS"
+	lockFile     = ".lock"
+	runsDir      = "runs"
+	profilesDir  = "profiles"
+	setAsideDir  = "set-aside"
+	tempPrefix   = ".tmp-"
+
+	recordSuffix        = ".csv"
+	clientCaptureSuffix = ".client.pcapng"
+	serverCaptureSuffix = ".server.pcapng"
+
+	maxIDBytes = 255
+)
+
+// outsideSums lists the top-level names that belong in an archive and have no hash.
+var outsideSums = []string{sumsFile, lockFile, setAsideDir, "report.html", "figures"}
+
+type batchKey struct {
+	profile string
+	index   int
+}
+
+func (k batchKey) file(suffix string) string {
+	return fmt.Sprintf("%s/%s/%04d%s", profilesDir, k.profile, k.index, suffix)
+}
+
+// parseBatchFile is the inverse of batchKey.file.
+func parseBatchFile(name string) (key batchKey, suffix string, ok bool) {
+	for _, suffix := range []string{recordSuffix, clientCaptureSuffix, serverCaptureSuffix} {
+		index, err := strconv.Atoi(strings.TrimSuffix(path.Base(name), suffix))
+		key := batchKey{path.Base(path.Dir(name)), index}
+		if err == nil && key.file(suffix) == name {
+			return key, suffix, true
+		}
+	}
+	return batchKey{}, "", false
+}
+
+func runFile(id string) string { return runsDir + "/" + id + ".json" }
+
+func isRunFile(name string) bool { return path.Dir(name) == runsDir && path.Ext(name) == ".json" }
+
+func isTemp(name string) bool { return strings.HasPrefix(path.Base(name), tempPrefix) }
+
+// checkID admits the names that are one path element on every system, and
+// that sha256sum writes without escapes.
+func checkID(kind, id string) error {
+	if id == "" || len(id) > maxIDBytes || id[0] == '.' || !utf8.ValidString(id) ||
+		strings.ContainsAny(id, `/\:*?"<>|`) || strings.ContainsFunc(id, unicode.IsControl) {
+		return fmt.Errorf("the %s ID %q is not safe as a file name", kind, id)
+	}
+	return nil
+}

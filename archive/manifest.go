@@ -1,0 +1,148 @@
+package archive
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MismatchError says that a folder holds the results of another grid.
+type MismatchError struct {
+	Dir         string
+	Differences []Difference
+}
+
+// Difference is one setting on which two grids disagree. An absent value is empty.
+type Difference struct{ Key, Archived, Requested string }
+
+func (e *MismatchError) Error() string {
+	show := func(value string) string {
+		if value == "" {
+			return "not set"
+		}
+		return strconv.Quote(value)
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s holds the results of a different grid:\n", e.Dir)
+	for _, d := range e.Differences {
+		fmt.Fprintf(&text, "  %s: %s in the archive, %s now\n", strings.Trim(strconv.Quote(d.Key), `"`), show(d.Archived), show(d.Requested))
+	}
+	text.WriteString("give another folder with --out, or restore the archive's values to resume")
+	return text.String()
+}
+
+func differences(archived, requested Manifest) []Difference {
+	var found []Difference
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(archived.Settings)), maps.Keys(requested.Settings))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		if was, now := archived.Settings[key], requested.Settings[key]; was != now {
+			found = append(found, Difference{key, was, now})
+		}
+	}
+	if found != nil {
+		return found
+	}
+	// Equal settings should give equal plans, but another release may plan otherwise.
+	if archived.Seed != requested.Seed {
+		return []Difference{{"seed", fmt.Sprint(archived.Seed), fmt.Sprint(requested.Seed)}}
+	}
+	planned := archived.profilesByID()
+	for _, now := range requested.Profiles {
+		if was := planned[now.ID]; was.size() != now.size() {
+			return []Difference{{"profile " + now.ID, was.size(), now.size()}}
+		}
+	}
+	return nil
+}
+
+func (p Profile) size() string {
+	if p.ID == "" {
+		return ""
+	}
+	return fmt.Sprintf("%d requests in %d batches", p.Requests, p.Batches)
+}
+
+func (m Manifest) profilesByID() map[string]Profile {
+	byID := make(map[string]Profile, len(m.Profiles))
+	for _, p := range m.Profiles {
+		byID[p.ID] = p
+	}
+	return byID
+}
+
+func (m Manifest) check() error {
+	seen := map[string]bool{}
+	for _, p := range m.Profiles {
+		if err := checkID("profile", p.ID); err != nil {
+			return err
+		}
+		if seen[p.ID] {
+			return fmt.Errorf("two profiles have the ID %q", p.ID)
+		}
+		seen[p.ID] = true
+	}
+	return nil
+}
+
+func encodeJSON(value any) ([]byte, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(value)
+	return data.Bytes(), err
+}
+
+// head is what every reader starts from: the commit log and the manifest.
+// Either may be damaged while the other is of use.
+type head struct {
+	sums        sums
+	sumsErr     error
+	manifest    Manifest
+	manifestErr error
+}
+
+// readHead fails only for a folder that is no archive this release can read.
+func readHead(f folder) (head, error) {
+	var h head
+	log, err := f.read(sumsFile)
+	h.sums, h.sumsErr = parseSums(log), err
+	data, readErr := f.read(manifestFile)
+	listed := h.sums.has(manifestFile)
+
+	// The version is read alone, because a later format may change everything else.
+	var version struct{ Format int }
+	recognised := json.Unmarshal(data, &version) == nil && version.Format > 0
+	switch {
+	case !listed && errors.Is(readErr, fs.ErrNotExist):
+		return h, fmt.Errorf("%s is %w: it has no %s; name the folder that a sweep wrote", f.Name(), ErrNotArchive, manifestFile)
+	case !listed && errors.Is(readErr, fs.ErrPermission):
+		return h, fmt.Errorf("cannot read %s: %w", f.Name(), readErr)
+	case !listed && !recognised:
+		return h, fmt.Errorf("%s is %w: pqlab did not write its %s", f.Name(), ErrNotArchive, manifestFile)
+	case readErr != nil:
+		h.manifestErr = readErr
+	case listed && h.sums.byName[manifestFile] != newEntry(manifestFile, data):
+		h.manifestErr = errWrongHash
+	case version.Format > FormatVersion:
+		return h, fmt.Errorf("%s was %w: its format is version %d, and this release reads up to %d; upgrade pqlab",
+			f.Name(), ErrNewerFormat, version.Format, FormatVersion)
+	case !recognised:
+		h.manifestErr = errors.New("it names no format version")
+	default:
+		if h.manifestErr = json.Unmarshal(data, &h.manifest); h.manifestErr == nil {
+			h.manifestErr = h.manifest.check()
+		}
+	}
+	if h.sumsErr == nil && !listed {
+		h.sumsErr = errors.New("it has no line for " + manifestFile)
+	}
+	return h, nil
+}

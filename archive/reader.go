@@ -1,0 +1,163 @@
+package archive
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+)
+
+// Archive is a view of what was committed when it was opened. It is safe for
+// concurrent use, holds no descriptor, and may be read while a sweep writes.
+type Archive struct {
+	Dir      string
+	Manifest Manifest
+	// Runs are in the order they were added.
+	Runs []Run
+
+	sums    sums
+	batches map[string][]int // each profile's committed batches, ascending
+}
+
+// Open reads an archive's manifest and runs, and checks their hashes.
+func Open(dir string) (*Archive, error) {
+	f, err := openFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.close()
+	h, err := readHead(f)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(h.sumsErr, h.sums.fault()); err != nil {
+		return nil, damaged(dir, sumsFile, err)
+	}
+	if h.manifestErr != nil {
+		return nil, damaged(dir, manifestFile, h.manifestErr)
+	}
+	a := &Archive{Dir: dir, Manifest: h.manifest, sums: h.sums, batches: map[string][]int{}}
+	for _, e := range h.sums.entries {
+		if key, suffix, _ := parseBatchFile(e.name); suffix == recordSuffix {
+			a.batches[key.profile] = append(a.batches[key.profile], key.index)
+		} else if isRunFile(e.name) {
+			run, err := readRun(f, e)
+			if err != nil {
+				return nil, damaged(dir, e.name, err)
+			}
+			a.Runs = append(a.Runs, run)
+		}
+	}
+	for _, indexes := range a.batches {
+		slices.Sort(indexes)
+	}
+	return a, nil
+}
+
+// Batches returns a profile's batches in order, with their requests. A record
+// that fails its hash is an error. Captures are left to Verify.
+func (a *Archive) Batches(profile string) ([]Batch, error) {
+	indexes := a.batches[profile]
+	if len(indexes) == 0 && !slices.ContainsFunc(a.Manifest.Profiles, func(p Profile) bool { return p.ID == profile }) {
+		return nil, fmt.Errorf("%s has no profile %q", a.Dir, profile)
+	}
+	f, err := openFolder(a.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.close()
+	var batches []Batch
+	held := map[int]bool{}
+	for _, index := range indexes {
+		name := batchKey{profile, index}.file(recordSuffix)
+		b, err := readBatch(f, a.sums.byName[name])
+		if err == nil && !a.sums.has(runFile(b.Run)) {
+			err = lostRun(b)
+		}
+		if err == nil {
+			err = claimRequests(held, b)
+		}
+		if err != nil {
+			return nil, damaged(a.Dir, name, err)
+		}
+		batches = append(batches, b)
+	}
+	return batches, nil
+}
+
+// CapturePaths returns where a batch's captures are. A path is empty where the
+// batch kept none, or where it no longer leads to a file inside the archive.
+func (a *Archive) CapturePaths(b Batch) (client, server string) {
+	f, err := openFolder(a.Dir)
+	if err != nil {
+		return "", ""
+	}
+	defer f.close()
+	locate := func(suffix string) string {
+		name := batchKey{b.Profile, b.Index}.file(suffix)
+		if _, err := f.size(name); err != nil || !a.sums.has(name) {
+			return ""
+		}
+		return filepath.Join(a.Dir, filepath.FromSlash(name))
+	}
+	return locate(clientCaptureSuffix), locate(serverCaptureSuffix)
+}
+
+func readRun(f folder, e entry) (run Run, err error) {
+	data, err := f.readChecked(e)
+	if err == nil {
+		err = json.Unmarshal(data, &run)
+	}
+	if err == nil && runFile(run.ID) != e.name {
+		err = fmt.Errorf("it describes run %q", run.ID)
+	}
+	return run, err
+}
+
+func readBatch(f folder, e entry) (Batch, error) {
+	data, err := f.readChecked(e)
+	if err != nil {
+		return Batch{}, err
+	}
+	b, err := decodeBatch(data)
+	if err == nil && (batchKey{b.Profile, b.Index}).file(recordSuffix) != e.name {
+		err = fmt.Errorf("it describes batch %d of profile %q", b.Index, b.Profile)
+	}
+	return b, err
+}
+
+func lostRun(b Batch) error {
+	return fmt.Errorf("the archive has no record of its run, %q", b.Run)
+}
+
+// claimRequests adds a batch's requests to those held, unless any is there already.
+func claimRequests(held map[int]bool, b Batch) error {
+	var twice, added []int
+	for _, r := range b.Requests {
+		if held[r.Index] {
+			twice = append(twice, r.Index)
+		} else {
+			held[r.Index] = true
+			added = append(added, r.Index)
+		}
+	}
+	if twice == nil {
+		return nil
+	}
+	for _, index := range added {
+		delete(held, index)
+	}
+	return fmt.Errorf("these requests are held twice: %v", twice)
+}
+
+func damaged(dir, name string, cause error) error {
+	if errors.Is(cause, fs.ErrPermission) {
+		return fmt.Errorf("cannot read %s: %w", dir, cause)
+	}
+	if errors.Is(cause, fs.ErrNotExist) {
+		cause = errors.New("the file is missing")
+	}
+	return fmt.Errorf("%s is damaged: %s: %w; `pqlab archive verify %s` lists every fault and the remedy", dir, name, cause, dir)
+}

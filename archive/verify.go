@@ -1,0 +1,181 @@
+package archive
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+)
+
+// Verdict is the state of an archive.
+type Verdict struct {
+	// Files counts the files that SHA256SUMS lists.
+	Files int
+	// Damaged files fail their hash, cannot be read, or repeat a request.
+	Damaged []Fault
+	Missing []string
+	// Extra files are not in SHA256SUMS, so nothing reads them.
+	Extra []string
+	// Unfinished says that SHA256SUMS ends in an interrupted commit, which counts for nothing.
+	Unfinished bool
+
+	// Only sound batches are counted. The plan is 0 where the manifest is damaged.
+	Requests, PlannedRequests         int
+	CompleteProfiles, PlannedProfiles int
+	// Gaps covers the incomplete profiles that a run gave a reason for.
+	Gaps []Gap
+}
+
+// Fault says what is wrong with a file.
+type Fault struct{ File, Problem string }
+
+// Intact reports whether everything that was committed is there, unchanged.
+func (v Verdict) Intact() bool { return len(v.Damaged) == 0 && len(v.Missing) == 0 }
+
+// Verify checks every file of an archive. Faults go into the Verdict; the
+// error is for a folder that cannot be examined at all.
+func Verify(dir string) (Verdict, error) {
+	f, err := openFolder(dir)
+	if err != nil {
+		return Verdict{}, err
+	}
+	defer f.close()
+	h, err := readHead(f)
+	if err != nil {
+		return Verdict{}, err
+	}
+	s := takeSurvey(f, h)
+	if h.sumsErr != nil {
+		return s.Verdict, nil // without the log, every file would be extra
+	}
+	files, err := listFiles(f)
+	s.Extra = slices.DeleteFunc(files, h.sums.has)
+	return s.Verdict, err
+}
+
+// survey is a verdict, and what a resumed sweep may keep.
+type survey struct {
+	Verdict
+	runs    []Run
+	batches map[batchKey]bool
+	// sound holds the lines of SHA256SUMS that still stand, in order.
+	sound []entry
+	// denied is the first file that the user may not read, which is no damage.
+	denied error
+}
+
+func takeSurvey(f folder, h head) survey {
+	s := survey{batches: map[batchKey]bool{}}
+	s.Files, s.Unfinished = len(h.sums.entries), h.sums.torn
+	s.note(sumsFile, h.sumsErr)
+	s.note(sumsFile, h.sums.fault())
+	s.note(manifestFile, h.manifestErr)
+
+	passed := map[string]bool{manifestFile: true}
+	lostCapture := map[batchKey]bool{}
+	for _, e := range h.sums.entries {
+		key, suffix, inBatch := parseBatchFile(e.name)
+		switch {
+		case e.name == manifestFile || suffix == recordSuffix:
+		case isRunFile(e.name):
+			run, err := readRun(f, e)
+			if passed[e.name] = s.note(e.name, err); passed[e.name] {
+				s.runs = append(s.runs, run)
+			}
+		default:
+			if passed[e.name] = s.note(e.name, f.check(e)); inBatch && !passed[e.name] {
+				lostCapture[key] = true
+			}
+		}
+	}
+	requests := s.checkRecords(f, h, passed, lostCapture)
+
+	for _, e := range h.sums.entries {
+		key, _, inBatch := parseBatchFile(e.name)
+		if inBatch && s.batches[key] || !inBatch && passed[e.name] {
+			s.sound = append(s.sound, e)
+		}
+		if inBatch && !h.sums.has(key.file(recordSuffix)) {
+			s.Unfinished = true
+		}
+	}
+	if h.manifestErr == nil {
+		s.count(h.manifest, requests)
+	}
+	return s
+}
+
+// checkRecords finds the sound batches, and returns each profile's request indexes.
+func (s *survey) checkRecords(f folder, h head, passed map[string]bool, lostCapture map[batchKey]bool) map[string]map[int]bool {
+	planned := h.manifest.profilesByID()
+	requests := map[string]map[int]bool{}
+	for _, e := range h.sums.entries {
+		key, suffix, _ := parseBatchFile(e.name)
+		if suffix != recordSuffix {
+			continue
+		}
+		b, err := readBatch(f, e)
+		if err == nil && !h.sums.has(runFile(b.Run)) {
+			err = lostRun(b)
+		}
+		if _, ok := planned[key.profile]; err == nil && !ok && h.manifestErr == nil {
+			err = errors.New("its profile is not in " + manifestFile)
+		}
+		// A batch stands or falls with its captures and with its run's provenance.
+		if !s.note(e.name, err) || lostCapture[key] || !passed[runFile(b.Run)] {
+			continue
+		}
+		if requests[key.profile] == nil {
+			requests[key.profile] = map[int]bool{}
+		}
+		s.batches[key] = s.note(e.name, claimRequests(requests[key.profile], b))
+	}
+	return requests
+}
+
+func (s *survey) count(m Manifest, requests map[string]map[int]bool) {
+	var incomplete []string
+	for _, p := range m.Profiles {
+		held := len(requests[p.ID])
+		s.Requests += held
+		s.PlannedRequests += p.Requests
+		if held < p.Requests {
+			incomplete = append(incomplete, p.ID)
+		}
+	}
+	s.PlannedProfiles = len(m.Profiles)
+	s.CompleteProfiles = s.PlannedProfiles - len(incomplete)
+	s.Gaps = explain(s.runs, incomplete)
+}
+
+// note records a file's fault, and reports whether there was none.
+func (s *survey) note(name string, err error) bool {
+	switch {
+	case err == nil:
+		return true
+	case errors.Is(err, fs.ErrNotExist):
+		s.Missing = append(s.Missing, name)
+	default:
+		s.Damaged = append(s.Damaged, Fault{name, err.Error()})
+		if s.denied == nil && errors.Is(err, fs.ErrPermission) {
+			s.denied = err
+		}
+	}
+	return false
+}
+
+// listFiles names every file that ought to have a hash. It follows no link.
+func listFiles(f folder) (names []string, err error) {
+	err = fs.WalkDir(f.FS(), ".", func(name string, d fs.DirEntry, err error) error {
+		skip := slices.Contains(outsideSums, name) || name == "lost+found"
+		switch {
+		case err != nil:
+			return err
+		case skip && d.IsDir():
+			return fs.SkipDir
+		case !skip && !d.IsDir():
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names, err
+}

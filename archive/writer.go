@@ -1,0 +1,194 @@
+package archive
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Writer adds to an archive. It is safe for concurrent use.
+type Writer struct {
+	folder   folder
+	lock     *os.File
+	profiles map[string]Profile
+	setAside []string
+
+	mu      sync.Mutex
+	log     *os.File
+	logSize int64
+	runs    []Run
+	done    map[batchKey]bool
+	// busy holds the last file of each commit that this Writer began or made.
+	busy map[string]bool
+	// stopped is why nothing more can be committed.
+	stopped error
+}
+
+// Captures holds a batch's pcapng files. Nil means none.
+type Captures struct{ Client, Server []byte }
+
+type newFile struct {
+	name string
+	data []byte
+}
+
+// NewRunID returns an ID that sorts by time and is unique across hosts.
+func NewRunID() string {
+	return time.Now().UTC().Format("20060102T150405Z-") + strings.ToLower(rand.Text()[:8])
+}
+
+// SetAside returns where Create moved damaged and uncommitted files, relative
+// to the archive.
+func (w *Writer) SetAside() []string { return slices.Clone(w.setAside) }
+
+// Runs returns the archive's runs in the order they were added.
+func (w *Writer) Runs() []Run {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.runs)
+}
+
+// Has reports whether a batch is committed.
+func (w *Writer) Has(profile string, batch int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.done[batchKey{profile, batch}]
+}
+
+func (w *Writer) hasRun(id string) bool {
+	return slices.ContainsFunc(w.Runs(), func(r Run) bool { return r.ID == id })
+}
+
+// AddRun commits a run. It comes before the batches that name it.
+func (w *Writer) AddRun(r Run) error {
+	if err := checkID("run", r.ID); err != nil {
+		return err
+	}
+	data, err := encodeJSON(r)
+	if err != nil {
+		return err
+	}
+	if w.hasRun(r.ID) || !w.reserve(runFile(r.ID)) {
+		return fmt.Errorf("the archive already holds run %s", r.ID)
+	}
+	return w.commit([]newFile{{runFile(r.ID), data}}, func() { w.runs = append(w.runs, r) })
+}
+
+// AddBatch commits a batch with its captures, or else nothing.
+func (w *Writer) AddBatch(b Batch, c Captures) error {
+	key := batchKey{b.Profile, b.Index}
+	record, err := encodeBatch(b)
+	if err = errors.Join(err, w.checkBatch(b)); err != nil {
+		return fmt.Errorf("cannot add batch %d of %s: %w", b.Index, b.Profile, err)
+	}
+	files := slices.DeleteFunc([]newFile{
+		{key.file(clientCaptureSuffix), c.Client},
+		{key.file(serverCaptureSuffix), c.Server},
+		{key.file(recordSuffix), record},
+	}, func(f newFile) bool { return len(f.data) == 0 })
+	if w.Has(b.Profile, b.Index) || !w.reserve(key.file(recordSuffix)) {
+		return fmt.Errorf("the archive already holds batch %d of %s", b.Index, b.Profile)
+	}
+	return w.commit(files, func() { w.done[key] = true })
+}
+
+func (w *Writer) checkBatch(b Batch) error {
+	if b.Index < 0 || b.Index >= w.profiles[b.Profile].Batches {
+		return errors.New("it is not in the archive's plan")
+	}
+	if !w.hasRun(b.Run) {
+		return lostRun(b)
+	}
+	return claimRequests(map[int]bool{}, b)
+}
+
+func (w *Writer) reserve(name string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	taken := w.busy[name]
+	w.busy[name] = true
+	return !taken
+}
+
+// commit writes files, of which the last is reserved, and then their lines.
+// It calls committed, under the mutex, if all went well.
+func (w *Writer) commit(files []newFile, committed func()) error {
+	var entries []entry
+	var err error
+	for _, file := range files {
+		if err = w.folder.write(file.name, file.data); err != nil {
+			break
+		}
+		entries = append(entries, newEntry(file.name, file.data))
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err == nil {
+		err = w.appendLines(formatSums(entries))
+	}
+	if err == nil {
+		committed()
+		return nil
+	}
+	// Once stopped, the log may name the files; the next resume decides.
+	if w.stopped == nil {
+		for _, e := range entries {
+			_ = w.folder.Remove(e.name)
+		}
+		delete(w.busy, files[len(files)-1].name)
+	}
+	return w.writeError(err)
+}
+
+func (w *Writer) appendLines(lines []byte) error {
+	if w.stopped != nil {
+		return w.stopped
+	}
+	_, err := w.log.WriteAt(lines, w.logSize)
+	if err == nil {
+		err = w.log.Sync()
+	}
+	if err == nil {
+		w.logSize += int64(len(lines))
+	} else if w.log.Truncate(w.logSize) != nil {
+		w.stopped = err
+	}
+	return err
+}
+
+func (w *Writer) writeError(err error) error {
+	dir := w.folder.Name()
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("the disk that holds %s is full (%w); the results so far are safe: free some space, and run the same command to resume", dir, err)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("cannot write to %s: %w; give a folder that you own with --out", dir, err)
+	}
+	return fmt.Errorf("cannot write to %s: %w", dir, err)
+}
+
+// Close releases the archive. Whatever was added is already on disk.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = fs.ErrClosed
+	w.folder.close()
+	var err error
+	if w.log != nil {
+		err = w.log.Close()
+	}
+	if w.lock != nil {
+		err = errors.Join(err, unlock(w.lock))
+	}
+	w.log, w.lock = nil, nil
+	return err
+}
