@@ -1,0 +1,97 @@
+package stack
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"runtime"
+)
+
+// Info identifies exactly what a stack runs.
+type Info struct {
+	Name, Version, ProviderVersion, LiboqsVersion string
+	// SHA256 maps "binary", "libssl", "libcrypto", "provider" and "liboqs" to
+	// hashes in hex. A part that is absent or linked statically has no entry.
+	SHA256 map[string]string
+}
+
+var mappedLibrary = regexp.MustCompile(`(?m) (/.*/(libssl|libcrypto|liboqs)\.so[.0-9]*)$`)
+
+// Describe returns the stack's versions and the hashes of its files.
+func (s *Stack) Describe(ctx context.Context) (Info, error) {
+	info := Info{Name: s.Name, Version: runtime.Version(), SHA256: map[string]string{}}
+	if o := s.openssl; o != nil {
+		info.Version, info.ProviderVersion, info.LiboqsVersion = o.version, o.provider.version, o.provider.liboqsVersion
+	}
+	files, err := s.files(ctx)
+	if err != nil {
+		return Info{}, fmt.Errorf("describe stack %s: %w", s.Name, err)
+	}
+	for part, path := range files {
+		if info.SHA256[part], err = hashFile(path); err != nil {
+			return Info{}, fmt.Errorf("describe stack %s: %w", s.Name, err)
+		}
+	}
+	return info, nil
+}
+
+func (s *Stack) files(ctx context.Context) (map[string]string, error) {
+	o := s.openssl
+	if o == nil {
+		executable, err := os.Executable()
+		return map[string]string{"binary": executable}, err
+	}
+	files := map[string]string{"binary": o.path}
+	if o.provider.path != "" {
+		files["provider"] = o.provider.path
+	}
+	memoryMap, err := o.memoryMap(ctx)
+	for _, match := range mappedLibrary.FindAllStringSubmatch(memoryMap, -1) {
+		files[match[2]] = match[1]
+	}
+	return files, err
+}
+
+// memoryMap shows which libraries the program really loads, whatever its run
+// path says. It holds the program still by not draining its output.
+func (o *openssl) memoryMap(ctx context.Context) (string, error) {
+	const moreThanAPipeHolds = "16777216"
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	cmd := o.command("rand", moreThanAPipeHolds).process(ctx)
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return "", err
+	}
+	if err := cmd.Start(); err != nil {
+		return "", err
+	}
+	defer func() {
+		cancel()
+		_ = cmd.Wait() // it reports the kill
+	}()
+	if _, err := io.ReadFull(out, make([]byte, 1)); err != nil {
+		return "", fmt.Errorf("%s rand wrote nothing: %w", o.path, err)
+	}
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", cmd.Process.Pid))
+	if errors.Is(err, fs.ErrNotExist) && runtime.GOOS != "linux" {
+		return "", nil
+	}
+	return string(data), err
+}
+
+func hashFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, file.Close())
+}

@@ -1,0 +1,136 @@
+// Package stack finds and installs TLS implementations, makes certificates
+// with them, and builds the command lines of their clients and servers.
+// Starting those commands, and where, is left to the caller.
+package stack
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Stack is one TLS implementation: an OpenSSL binary, perhaps with
+// oqs-provider, or the crypto/tls inside pqlab. It is safe for concurrent use.
+type Stack struct {
+	Name    string
+	openssl *openssl // nil for the go stack
+}
+
+// MissingError says why a stack cannot be used on this machine.
+type MissingError struct {
+	Name, Reason, Remedy string
+	// Installable is true when Install is all that it takes.
+	Installable bool
+}
+
+func (e *MissingError) Error() string {
+	return fmt.Sprintf("stack %s: %s; %s", e.Name, e.Reason, e.Remedy)
+}
+
+// Find returns the named stack, or a *MissingError. It needs neither root nor
+// the network. It runs the binary to learn its version, so keep the result.
+func Find(name string) (*Stack, error) {
+	name, err := CanonicalName(name)
+	if err != nil {
+		return nil, err
+	}
+	if name == goName {
+		return &Stack{Name: name}, nil
+	}
+	saved, err := readRecord(name)
+	if err != nil {
+		return nil, err
+	}
+	return resolve(name, saved)
+}
+
+// resolve completes what a record leaves open and proves that the result runs.
+func resolve(name string, saved record) (*Stack, error) {
+	base, wantsProvider := strings.CutSuffix(name, oqsSuffix)
+	binary, err := findBinary(name, base, saved)
+	if missing := new(MissingError); errors.As(err, &missing) {
+		missing.Name = name
+		if wantsProvider && saved.Provider == "" && len(providerCandidates("")) == 0 && release(base) != "" {
+			return nil, noProvider(name)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if wantsProvider || saved.Provider != "" {
+		if err := binary.attachProvider(name, saved.Provider); err != nil {
+			return nil, err
+		}
+	}
+	return &Stack{Name: name, openssl: binary}, nil
+}
+
+func findBinary(name, base string, saved record) (*openssl, error) {
+	path := saved.OpenSSL
+	if path == "" && base != name {
+		found, err := Find(base)
+		if err != nil {
+			return nil, err
+		}
+		return found.openssl, nil
+	}
+	if path == "" && base == systemName {
+		if path = systemBinary(); path == "" {
+			return nil, &MissingError{Name: name, Reason: "this system has no openssl program", Remedy: "install its openssl package, or use the go stack"}
+		}
+	}
+	if path == "" {
+		return nil, absent(name)
+	}
+	binary, err := inspect(path)
+	if want := release(base); err == nil && want != "" && binary.version != want {
+		err = fmt.Errorf("%s is OpenSSL %s, not %s", path, binary.version, want)
+	}
+	switch {
+	case err == nil:
+		return binary, nil
+	case saved.Installed:
+		return nil, installable(name, "its installation is damaged: "+err.Error())
+	case base == systemName:
+		return nil, &MissingError{Name: name, Reason: err.Error(), Remedy: "use openssl-3.5.0 or the go stack"}
+	}
+	return nil, &MissingError{Name: name, Reason: err.Error(), Remedy: fmt.Sprintf("name the right program with `pqlab stack add %s --openssl PATH`", name)}
+}
+
+func absent(name string) *MissingError {
+	if release(name) != "" {
+		return installable(name, "not installed")
+	}
+	return &MissingError{
+		Name:   name,
+		Reason: "no such stack",
+		Remedy: fmt.Sprintf("use one from `pqlab stack list` or a full release such as openssl-3.5.0, or register it with `pqlab stack add %s --openssl PATH`", name),
+	}
+}
+
+func installable(name, reason string) *MissingError {
+	remedy := fmt.Sprintf("run `pqlab stack install %s`", name)
+	if _, ok := CondaClient(); !ok {
+		remedy = fmt.Sprintf("install micromamba, mamba or conda and %s, or register your own build with `pqlab stack add %s --openssl PATH`", remedy, name)
+		return &MissingError{Name: name, Reason: reason, Remedy: remedy}
+	}
+	return &MissingError{Name: name, Reason: reason, Remedy: remedy, Installable: true}
+}
+
+// List returns the names that Find resolves on this machine, in order.
+func List() ([]string, error) {
+	recorded, err := recordedNames()
+	if err != nil {
+		return nil, err
+	}
+	candidates := []string{goName}
+	for _, name := range append(recorded, systemName) {
+		candidates = append(candidates, name, strings.TrimSuffix(name, oqsSuffix)+oqsSuffix)
+	}
+	slices.Sort(candidates)
+	return slices.DeleteFunc(slices.Compact(candidates), func(name string) bool {
+		_, err := Find(name)
+		return err != nil
+	}), nil
+}
