@@ -1,0 +1,180 @@
+package grid
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pqlab/pqlab/lab/stack"
+)
+
+// axis is one way in which profiles differ.
+type axis struct {
+	key  string
+	help string
+	// column is the axis's name in tables, where that is not key.
+	column string
+	// fallback is the default, in canonical text. IDs depend on it, so it
+	// never changes. Empty means that every profile's ID covers the axis.
+	fallback string
+	// unit follows the canonical text wherever people read it. Axes with a
+	// unit take fractions, and so are checked for decimal commas.
+	unit string
+	// label goes before the value in the readable part of an ID. An axis
+	// without one shows only in the hash.
+	label string
+	// compared marks axes whose values are run and reported side by side.
+	compared bool
+	// partOfTLS marks columns that the tls key fills.
+	partOfTLS bool
+	// choices replaces the usual reading of one value or a list.
+	choices func(document) ([]choice, error)
+	codec[Profile]
+}
+
+const (
+	maxRepeats = 1000
+	// bare is the label of a value that explains itself.
+	bare = "_"
+)
+
+// axes is in column order. Expansion varies the last axis fastest.
+var axes = []axis{
+	{
+		key: "stack", fallback: "go", label: bare, compared: true,
+		help:  "TLS software at both ends, such as go, system or openssl-3.5.0",
+		codec: bind(func(p *Profile) *string { return &p.Stack }, stack.CanonicalName, verbatim),
+	},
+	{
+		key: "tls", label: bare, compared: true, choices: tlsChoices,
+		help:  "TLS configuration: classical, hybrid or fullpqc",
+		codec: bind(func(p *Profile) *string { return &p.TLS }, configurationName, verbatim),
+	},
+	{
+		key: "mtu", fallback: "1500", label: "_mtu",
+		help:  "MTU of both hosts, in bytes",
+		codec: bind(func(p *Profile) *int { return &p.MTU }, wholeNumber(576, 9000, "b", "byte", "bytes"), strconv.Itoa),
+	},
+	{
+		key: "rtt", column: "rtt_ms", fallback: "0", unit: "ms", label: "_rtt",
+		help:  "round-trip time, such as 50ms",
+		codec: bind(func(p *Profile) *time.Duration { return &p.RTT }, roundTrip, milliseconds),
+	},
+	{
+		key: "loss", column: "loss_pct", fallback: "0", unit: "%", label: "_loss",
+		help:  "packet loss in each direction, such as 0.5%",
+		codec: bind(func(p *Profile) *float64 { return &p.Loss }, fraction, percent),
+	},
+	{
+		key: "repeats", column: "repeat", fallback: "1", label: "_r", choices: repeatChoices,
+		help:  "how many times each condition is run, with fresh losses",
+		codec: bind(func(p *Profile) *int { return &p.Repeat }, wholeNumber(1, maxRepeats), strconv.Itoa),
+	},
+	{
+		key: "link", fallback: "auto",
+		help:  "what delays and drops packets: auto, builtin or netem",
+		codec: bind(func(p *Profile) *string { return &p.Link }, oneOf("auto", "builtin", "netem"), verbatim),
+	},
+	{
+		key: "layout", fallback: "routed",
+		help:  "where the impairment sits: routed (between the hosts) or direct (on each sender)",
+		codec: bind(func(p *Profile) *string { return &p.Layout }, oneOf("routed", "direct"), verbatim),
+	},
+	{
+		key: "client", fallback: "s_client", compared: true,
+		help:  "kind of client: s_client, a new process for each request",
+		codec: bind(func(p *Profile) *string { return &p.Client }, oneOf("s_client"), verbatim),
+	},
+	{
+		key: "group", compared: true, partOfTLS: true,
+		help:  "key exchange, such as X25519MLKEM768, in place of --tls",
+		codec: bind(func(p *Profile) *string { return &p.Group }, stack.CanonicalGroup, verbatim),
+	},
+	{
+		key: "cert", compared: true, partOfTLS: true,
+		help:  "certificate algorithm, such as rsa2048 or mldsa65, in place of --tls",
+		codec: bind(func(p *Profile) *[]string { return &p.Chain }, chainFromColumn, chainColumn),
+	},
+	{
+		key: "initcwnd", fallback: "10",
+		help:  "initial congestion window, in segments",
+		codec: bind(func(p *Profile) *int { return &p.InitCwnd }, wholeNumber(1, 1000, "segments"), strconv.Itoa),
+	},
+	{
+		key: "isolate", fallback: "true",
+		help:  "true starts a request only once the server is free; false runs them back to back",
+		codec: bind(func(p *Profile) *bool { return &p.Isolate }, boolean, strconv.FormatBool),
+	},
+	{
+		key: "verify", fallback: "true",
+		help:  "true verifies the server's certificate; false loads the default CA bundle and enforces nothing",
+		codec: bind(func(p *Profile) *bool { return &p.Verify }, boolean, strconv.FormatBool),
+	},
+}
+
+func (a axis) columnName() string {
+	if a.column != "" {
+		return a.column
+	}
+	return a.key
+}
+
+// setting is a key with one value for the whole grid.
+type setting struct {
+	key string
+	// fallback is the default, in canonical text.
+	fallback string
+	// local marks a setting that may change when a sweep resumes.
+	local bool
+	codec[Grid]
+}
+
+const maxRequests = 10_000_000
+
+var settings = []setting{
+	{key: "warmup", fallback: "10", codec: bind(func(g *Grid) *int { return &g.Warmup }, wholeNumber(0, maxRequests), strconv.Itoa)},
+	{key: "requests", fallback: "100", codec: bind(func(g *Grid) *int { return &g.Requests }, wholeNumber(1, maxRequests), strconv.Itoa)},
+	{key: "batch", fallback: "50", codec: bind(func(g *Grid) *int { return &g.Batch }, wholeNumber(1, maxRequests), strconv.Itoa)},
+	{key: "timeout", fallback: "5s", codec: bind(func(g *Grid) *time.Duration { return &g.Timeout }, timeLimit, time.Duration.String)},
+	{key: "seed", fallback: "1", codec: bind(func(g *Grid) *uint64 { return &g.Seed }, seed, func(n uint64) string { return strconv.FormatUint(n, 10) })},
+	{key: "capture", fallback: "slow", codec: bind(func(g *Grid) *string { return &g.Capture }, oneOf("slow", "all", "none"), verbatim)},
+	{key: "lanes", fallback: "auto", local: true, codec: bind(func(g *Grid) *int { return &g.Lanes }, lanes, strconv.Itoa)},
+}
+
+// Key is a profile flag.
+type Key struct{ Name, Help string }
+
+// Axes lists the keys that describe a single profile, which leaves out repeats.
+func Axes() []Key {
+	var keys []Key
+	for _, a := range axes {
+		help := a.help
+		if a.fallback != "" {
+			help += " (default: " + a.fallback + a.unit + ")"
+		}
+		if a.key != "repeats" {
+			keys = append(keys, Key{a.key, help})
+		}
+		if a.key == "cert" {
+			keys = append(keys, Key{"chain", "certificate algorithms from leaf to root, joined by commas, in place of --cert"})
+		}
+	}
+	return keys
+}
+
+// fileKeys lists the keys at the top of a grid file.
+func fileKeys() []string {
+	var keys []string
+	for _, a := range axes {
+		if !a.partOfTLS {
+			keys = append(keys, a.key)
+		}
+	}
+	for _, s := range settings {
+		keys = append(keys, s.key)
+	}
+	return keys
+}
+
+// isNote reports whether a key is the user's own, such as a home for anchors.
+func isNote(key string) bool { return strings.HasPrefix(key, "x-") || key == "$schema" }

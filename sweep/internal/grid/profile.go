@@ -1,0 +1,96 @@
+package grid
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Profile is one point of a grid. Compare profiles by ID.
+type Profile struct {
+	// ID is readable, unique and safe as a file name.
+	ID    string
+	Stack string
+	// TLS names the configuration that Group and Chain spell out.
+	TLS   string
+	Group string
+	// Chain runs from leaf to root. A lone certificate is a chain of one.
+	Chain []string
+	MTU   int
+	RTT   time.Duration
+	// Loss is a fraction, in each direction.
+	Loss     float64
+	InitCwnd int
+	Link     string
+	Layout   string
+	Client   string
+	Isolate  bool
+	Verify   bool
+	// Repeat counts from 1.
+	Repeat int
+}
+
+// Columns returns the profile's value on each axis, by column name.
+func (p Profile) Columns() map[string]string {
+	columns := make(map[string]string, len(axes))
+	for _, a := range axes {
+		columns[a.columnName()] = a.text(p)
+	}
+	return columns
+}
+
+// Cell is equal for profiles under comparison: those that differ only in
+// stack, TLS configuration or client.
+func (p Profile) Cell() string {
+	return p.departures(func(a axis) bool { return !a.compared })
+}
+
+// departures lists the values that are not their axis's default, sorted, so
+// that neither a new axis nor the order of the table changes it.
+func (p Profile) departures(include func(axis) bool) string {
+	var pairs []string
+	for _, a := range axes {
+		if text := a.text(p); text != a.fallback && include(a) {
+			pairs = append(pairs, a.columnName()+"="+text)
+		}
+	}
+	slices.Sort(pairs)
+	return "{" + strings.Join(pairs, ",") + "}"
+}
+
+// String describes the profile in a few words.
+func (p Profile) String() string {
+	words := []string{p.Stack + " " + p.TLS}
+	for _, a := range axes {
+		if a.label == bare || a.partOfTLS {
+			continue
+		}
+		if text := a.text(p); text != a.fallback || a.unit != "" {
+			name := a.columnName()
+			if a.unit != "" {
+				name = a.key
+			}
+			words = append(words, name+" "+text+a.unit)
+		}
+	}
+	return strings.Join(words, ", ")
+}
+
+var unsafeInFileName = regexp.MustCompile(`[^a-z0-9._-]+`)
+
+func (p Profile) identify() string {
+	const longest = 120
+	var id strings.Builder
+	for _, a := range axes {
+		if a.label != "" {
+			id.WriteString(a.label + a.text(p))
+		}
+	}
+	readable := unsafeInFileName.ReplaceAllString(strings.ToLower(id.String()), "-")
+	readable = strings.TrimLeft(readable[:min(len(readable), longest)], "_.-")
+	sum := sha256.Sum256([]byte(p.departures(func(axis) bool { return true })))
+	return fmt.Sprintf("%s_%x", readable, sum[:6])
+}

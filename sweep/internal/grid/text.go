@@ -1,0 +1,83 @@
+package grid
+
+import (
+	"bytes"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	utf16 "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+)
+
+// encodingOf tells encodings apart as YAML does: by the byte-order mark, or
+// by where the first character's zero bytes fall.
+func encodingOf(data []byte) encoding.Encoding {
+	starts := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
+	switch {
+	case starts("\x00\x00"):
+		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
+	case len(data) >= 4 && data[2] == 0 && data[3] == 0:
+		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
+	case starts("\xfe\xff"), starts("\x00"):
+		return utf16.UTF16(utf16.BigEndian, utf16.IgnoreBOM)
+	case starts("\xff\xfe"), len(data) >= 2 && data[1] == 0:
+		return utf16.UTF16(utf16.LittleEndian, utf16.IgnoreBOM)
+	case starts("\ufeff"), utf8.Valid(data):
+		return utf16.UTF8
+	}
+	return charmap.Windows1252
+}
+
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "")
+
+// decode returns a file as UTF-8 with LF line ends.
+func decode(file string, data []byte) (string, error) {
+	decoded, err := encodingOf(data).NewDecoder().Bytes(data)
+	if err != nil {
+		return "", place{source: file}.errorf("cannot be read as text (%v); save it as UTF-8", err)
+	}
+	// Some Windows tools end a file with Ctrl-Z.
+	text := strings.TrimRight(lineEnds.Replace(string(decoded)), "\x1a")
+	isBinary := func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }
+	if i := strings.IndexFunc(text, isBinary); i >= 0 {
+		at := place{source: file, line: 1 + strings.Count(text[:i], "\n")}
+		return "", at.errorf("holds the control character %q; a grid is YAML or JSON, saved as plain text", text[i])
+	}
+	return text, nil
+}
+
+// plainRune undoes what word processors and web pages do to pasted text.
+func plainRune(r rune) rune {
+	switch {
+	case r == '\t', unicode.Is(unicode.Zs, r):
+		return ' '
+	case r == '“', r == '”':
+		return '"'
+	case r == '‘', r == '’':
+		return '\''
+	case r == '‐', r == '‑', r == '–', r == '−':
+		return '-'
+	case unicode.Is(unicode.Cf, r):
+		return -1
+	}
+	return r
+}
+
+// plainLines splits text into lines of plain characters. A tab is a space,
+// except in YAML's indentation, where its width would decide the meaning.
+func plainLines(file, text string) ([]string, error) {
+	isJSON := strings.HasPrefix(strings.TrimSpace(text), "{")
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		content := strings.TrimLeft(line, " \t")
+		indent := line[:len(line)-len(content)]
+		if !isJSON && content != "" && content[0] != '#' && strings.Contains(indent, "\t") {
+			return nil, place{source: file, line: i + 1}.errorf("the line is indented with a tab, which YAML forbids; indent with spaces")
+		}
+		lines[i] = strings.TrimRight(strings.Map(plainRune, line), " ")
+	}
+	return lines, nil
+}
