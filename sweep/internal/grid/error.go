@@ -2,6 +2,7 @@ package grid
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -73,7 +74,7 @@ func suggest(word string, known []string) string {
 	best, nearest := "", max(1, len(word)/3)+1
 	for _, candidate := range known {
 		distance := smetrics.WagnerFischer(word, candidate, 1, 1, 1)
-		if otherWords[word] == candidate || smetrics.Jaro(word, candidate) > 0.9 {
+		if otherWords[word] == candidate || sameLetters(word, candidate) {
 			distance = min(distance, 1)
 		}
 		if distance < nearest {
@@ -84,4 +85,9 @@ func suggest(word string, known []string) string {
 		return fmt.Sprintf("did you mean %s?", best)
 	}
 	return "use one of " + strings.Join(known, ", ")
+}
+
+// sameLetters finds swapped letters, which edit distance counts twice.
+func sameLetters(a, b string) bool {
+	return slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
 }

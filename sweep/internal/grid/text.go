@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	utf16 "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/width"
 )
 
 // encodingOf tells encodings apart as YAML does: by the byte-order mark, or
@@ -62,19 +63,34 @@ func plainRune(r rune) rune {
 		return '-'
 	case unicode.Is(unicode.Cf, r):
 		return -1
+	case width.LookupRune(r).Kind() == width.EastAsianFullwidth:
+		return width.LookupRune(r).Folded()
 	}
 	return r
+}
+
+// isAside reports whether a line is a comment, in YAML's or commented JSON's
+// style, or a Markdown fence that was copied along with the grid.
+func isAside(line string) bool {
+	return strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") || strings.HasPrefix(line, "```")
 }
 
 // plainLines splits text into lines of plain characters. A tab is a space,
 // except in YAML's indentation, where its width would decide the meaning.
 func plainLines(file, text string) ([]string, error) {
-	isJSON := strings.HasPrefix(strings.TrimSpace(text), "{")
+	started, isJSON := false, false
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		content := strings.TrimLeft(line, " \t")
 		indent := line[:len(line)-len(content)]
-		if !isJSON && content != "" && content[0] != '#' && strings.Contains(indent, "\t") {
+		if content == "" || isAside(content) {
+			lines[i] = ""
+			continue
+		}
+		if !started {
+			started, isJSON = true, content[0] == '{'
+		}
+		if !isJSON && strings.Contains(indent, "\t") {
 			return nil, place{source: file, line: i + 1}.errorf("the line is indented with a tab, which YAML forbids; indent with spaces")
 		}
 		lines[i] = strings.TrimRight(strings.Map(plainRune, line), " ")

@@ -1,0 +1,163 @@
+package grid
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+	"pgregory.net/rapid"
+)
+
+const clean = `# café
+tls:
+  classical: {group: X25519, cert: rsa2048}
+  deep: {group: MLKEM768, chain: [mldsa65, mldsa65, mldsa87]}
+rtt: [0ms, 50ms]
+loss: [0%, 0.5%]
+verify: false
+requests: 1000
+`
+
+func TestSpellingsGiveOnePlan(t *testing.T) {
+	encode := func(e encoding.Encoding) string {
+		text, err := e.NewEncoder().String(clean)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return text
+	}
+	swap := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+	want := mustParse(t, clean)
+	for name, text := range map[string]string{
+		"CRLF":            swap("\n", "\r\n"),
+		"CR":              swap("\n", "\r"),
+		"BOM":             "\ufeff" + clean,
+		"UTF-16LE":        encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+		"UTF-16BE no BOM": encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)),
+		"UTF-32":          encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
+		"Windows-1252":    encode(charmap.Windows1252),
+		"upper case":      strings.ToUpper(clean),
+		"units":           swap("50ms", "50 ms", "0.5%", ".50 %", "1000", "1e3", "false", "off"),
+		"seconds":         swap("50ms", "0.05s", "0%", "0", "1000", "1_000"),
+		"bare":            swap("[0ms, 50ms]", "[0,50]"),
+		"no brackets":     swap("[0ms, 50ms]", "0ms, 50ms"),
+		"block list":      swap(" [0ms, 50ms]", "\n- 0\n- '50ms'", " [0%, 0.5%]", "\n  - 0%\n  - 0.5%"),
+		"trailing comma":  swap("50ms]", "50ms,]"),
+		"algorithms":      swap("MLKEM768", "ML-KEM-768", "rsa2048", "rsa:2048", "mldsa87", "ML-DSA-87"),
+		"pasted":          swap("50ms", "“50\u00a0ms”", "verify: ", "verify:\t"),
+		"fenced":          "```yaml\n// note\n" + clean + "```\n",
+		"full width":      swap("50ms", "５０ｍｓ", "0.5%", "0.5％"),
+		"markers":         "%YAML 1.2\n---\n" + clean + "...\n",
+		"empty last doc":  "---\n" + clean + "---\n",
+		"preset in list":  swap("  classical: {group: X25519, cert: rsa2048}", "  - classical", "  deep", "  - deep"),
+		"anchors": "x-base: &base {group: MLKEM768, cert: rsa2048}\n" +
+			swap("{group: X25519, cert: rsa2048}", "{<<: *base, group: X25519}", "mldsa65, mldsa65", "&leaf mldsa65, *leaf"),
+		"JSON": "{\n\t" + `"tls":{"classical":{"group":"X25519","cert":"rsa2048"},"deep":{"group":"MLKEM768","chain":["mldsa65","mldsa65","mldsa87"]}},` +
+			"\n\t" + `"rtt":[0,50],"loss":[0,"0.5%"],"verify":false,"requests":1000.0}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := mustParse(t, text)
+			got.Text = want.Text
+			if !reflect.DeepEqual(got, want) {
+				t.Errorf("got %v, want %v", got.canonical, want.canonical)
+			}
+		})
+	}
+}
+
+func TestMistakesNameLineAndCause(t *testing.T) {
+	bomb := "x-0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 12; i++ {
+		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
+	}
+	var many []string
+	for i := range 200 {
+		many = append(many, fmt.Sprint(i))
+	}
+	for _, c := range []struct {
+		text  string
+		line  int
+		words string
+	}{
+		{"loss: 1", 1, "write 1% or 100%"},
+		{"loss:\n  - 0\n  - 0.01", 3, "write 0.01% or 1%"},
+		{"loss: [0%, 0,5%]", 1, "decimal comma"},
+		{"loss: 0,5 %", 1, "decimal comma"},
+		{"rtt: [2,5, 10]", 1, "write 2.5"},
+		{"rtt: [2,5ms]", 1, "write 2.5"},
+		{"rtt: 2,5", 1, "write 2.5"},
+		{"rtt:\n- 2,5", 2, "decimal comma"},
+		{"rtt: 0.05", 1, "seconds or milliseconds"},
+		{"timeout: 5", 1, "seconds or milliseconds"},
+		{"rtt: -5ms", 1, "negative"},
+		{"rtt: 5 furlongs", 1, "unknown unit"},
+		{"loss: 101%", 1, "out of range"},
+		{"requests: 1,000", 1, "digits only"},
+		{"requests: 1.000", 1, "digits only"},
+		{"requests: [1, 2]", 1, "one value"},
+		{"mtu: 1500\nrtt:\nloss: 0", 2, "no value"},
+		{"rtt: []", 1, "no value"},
+		{"tls: {}", 1, "no value"},
+		{"rtt: 1\n\nRTT: 2", 3, "repeated from line 1"},
+		{"rtt: 1\nrtt: 2", 2, "repeated from line 1"},
+		{"rtt:\n- 50\n- 0.05s", 3, "50ms is repeated"},
+		{"tls:\n\ta: {}", 2, "tab"},
+		{"# a\n# b\nrtt: 1 # c\n\nrequets: 5", 5, "did you mean requests?"},
+		{"latency: 5", 1, "did you mean rtt?"},
+		{"tls:\n  a:\n    gruop: X25519", 3, "did you mean group?"},
+		{"tls:\n  a:\n    group: X25519\n    cert: mldsa66", 4, "mldsa65"},
+		{"tls:\n  a: {group: X25519}", 2, "needs a group and a cert"},
+		{"tls: {group: X25519, cert: rsa2048}", 1, "needs a name"},
+		{"tls: {../a: {group: X25519, cert: rsa2048}}", 1, "cannot name"},
+		{"tls: hybird", 1, "did you mean hybrid?"},
+		{"group: X25519", 1, "belongs to a TLS configuration"},
+		{"mtu: [1500,\n  100]", 2, "576 to 9000"},
+		{"link: builtin\nlayout: direct", 2, "link netem"},
+		{"timeout: 1s\nrtt:\n- 50\n- 400", 4, "three round trips"},
+		{"rtt: [1, 2\nmtu: 1500", 1, "never closed"},
+		{"mtu: 1500\nrtt: \"50", 2, "not valid YAML"},
+		{"rtt:50", 1, "space after the colon"},
+		{"rtt: *fast", 1, "no anchor"},
+		{"rtt: &a [*a]", 1, "no anchor"},
+		{"rtt: 1\n---\nrtt: 2", 3, "second YAML document"},
+		{"# nothing", 1, "empty"},
+		{"PK\x03\x04", 1, "plain text"},
+		{"rtt: " + strings.Repeat("[", 100_000), 1, "nested"},
+		{strings.Repeat("- ", 50_000), 1, "nested"},
+		{bomb, 4, "aliases expanded"},
+		{"rtt: [" + strings.Join(many, ", ") + "]\nrepeats: 1000", 2, "100000 profiles"},
+		{strings.Repeat("#", maxBytes+1), 0, "128 KiB"},
+	} {
+		t.Run(c.words, func(t *testing.T) {
+			_, err := parse("g.yaml", []byte(c.text), nil)
+			wantError(t, err, place{source: "g.yaml", line: c.line}.String(), c.words)
+		})
+	}
+}
+
+func TestLossColumnIsWhatWasTyped(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		typed := rapid.StringMatching(`[1-9]?[0-9](\.[0-9]{0,6}[1-9])?`).Draw(t, "percent")
+		if loss, err := fraction(typed + "%"); err != nil || percent(loss) != typed {
+			t.Fatalf("got %s and %v", percent(loss), err)
+		}
+	})
+}
+
+func FuzzParse(f *testing.F) {
+	for _, text := range []string{clean, "x-a: &a {rtt: !!str 5}\n<<: [*a]\n? mtu\n: |\n  1500\n", "&", "a: *", "? ", "!!map"} {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		g, err := parse("g.yaml", data, nil)
+		if _, ok := errors.AsType[*Error](err); !ok && (err != nil || len(g.Profiles) == 0) {
+			t.Errorf("got neither profiles nor a *grid.Error: %v", err)
+		}
+	})
+}
