@@ -1,0 +1,62 @@
+package table
+
+import (
+	"bufio"
+	"fmt"
+	"strings"
+)
+
+func (t *Table) writeMarkdown(out *bufio.Writer) error {
+	line := func(cells []string) error {
+		_, err := fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | "))
+		return err
+	}
+	_, _ = line(t.header(escapeMarkdown)), line(t.alignments("---", "---:"))
+	if err := t.Rows(func(row Row) error { return line(t.spell(row, escapeMarkdown)) }); err != nil {
+		return err
+	}
+	for _, note := range t.footnotes() {
+		fmt.Fprintf(out, "\n%s\n", escapeMarkdown(note))
+	}
+	return nil
+}
+
+// writeLaTeX writes a tabular that needs no package.
+func (t *Table) writeLaTeX(out *bufio.Writer) error {
+	const rowEnd = " \\\\\n"
+	fmt.Fprintf(out, "\\begin{tabular}{%s}\n\\hline\n", strings.Join(t.alignments("l", "r"), ""))
+	fmt.Fprint(out, strings.Join(t.header(escapeLaTeX), " & "), rowEnd, "\\hline\n")
+	err := t.Rows(func(row Row) error {
+		_, err := fmt.Fprint(out, strings.Join(t.spell(row, escapeLaTeX), " & "), rowEnd)
+		return err
+	})
+	fmt.Fprint(out, "\\hline\n\\end{tabular}\n")
+	for _, note := range t.footnotes() {
+		fmt.Fprintf(out, "\\par{\\footnotesize %s\\par}\n", escapeLaTeX(note))
+	}
+	return err
+}
+
+func (t *Table) alignments(left, right string) []string {
+	var marks []string
+	for i := range t.header(visible) {
+		if i < len(t.Columns) && t.Columns[i].Numeric {
+			marks = append(marks, right)
+		} else {
+			marks = append(marks, left)
+		}
+	}
+	return marks
+}
+
+// spell returns a row as people read it, flags included.
+func (t *Table) spell(row Row, escape func(string) string) []string {
+	cells := make([]string, 0, len(row.Cells)+1)
+	for i, cell := range row.Cells {
+		cells = append(cells, cell.rounded(t.Columns[i].Decimals, escape))
+	}
+	if t.Flags != nil {
+		cells = append(cells, escape(strings.Join(row.flagNames(), " ")))
+	}
+	return cells
+}
