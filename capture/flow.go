@@ -1,0 +1,166 @@
+package capture
+
+import (
+	"container/list"
+	"net/netip"
+	"time"
+
+	"github.com/pqlab/pqlab/capture/internal/tlsflow"
+	"github.com/pqlab/pqlab/capture/internal/wire"
+)
+
+// maxLog bounds how many packets of one connection are kept for explaining it.
+const maxLog = 1024
+
+// flow is the running state of one connection. Side 0 sent its first packet.
+type flow struct {
+	ends    [2]netip.AddrPort
+	senders [2]sender
+	// client is the side that opened the connection, once result.ClientBasis is set.
+	client int
+	reset  bool
+	result Connection
+	detail *detail
+
+	queue *list.List
+	place *list.Element
+}
+
+// detail is the bulky part of a flow, which goes once conclusions are drawn.
+type detail struct {
+	log     []event
+	streams [2]reassembly
+	tls     tlsflow.Parser
+	place   *list.Element
+}
+
+// event is one packet in a flow's log. Positions count payload bytes from 0,
+// so a SYN is at -1.
+type event struct {
+	at         time.Duration
+	start, ack int64
+	// sacked is the end of the highest block selectively acknowledged, or 0.
+	sacked       int64
+	length       int32
+	tsVal, tsEcr uint32
+	id           uint16
+	side         uint8
+	flags        uint8
+	kind         kind
+	// duplicateSACK reports that the peer's bytes arrived twice (RFC 2883).
+	duplicateSACK bool
+}
+
+func (e *event) has(flag uint8) bool { return e.flags&flag != 0 }
+
+// end is the position after the packet's SYN and payload.
+func (e *event) end() int64 {
+	if e.has(wire.SYN) {
+		return int64(e.length)
+	}
+	return e.start + int64(e.length)
+}
+
+func (f *flow) carries(segment *wire.Segment) bool {
+	return segment.Src == f.ends[0] && segment.Dst == f.ends[1] || segment.Src == f.ends[1] && segment.Dst == f.ends[0]
+}
+
+func (f *flow) sideOf(segment *wire.Segment) int {
+	if segment.Src == f.ends[0] {
+		return 0
+	}
+	return 1
+}
+
+// isReusedBy reports whether a SYN opens a new connection on the same ports.
+func (f *flow) isReusedBy(segment *wire.Segment) bool {
+	if segment.Flags&wire.SYN == 0 {
+		return false
+	}
+	s := &f.senders[f.sideOf(segment)]
+	if segment.Flags&wire.ACK != 0 { // its SYN was missed
+		return s.based && s.base != segment.Seq+1 && (s.counts.PayloadSegments > 0 || f.isClosed())
+	}
+	return s.based && (s.base != segment.Seq+1 || s.fin && f.isClosed())
+}
+
+func (f *flow) isClosed() bool { return f.reset || f.senders[0].fin && f.senders[1].fin }
+
+func (f *flow) add(segment *wire.Segment, now time.Time) {
+	side := f.sideOf(segment)
+	own, peer := &f.senders[side], &f.senders[1-side]
+	// Merged captures can step back in time; durations must not.
+	f.result.Duration = max(f.result.Duration, now.Sub(f.result.Start))
+	e := event{
+		at: f.result.Duration, length: int32(segment.Length), tsVal: segment.TSVal, tsEcr: segment.TSEcr,
+		id: segment.ID, side: uint8(side), flags: segment.Flags, ack: -1,
+	}
+	if e.has(wire.SYN) {
+		f.noteSYN(side, segment)
+	}
+	e.start = own.position(segment.Seq)
+	if e.has(wire.ACK) {
+		e.ack = peer.position(segment.Ack)
+		for i, block := range segment.SACK[:segment.SACKs] {
+			end := peer.position(block[1])
+			e.sacked = max(e.sacked, end)
+			e.duplicateSACK = e.duplicateSACK || i == 0 && end <= e.ack
+		}
+	}
+	e.kind = own.judge(&e, segment.Window, peer)
+	f.reset = f.reset || e.has(wire.RST)
+
+	if f.detail == nil {
+		return
+	}
+	if len(f.detail.log) < maxLog {
+		f.detail.log = append(f.detail.log, e)
+	}
+	if e.length > 0 && e.kind != keepAlive && !e.has(wire.RST) && f.detail.tls.Wants(side) {
+		f.detail.streams[side].add(&f.detail.tls, tlsflow.Chunk{
+			Side: side, Offset: e.end() - int64(e.length), Data: segment.Payload,
+			Missing: segment.Length - len(segment.Payload), At: e.at, Acked: e.ack,
+		})
+	}
+}
+
+func (f *flow) noteSYN(side int, segment *wire.Segment) {
+	own := &f.senders[side]
+	// A server that answers a repeated SYN afresh picks a new first number.
+	if own.counts.PayloadSegments == 0 {
+		own.base, own.based = segment.Seq+1, true
+	}
+	own.sackPermitted = segment.SACKPermitted
+	switch {
+	case f.result.ClientBasis == "syn":
+	case segment.Flags&wire.ACK == 0:
+		f.client, f.result.ClientBasis = side, "syn"
+	default:
+		f.client, f.result.ClientBasis = 1-side, "synack"
+	}
+}
+
+// conclude works out everything but the counts, which go on until the flow ends.
+func (f *flow) conclude() {
+	d, c := f.detail, &f.result
+	for side := range d.streams {
+		d.streams[side].flush(&d.tls, f.senders[1-side].acked)
+	}
+	c.TLS = d.tls.Finish()
+	if side, known := d.tls.Client(); c.ClientBasis == "" && known {
+		f.client, c.ClientBasis = side, "hello"
+	} else if c.ClientBasis == "" {
+		c.ClientBasis = "port"
+		if f.ends[1].Port() > f.ends[0].Port() {
+			f.client = 1
+		}
+	}
+	newTimeline(f).describe(c)
+}
+
+func (f *flow) connection() *Connection {
+	c := f.result
+	c.Client, c.Server = f.ends[f.client], f.ends[1-f.client]
+	c.C2S, c.S2C = f.senders[f.client].counts, f.senders[1-f.client].counts
+	return &c
+}

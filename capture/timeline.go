@@ -1,0 +1,117 @@
+package capture
+
+import (
+	"time"
+
+	"github.com/pqlab/pqlab/capture/internal/tlsflow"
+	"github.com/pqlab/pqlab/capture/internal/wire"
+)
+
+// timeline is a finished packet log, ready for questions about time.
+type timeline struct {
+	log            []event
+	client, server uint8
+	// reach is the round trip between the tap and each side, and 0 where there
+	// was no sample. At a client's own tap, the server's is the whole round trip.
+	reach [2]time.Duration
+	tls   *TLS
+}
+
+func newTimeline(f *flow) *timeline {
+	t := &timeline{log: f.detail.log, client: uint8(f.client), server: uint8(1 - f.client), tls: f.result.TLS}
+	t.reach = [2]time.Duration{t.shortestAck(0), t.shortestAck(1)}
+	return t
+}
+
+// shortestAck is the least time that a side took to acknowledge a packet. A
+// repeated packet gives a sample only where the timestamp echo names it.
+func (t *timeline) shortestAck(side uint8) time.Duration {
+	var shortest time.Duration
+	var pending *event
+	for i := range t.log {
+		e := &t.log[i]
+		switch {
+		case e.kind == duplicate || e.kind == keepAlive:
+		case e.side != side:
+			if e.end() > e.start {
+				pending = e
+			}
+		case pending != nil && e.ack >= pending.end():
+			sure := pending.kind != repeat && pending.kind != reordered || pending.tsVal != 0 && e.tsEcr == pending.tsVal
+			if sample := max(e.at-pending.at, 1); sure && (shortest == 0 || sample < shortest) {
+				shortest = sample
+			}
+			pending = nil
+		}
+	}
+	return shortest
+}
+
+func (t *timeline) describe(c *Connection) {
+	if t.reach[t.server] > 0 {
+		c.RTT = t.reach[0] + t.reach[1]
+	}
+	if t.tls != nil {
+		t.countSegments()
+	}
+	if c.ClientBasis != "syn" {
+		return
+	}
+	for i := range t.log {
+		if e := &t.log[i]; e.side == t.server && e.has(wire.SYN) {
+			c.Established = e.at
+			break
+		}
+	}
+	if t.tls == nil {
+		return
+	}
+	for _, message := range t.tls.Messages {
+		if t.tls.Complete && tlsflow.EndsHandshake(message) {
+			c.Secured = message.At
+		}
+	}
+	if _, response := exchange(t.tls); response != nil {
+		c.FirstByte = response.At
+	}
+}
+
+// exchange finds the first request and the first record that can be its answer.
+func exchange(tls *TLS) (request, response *Message) {
+	for i := range tls.Messages {
+		switch m := &tls.Messages[i]; {
+		case m.Name != tlsflow.ApplicationData && (m.Name != tlsflow.EarlyData || tls.EarlyData == "rejected"):
+		case m.FromClient && request == nil:
+			request = m
+		case !m.FromClient && request != nil && tlsflow.Acked(m.Span) >= request.End:
+			return request, m
+		}
+	}
+	return request, nil
+}
+
+func (t *timeline) sideOf(fromClient bool) uint8 {
+	if fromClient {
+		return t.client
+	}
+	return t.server
+}
+
+// isFirstCopy reports whether a packet brought payload that the tap had not seen.
+func (e *event) isFirstCopy() bool {
+	return e.length > 0 && (e.kind == fresh || e.kind == refill || e.kind == reordered)
+}
+
+func (t *timeline) countSegments() {
+	for i := range t.log {
+		e := &t.log[i]
+		if !e.isFirstCopy() {
+			continue
+		}
+		for j := range t.tls.Messages {
+			if m := &t.tls.Messages[j]; m.Start < e.end() && e.start < m.End && t.sideOf(m.FromClient) == e.side {
+				m.Segments++
+			}
+		}
+	}
+}
