@@ -130,6 +130,7 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 		{"PK\x03\x04", 1, "plain text"},
 		{"rtt: " + strings.Repeat("[", 100_000), 1, "nested"},
 		{strings.Repeat("- ", 50_000), 1, "nested"},
+		{strings.Repeat("k", 60_000) + ":\n" + strings.Repeat("- 1\n", 14_000), 1, "longer than 128 bytes"},
 		{bomb, 4, "aliases expanded"},
 		{"rtt: [" + strings.Join(many, ", ") + "]\nrepeats: 1000", 2, "100000 profiles"},
 		{strings.Repeat("#", maxBytes+1), 0, "128 KiB"},

@@ -2,6 +2,7 @@ package grid
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -14,6 +15,7 @@ import (
 // Limits on a grid, far above real use. docs/grids.md states them.
 const (
 	maxBytes    = 128 << 10
+	maxKeyBytes = 128
 	maxDepth    = 32
 	maxValues   = 10_000 // with every alias expanded
 	maxProfiles = 100_000
@@ -84,10 +86,11 @@ func (r *reader) document() (ast.Node, error) {
 	return body, nil
 }
 
-// checkNesting runs before the parser, whose memory grows with the square of
-// the depth. Nesting by indentation is bounded by the file's size.
+// checkNesting runs before the parser, which copies into every value the whole
+// path of keys above it, and so needs both depth and keys bounded.
 func (r *reader) checkNesting(tokens token.Tokens) error {
 	var open []*token.Token
+	var indents []int
 	line, dashes := 0, 0
 	for i, t := range tokens {
 		if t.Position.Line != line {
@@ -100,10 +103,22 @@ func (r *reader) checkNesting(tokens token.Tokens) error {
 			open = open[:max(0, len(open)-1)]
 		case token.SequenceEntryType, token.MappingKeyType:
 			dashes++
+		case token.MappingValueType:
+			if i == 0 {
+				break
+			}
+			key := tokens[i-1]
+			if len(key.Value) > maxKeyBytes {
+				return r.place(key).errorf("the key %s is longer than %d bytes; shorten it", quote(key.Value), maxKeyBytes)
+			}
+			if len(open) == 0 {
+				outer, _ := slices.BinarySearch(indents, key.Position.Column)
+				indents = append(indents[:outer], key.Position.Column)
+			}
 		case token.InvalidType:
 			return nil // The parser explains it.
 		}
-		if len(open)+dashes > maxDepth {
+		if len(indents)+len(open)+dashes > maxDepth {
 			return r.tooDeep(r.place(t))
 		}
 		if i > 3*maxValues {
