@@ -2,6 +2,7 @@ package stack
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +18,12 @@ import (
 	"github.com/pqlab/pqlab/lab/stack/internal/child"
 )
 
-// noSuchPackage matches how the clients say that a version does not exist.
-var noSuchPackage = regexp.MustCompile(`openssl.* does not exist|nothing provides requested openssl|PackagesNotFound`)
+var (
+	// noSuchPackage matches how the clients say that a version does not exist.
+	noSuchPackage = regexp.MustCompile(`openssl.* does not exist|nothing provides requested openssl|PackagesNotFound`)
+	// rootCause matches the line worth showing. The clients end with general advice.
+	rootCause = regexp.MustCompile(`(?:Download error|Conda\w*Error|critical +libmamba).*`)
+)
 
 // Install gets an OpenSSL release from conda-forge unless it is already here,
 // and writes a line of progress to log. For a +oqs name it installs the release
@@ -108,6 +113,7 @@ func runConda(ctx context.Context, client, prefix, name string, lock *os.File) e
 			Remedy: fmt.Sprintf("see `%s search -c conda-forge openssl`, or register your own build with `pqlab stack add %s --openssl PATH`", filepath.Base(client), name),
 		}
 	default:
-		return fmt.Errorf("install %s: %s failed (%w); check that it can reach conda-forge, then try again", name, client, withOutput(err, output.String()))
+		said := cmp.Or(rootCause.FindString(output.String()), output.String())
+		return fmt.Errorf("install %s: %s failed (%w); check that it can reach conda-forge, then try again", name, client, withOutput(err, said))
 	}
 }

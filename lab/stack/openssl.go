@@ -3,6 +3,7 @@ package stack
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -142,7 +143,8 @@ func (c Command) output(ctx context.Context) (string, error) {
 	return stdout.String(), nil
 }
 
-// withOutput adds a failed program's last words to its error, on one line.
+// withOutput adds a failed program's last words to its error, on one line. It
+// keeps only the error's text, so that the program's exit code is not taken for pqlab's.
 func withOutput(err error, output string) error {
 	const keep = 4
 	var lines []string
@@ -153,7 +155,7 @@ func withOutput(err error, output string) error {
 		}
 	}
 	if len(lines) == 0 {
-		return err
+		return errors.New(err.Error())
 	}
-	return fmt.Errorf("%w: %s", err, strings.Join(lines[max(0, len(lines)-keep):], " | "))
+	return fmt.Errorf("%s: %s", err.Error(), strings.Join(lines[max(0, len(lines)-keep):], " | "))
 }
