@@ -22,7 +22,7 @@ var (
 	// noSuchPackage matches how the clients say that a version does not exist.
 	noSuchPackage = regexp.MustCompile(`openssl.* does not exist|nothing provides requested openssl|PackagesNotFound`)
 	// rootCause matches the line worth showing. The clients end with general advice.
-	rootCause = regexp.MustCompile(`(?:Download error|Conda\w*Error|critical +libmamba).*`)
+	rootCause = regexp.MustCompile(`(?:Download error|Conda\w*Error).*`)
 )
 
 // Install gets an OpenSSL release from conda-forge unless it is already here,
