@@ -1,0 +1,208 @@
+package forward
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pqlab/pqlab/lab/internal/model"
+)
+
+// wire is a link's model with its sockets.
+type wire struct {
+	link     *model.Link
+	inlets   [2]int // where each direction's frames arrive; they leave by the other
+	failures int    // receives and sends that the kernel refused
+}
+
+// loop forwards the frames of every link on one thread. Only that thread touches
+// the wires; others reach them through do. A frame costs at most one receive,
+// one write, one setting of the timer and two waits.
+type loop struct {
+	epoll, timer, bell int
+	origin             time.Time
+	tasks              chan task
+
+	wires   []*wire
+	byInlet map[int32]*wire
+	buffers model.Buffers
+	batch   *batch
+	events  [256]unix.EpollEvent
+	alarm   time.Duration // what the timer is set for
+	pinned  bool
+}
+
+type task struct {
+	run  func()
+	done chan struct{}
+}
+
+func startLoop() (*loop, error) {
+	l := &loop{origin: time.Now(), tasks: make(chan task, 256), byInlet: map[int32]*wire{}, batch: newBatch()}
+	var errs [3]error
+	l.epoll, errs[0] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	l.timer, errs[1] = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC)
+	l.bell, errs[2] = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	// Edge-triggered, the timer and the bell never need reading.
+	if err := errors.Join(errors.Join(errs[:]...), l.watch(l.timer, unix.EPOLLET), l.watch(l.bell, unix.EPOLLET)); err != nil {
+		return nil, fmt.Errorf("set up the forwarding loop: %w", err)
+	}
+	quietRuntime()
+	go func() {
+		becomeRealTime()
+		err := l.run()
+		if l.pinned {
+			l.unpin()
+		}
+		// Exiting makes every lab's next Begin or End fail.
+		fmt.Fprintf(os.Stderr, "builtin link: %v\n", err)
+		os.Exit(1)
+	}()
+	l.do(l.pin)
+	go l.collectGarbage()
+	return l, nil
+}
+
+func (l *loop) watch(fd int, flags uint32) error {
+	return unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | flags, Fd: int32(fd)})
+}
+
+// do runs f on the loop's thread, after the frames that have already arrived. f must not block.
+func (l *loop) do(f func()) {
+	t := task{run: f, done: make(chan struct{})}
+	l.tasks <- t
+	// An eventfd refuses a write only after 2^64 of them.
+	_, _ = unix.Write(l.bell, binary.NativeEndian.AppendUint64(nil, 1))
+	<-t.done
+}
+
+func (l *loop) add(w *wire) error {
+	l.do(func() {
+		l.wires = append(l.wires, w)
+		for _, fd := range w.inlets {
+			l.byInlet[int32(fd)] = w
+		}
+	})
+	return os.NewSyscallError("watch a packet socket", errors.Join(l.watch(w.inlets[0], 0), l.watch(w.inlets[1], 0)))
+}
+
+// remove returns once the loop will never touch the wire's sockets again.
+func (l *loop) remove(w *wire) {
+	for _, fd := range w.inlets {
+		_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, fd, nil) // absent if add failed
+	}
+	l.do(func() {
+		l.wires = slices.DeleteFunc(l.wires, func(other *wire) bool { return other == w })
+		for _, fd := range w.inlets {
+			delete(l.byInlet, int32(fd))
+		}
+	})
+}
+
+func (l *loop) run() error {
+	for {
+		events, err := l.wait()
+		if err != nil {
+			return err
+		}
+		rung := false
+		for _, event := range events {
+			if w := l.byInlet[event.Fd]; w != nil {
+				l.receive(w, int(event.Fd))
+			}
+			rung = rung || int(event.Fd) == l.bell
+		}
+		if err := l.setAlarm(l.release()); err != nil {
+			return err
+		}
+		// Tasks come last, so that no event refers to a socket that one removed.
+		for rung && len(l.tasks) > 0 {
+			t := <-l.tasks
+			t.run()
+			close(t.done)
+		}
+	}
+}
+
+func (l *loop) wait() ([]unix.EpollEvent, error) {
+	const forever = ^uintptr(0)
+	call := unix.Syscall6 // lets the collector proceed without this thread
+	if l.pinned {
+		call = unix.RawSyscall6
+	}
+	// The events live in l, on the heap, where nothing moves them.
+	n, _, errno := call(unix.SYS_EPOLL_PWAIT, uintptr(l.epoll), uintptr(unsafe.Pointer(&l.events)), uintptr(len(l.events)), forever, 0, 0)
+	switch errno {
+	case 0:
+		return l.events[:n], nil
+	case unix.EINTR:
+		return nil, nil
+	}
+	return nil, os.NewSyscallError("epoll_pwait", errno)
+}
+
+func (l *loop) receive(w *wire, fd int) {
+	direction := model.ToServer
+	if fd == w.inlets[model.ToClient] {
+		direction = model.ToClient
+	}
+	// The bound keeps one flooded link from starving the rest.
+	for range 8 {
+		n, errno := l.batch.receive(fd)
+		if errno != 0 {
+			if errno != unix.EAGAIN {
+				w.failures++
+			}
+			return
+		}
+		// The kernel stamps by the wall clock, which can be stepped. Only a
+		// frame's age is taken from it; the delay runs on the monotonic clock.
+		now := time.Now()
+		for i := range n {
+			frame, stamp := l.batch.frame(i)
+			age := max(0, time.Duration(now.UnixNano()-stamp))
+			w.link.Arrive(direction, frame, now.Sub(l.origin)-age)
+		}
+		if n < batchSize {
+			return
+		}
+	}
+}
+
+// release sends every frame that is due and returns when the next one is.
+func (l *loop) release() time.Duration {
+	next, now := model.Never, time.Since(l.origin)
+	for _, w := range l.wires {
+		for w.link.Due() <= now {
+			direction, frame := w.link.Release(now)
+			if rawWrite(w.inlets[1-direction], frame) != 0 {
+				w.failures++
+			}
+			now = time.Since(l.origin) // the write ran the receiver's TCP, which takes time
+		}
+		next = min(next, w.link.Due())
+	}
+	return next
+}
+
+func (l *loop) setAlarm(due time.Duration) error {
+	if due == l.alarm {
+		return nil
+	}
+	l.alarm = due
+	if due == model.Never {
+		return nil // a timer left running costs one idle pass
+	}
+	// Zero would disarm the timer.
+	setting := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(1, due-time.Since(l.origin))))}
+	if _, _, errno := unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, uintptr(l.timer), 0, uintptr(unsafe.Pointer(&setting)), 0, 0, 0); errno != 0 {
+		return os.NewSyscallError("timerfd_settime", errno)
+	}
+	return nil
+}

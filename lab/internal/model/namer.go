@@ -1,0 +1,162 @@
+package model
+
+import "sort"
+
+// packet is a frame with its place in a connection.
+type packet struct {
+	name           Name
+	connection     *connection // nil outside a known TCP connection
+	tcp            bool
+	clientPort     uint16
+	offset, length int
+	finAttempt     int // a FIN may ride on a payload segment
+}
+
+type connection struct {
+	trial          int // the trial during which its first SYN came
+	client, server sender
+	acksCovering   []int // for each rule, the bare ACKs that have covered its byte
+}
+
+// sender is what one end of a connection has sent so far.
+type sender struct {
+	initialSeq       uint32
+	syns, fins, rsts int
+	sent             int // bytes of the stream
+	segments         []span
+	lastAck, acks    int
+}
+
+// span is a payload segment as first transmitted.
+type span struct{ end, attempts int }
+
+type ports struct{ client, server uint16 }
+
+// namer follows TCP connections in order to name their packets. It keeps two
+// generations of them, so that forgetting idle ones needs no scan.
+type namer struct{ recent, older map[ports]*connection }
+
+func newNamer() namer {
+	return namer{recent: map[ports]*connection{}, older: map[ports]*connection{}}
+}
+
+// forgetIdle bounds memory over a long run of trials.
+func (n *namer) forgetIdle() {
+	const generation = 512
+	if len(n.recent) >= generation {
+		n.recent, n.older = n.older, n.recent
+		clear(n.recent)
+	}
+}
+
+func (n *namer) find(key ports) *connection {
+	c := n.recent[key]
+	if c == nil {
+		if c = n.older[key]; c != nil {
+			n.recent[key] = c
+		}
+	}
+	return c
+}
+
+func (n *namer) identify(frame []byte, toServer bool, trial int) packet {
+	p := packet{name: Name{ToServer: toServer, Attempt: 1}}
+	s, ok := parseSegment(frame)
+	if !ok {
+		return p
+	}
+	key := ports{client: s.destination, server: s.source}
+	if toServer {
+		key = ports{client: s.source, server: s.destination}
+	}
+	c := n.find(key)
+	if toServer && s.flags&(flagSyn|flagAck) == flagSyn && (c == nil || c.client.initialSeq != s.seq) {
+		c = &connection{trial: trial}
+		n.recent[key] = c
+	}
+	p.tcp, p.clientPort, p.connection = true, key.client, c
+	if c != nil {
+		c.describe(&p, s)
+	}
+	return p
+}
+
+func (c *connection) describe(p *packet, s segment) {
+	from, peer, opening := &c.server, &c.client, SynAck
+	if p.name.ToServer {
+		from, peer, opening = &c.client, &c.server, Syn
+	}
+	if s.flags&flagFin != 0 {
+		from.fins++
+		p.finAttempt = from.fins
+	}
+	switch {
+	case s.flags&flagRst != 0:
+		from.rsts++
+		p.name.Kind, p.name.Attempt = Rst, from.rsts
+	case s.flags&flagSyn != 0:
+		from.initialSeq = s.seq
+		from.syns++
+		p.name.Kind, p.name.Attempt = opening, from.syns
+	case s.length > 0:
+		p.offset, p.length = from.offset(s.seq), s.length
+		p.name.Kind = Data
+		p.name.Number, p.name.Attempt = from.transmit(p.offset, p.offset+p.length)
+	case s.flags&flagFin != 0:
+		p.offset = from.offset(s.seq)
+		p.name.Kind, p.name.Attempt = Fin, from.fins
+	default:
+		if acked := peer.offset(s.ack); acked != from.lastAck {
+			from.lastAck, from.acks = acked, 0
+		}
+		from.acks++
+		p.name.Kind, p.name.Number, p.name.Attempt = Ack, from.lastAck, from.acks
+	}
+}
+
+// offset places a sequence number in the stream, across wrap-around.
+func (s *sender) offset(seq uint32) int {
+	return max(0, s.sent+int(int32(seq-s.initialSeq-1-uint32(s.sent))))
+}
+
+// transmit counts a payload segment. TCP may cut a retransmission differently,
+// so one takes the number of the segment that first carried its first byte.
+func (s *sender) transmit(start, end int) (number, attempt int) {
+	first := sort.Search(len(s.segments), func(i int) bool { return s.segments[i].end > start })
+	for i, covered := first, start; i < len(s.segments) && covered < end; i++ {
+		s.segments[i].attempts++
+		covered = s.segments[i].end
+	}
+	if end > s.sent {
+		if s.segments == nil {
+			s.segments = make([]span, 0, 32) // room for a whole handshake
+		}
+		s.segments = append(s.segments, span{end: end, attempts: 1})
+		s.sent = end
+	}
+	return first + 1, s.segments[first].attempts
+}
+
+// chosenBy reports whether a rule picks this packet. Call it once per packet.
+func (p *packet) chosenBy(rules []Name) bool {
+	chosen := false
+	for i, rule := range rules {
+		switch {
+		case rule.ToServer != p.name.ToServer:
+		case rule.Kind == Fin:
+			chosen = chosen || rule.Attempt == p.finAttempt
+		case rule.Kind == Ack && p.name.Kind == Ack && p.name.Number >= rule.Number:
+			// Which bytes get an ACK of their own varies from run to run, so a
+			// rule takes the ACKs that cover its byte.
+			c := p.connection
+			if c.acksCovering == nil {
+				c.acksCovering = make([]int, len(rules))
+			}
+			c.acksCovering[i]++
+			chosen = chosen || c.acksCovering[i] == rule.Attempt
+		default:
+			chosen = chosen || rule == p.name
+		}
+	}
+	return chosen
+}

@@ -1,0 +1,152 @@
+package namespace
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/safchain/ethtool"
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// Port is one end of a veth pair.
+type Port struct {
+	In    *Namespace
+	Name  string
+	MAC   net.HardwareAddr
+	Index int // set by Connect
+
+	link netlink.Link
+}
+
+// offloads would let a frame cross unsegmented, merged or without its checksum.
+var offloads = []string{
+	"tx-checksum-ip-generic", "tx-generic-segmentation", "tx-udp-segmentation", "tx-gso-list",
+	"tx-tcp-segmentation", "tx-tcp6-segmentation", "tx-tcp-ecn-segmentation", "tx-tcp-mangleid-segmentation",
+	"rx-gro", "rx-lro",
+}
+
+// Connect joins two ports and returns once frames can cross. With
+// singleSegments, TCP hands port a one segment at a time instead of bursts.
+func Connect(a, b *Port, mtu int, singleSegments bool) error {
+	attributes := netlink.NewLinkAttrs()
+	attributes.Name, attributes.HardwareAddr, attributes.MTU = a.Name, a.MAC, mtu
+	// When both ends have one index, the kernel takes up to a second to notice the carrier.
+	attributes.Index = 10
+	if singleSegments {
+		attributes.GSOMaxSegs = 1
+	}
+	veth := netlink.NewVeth(attributes)
+	veth.PeerName, veth.PeerHardwareAddr, veth.PeerNamespace = b.Name, b.MAC, netlink.NsFd(b.In.handle)
+	if err := a.In.netlink.LinkAdd(veth); err != nil {
+		if errors.Is(err, unix.EOPNOTSUPP) {
+			return fmt.Errorf("this kernel has no veth; try `sudo modprobe veth`: %w", err)
+		}
+		return fmt.Errorf("make a veth pair with MTU %d: %w", mtu, err)
+	}
+	for _, step := range []func(*Port) error{(*Port).bringUp, (*Port).awaitCarrier} {
+		for _, p := range []*Port{a, b} {
+			if err := step(p); err != nil {
+				return fmt.Errorf("set up interface %s: %w", p.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Port) bringUp() (err error) {
+	if p.link, err = p.In.netlink.LinkByName(p.Name); err != nil {
+		return err
+	}
+	p.Index = p.link.Attrs().Index
+	if err := p.In.Do(p.disableOffloads); err != nil {
+		return fmt.Errorf("turn offloads off: %w", err)
+	}
+	return p.In.netlink.LinkSetUp(p.link)
+}
+
+func (p *Port) disableOffloads() error {
+	tool, err := ethtool.NewEthtool()
+	if err != nil {
+		return err
+	}
+	defer tool.Close()
+	features, err := tool.Features(p.Name)
+	if err != nil {
+		return err
+	}
+	off := map[string]bool{}
+	for _, name := range offloads {
+		if features[name] {
+			off[name] = false
+		}
+	}
+	if err := tool.Change(p.Name, off); err != nil {
+		return err
+	}
+	if features, err = tool.Features(p.Name); err != nil {
+		return err
+	}
+	for _, name := range offloads {
+		if features[name] {
+			return fmt.Errorf("%s is still on", name)
+		}
+	}
+	return nil
+}
+
+// awaitCarrier waits out the moment in which a new interface silently discards what it is given.
+func (p *Port) awaitCarrier() error {
+	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(200 * time.Microsecond) {
+		link, err := p.In.netlink.LinkByIndex(p.Index)
+		if err != nil || link.Attrs().OperState == netlink.OperUp {
+			return err
+		}
+	}
+	return errors.New("no carrier after 10 s")
+}
+
+// Assign gives the port its address, and brings up loopback beside it.
+func (p *Port) Assign(addr netip.Addr) error {
+	const loopbackIndex = 1
+	err := errors.Join(
+		p.In.netlink.AddrAdd(p.link, &netlink.Addr{IPNet: only(addr)}),
+		p.In.netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex}}))
+	if err != nil {
+		return fmt.Errorf("give %s the address %s: %w", p.Name, addr, err)
+	}
+	return nil
+}
+
+// Route is the way to one address. Zero TCP settings leave the kernel's defaults.
+type Route struct {
+	To         netip.Addr
+	MAC        net.HardwareAddr
+	InitCwnd   int
+	Congestion string
+}
+
+// AddRoute sends an address's packets out of the port, with no ARP.
+func (p *Port) AddRoute(r Route) error {
+	err := p.In.netlink.NeighAdd(&netlink.Neigh{LinkIndex: p.Index, State: netlink.NUD_PERMANENT, IP: r.To.AsSlice(), HardwareAddr: r.MAC})
+	if err != nil {
+		return fmt.Errorf("add a static neighbour for %s: %w", r.To, err)
+	}
+	err = p.In.netlink.RouteAdd(&netlink.Route{
+		LinkIndex: p.Index, Dst: only(r.To), Scope: netlink.SCOPE_LINK, InitCwnd: r.InitCwnd, Congctl: r.Congestion,
+	})
+	if errors.Is(err, unix.EINVAL) && r.Congestion != "" {
+		return fmt.Errorf("this kernel has no congestion control %q; see `sysctl net.ipv4.tcp_available_congestion_control`", r.Congestion)
+	}
+	if err != nil {
+		return fmt.Errorf("add a route to %s: %w", r.To, err)
+	}
+	return nil
+}
+
+func only(addr netip.Addr) *net.IPNet {
+	return &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(addr.BitLen(), addr.BitLen())}
+}

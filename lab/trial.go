@@ -1,0 +1,68 @@
+package lab
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pqlab/pqlab/lab/internal/model"
+)
+
+// Trial sets the link up for one request.
+type Trial struct {
+	SeedToServer, SeedToClient uint64
+
+	// Drops apply to each connection opened during the trial. They need the builtin link.
+	Drops []DropRule
+
+	// Isolated shields the trial from earlier ones. The client gets 256 fresh
+	// ports, and the builtin link delays the frames of earlier connections but
+	// never drops them, counts them or draws a random number for them.
+	Isolated bool
+}
+
+// LinkLog is what the link did during a trial, in both directions together.
+type LinkLog struct {
+	Packets    int // offered to the link, the dropped ones included
+	Lost       int // dropped at random or by a rule
+	Overflowed int // dropped from a full queue; netem counts these as Lost
+
+	// The rest is filled by the builtin link only.
+	Drops    []Drop
+	Lateness []time.Duration // of each packet released
+	Missed   int             // frames that the link's own sockets failed to keep
+}
+
+// Drop is a packet that the builtin link did not deliver.
+type Drop struct {
+	Time           time.Time // when it reached the link
+	ToServer       bool
+	ClientPort     uint16
+	Packet         string // as ParseDrops takes it, or "other" outside a TCP connection
+	Offset, Length int    // the payload's place in the sender's stream, from 0
+	Reason         string // "loss", "chosen" or "overflow"
+}
+
+// DropRule chooses one packet of a connection.
+type DropRule struct{ name model.Name }
+
+// String spells the rule as ParseDrops takes it.
+func (r DropRule) String() string { return r.name.String() }
+
+// ParseDrops reads rules joined by commas, such as "syn,syn@2,server-data:3".
+// An empty text holds no rules.
+func ParseDrops(text string) ([]DropRule, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	var rules []DropRule
+	for item := range strings.SplitSeq(text, ",") {
+		item = strings.TrimSpace(item)
+		name, err := model.ParseName(item)
+		if err != nil {
+			return nil, fmt.Errorf("cannot drop %q: %w", item, err)
+		}
+		rules = append(rules, DropRule{name})
+	}
+	return rules, nil
+}
