@@ -1,0 +1,116 @@
+package lab
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/pqlab/pqlab/internal/need"
+)
+
+// patience is far beyond any wait that a passing test makes.
+const patience = 30 * time.Second
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t testing.TB, config Config) *Lab {
+	t.Helper()
+	need.Root(t)
+	if config.Link == Netem {
+		present, err := HasNetem()
+		check(t, err)
+		if !present && os.Getenv("PQLAB_REQUIRE_NETEM") == "1" {
+			t.Fatal("PQLAB_REQUIRE_NETEM is set, but this kernel has no netem")
+		} else if !present {
+			t.Skip("this kernel has no netem: run the test under scripts/netem-vm.sh")
+		}
+	}
+	l, err := New(config)
+	check(t, err)
+	t.Cleanup(func() { check(t, l.Close()) })
+	return l
+}
+
+func end(t testing.TB, l *Lab) LinkLog {
+	t.Helper()
+	log, err := l.End()
+	check(t, err)
+	if log.Missed != 0 || log.Overflowed != 0 {
+		t.Fatalf("the link missed %d frames and overflowed by %d", log.Missed, log.Overflowed)
+	}
+	return log
+}
+
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
+}
+
+// udpPair connects a socket on each host to the other.
+func udpPair(t testing.TB, l *Lab) (client, server *net.UDPConn) {
+	towards := func(from, to *Host) (conn *net.UDPConn) {
+		at := func(h *Host) *net.UDPAddr { return net.UDPAddrFromAddrPort(netip.AddrPortFrom(h.Addr, 9000)) }
+		check(t, from.Do(func() (err error) { conn, err = net.DialUDP("udp4", at(from), at(to)); return err }))
+		bounded(t, conn)
+		return conn
+	}
+	return towards(l.Client, l.Server), towards(l.Server, l.Client)
+}
+
+func listen(t testing.TB, l *Lab) (listener net.Listener) {
+	check(t, l.Server.Do(func() (err error) { listener, err = net.Listen("tcp4", ":4433"); return err }))
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+func dial(t testing.TB, l *Lab) (conn net.Conn) {
+	check(t, l.Client.Do(func() (err error) {
+		conn, err = net.DialTimeout("tcp4", net.JoinHostPort(l.Server.Addr.String(), "4433"), patience)
+		return err
+	}))
+	return bounded(t, conn)
+}
+
+func accept(t testing.TB, listener net.Listener) net.Conn {
+	conn, err := listener.Accept()
+	check(t, err)
+	return bounded(t, conn)
+}
+
+func bounded(t testing.TB, conn net.Conn) net.Conn {
+	t.Cleanup(func() { _ = conn.Close() })
+	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	return conn
+}
+
+func connect(t testing.TB, l *Lab, listener net.Listener) (client, server net.Conn) {
+	return dial(t, l), accept(t, listener)
+}
+
+func transfer(t testing.TB, from, to net.Conn, size int) {
+	t.Helper()
+	written := make(chan error)
+	go func() { _, err := from.Write(make([]byte, size)); written <- err }()
+	_, err := io.CopyN(io.Discard, to, int64(size))
+	check(t, errors.Join(err, <-written))
+}
+
+func sockets(t testing.TB, h *Host) int {
+	t.Helper()
+	n, err := h.TCPSockets()
+	check(t, err)
+	return n
+}
