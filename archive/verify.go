@@ -18,7 +18,8 @@ type Verdict struct {
 	// Unfinished says that SHA256SUMS ends in an interrupted commit, which counts for nothing.
 	Unfinished bool
 
-	// Only sound batches are counted. The plan is 0 where the manifest is damaged.
+	// Only sound batches are counted. All four are 0 where the manifest or
+	// SHA256SUMS cannot be used.
 	Requests, PlannedRequests         int
 	CompleteProfiles, PlannedProfiles int
 	// Gaps covers the incomplete profiles that a run gave a reason for.
@@ -98,7 +99,7 @@ func takeSurvey(f folder, h head) survey {
 			s.Unfinished = true
 		}
 	}
-	if h.manifestErr == nil {
+	if h.manifestErr == nil && h.sumsErr == nil {
 		s.count(h.manifest, requests)
 	}
 	return s

@@ -43,7 +43,7 @@ func verifyArchive(c *cli.Context) error {
 	switch {
 	case verdict.Intact():
 		return nil
-	case verdict.PlannedProfiles == 0 || verdict.Files == 0:
+	case verdict.PlannedProfiles == 0:
 		return fmt.Errorf("%s is damaged; restore archive.json and SHA256SUMS from a copy", dir)
 	}
 	return fmt.Errorf("%s is damaged; restore those files from a copy, or run the same sweep to measure again what was lost", dir)
@@ -81,7 +81,7 @@ func printVerdict(w io.Writer, dir string, v archive.Verdict) {
 	if v.Intact() {
 		line("%s is intact: %d of %d files match their hashes", dir, v.Files, v.Files)
 	}
-	if v.PlannedProfiles == 0 || v.Files == 0 {
+	if v.PlannedProfiles == 0 {
 		return
 	}
 	state := "incomplete"
