@@ -3,15 +3,22 @@
 package analysis
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pqlab/pqlab/analysis/internal/table"
 	"github.com/pqlab/pqlab/archive"
 )
+
+// maxReaders bounds how many profiles are in memory at once.
+const maxReaders = 8
 
 // Study is the profiles of one or more archives. It never pools archives: each
 // keeps its own rows.
@@ -28,7 +35,7 @@ type source struct {
 	unmeasured []string
 }
 
-// Load reads archives one profile at a time, and keeps a few figures of each.
+// Load reads archives profile by profile, and keeps a few figures of each.
 func Load(dirs ...string) (*Study, error) {
 	if len(dirs) == 0 {
 		return nil, errors.New("no archive was named")
@@ -52,15 +59,24 @@ func (s *Study) load(dir string) error {
 		from.hosts[run.ID] = run.Host.Name
 	}
 	s.sources = append(s.sources, from)
-	for _, planned := range a.Manifest.Profiles {
-		batches, err := a.Batches(planned.ID)
-		if err != nil {
+	profiles, faults := make([]*profile, len(a.Manifest.Profiles)), make([]error, len(a.Manifest.Profiles))
+	var readers errgroup.Group
+	readers.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
+	for i, planned := range a.Manifest.Profiles {
+		readers.Go(func() error {
+			batches, err := a.Batches(planned.ID)
+			profiles[i], faults[i] = summarise(from, planned, batches), err
 			return err
-		}
-		if p := summarise(from, planned, batches); p.requests > 0 {
+		})
+	}
+	if readers.Wait() != nil {
+		return cmp.Or(faults...) // the first in the plan, whichever reader met one first
+	}
+	for _, p := range profiles {
+		if p.requests > 0 {
 			s.profiles = append(s.profiles, p)
 		} else {
-			from.unmeasured = append(from.unmeasured, planned.ID)
+			from.unmeasured = append(from.unmeasured, p.planned.ID)
 		}
 	}
 	return nil

@@ -49,6 +49,9 @@ func resume(dir string) (*Writer, error) {
 	w, err := Create(dir, testManifest())
 	if err == nil && len(w.Runs()) == 0 {
 		err = w.AddRun(Run{ID: "r", Gaps: []Gap{{Profiles: []string{"b"}, Reason: "no provider", Remedy: "install it"}}})
+		if err != nil {
+			_ = w.Close()
+		}
 	}
 	return w, err
 }
@@ -201,6 +204,12 @@ func TestTornCommitLosesOneBatch(t *testing.T) {
 		}
 		wantSound(t, dir)
 	}
+}
+
+func TestLogSurvivesAnEditor(t *testing.T) {
+	dir := filled(t)
+	edit(t, dir, sumsFile, func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") + " \r\n\r\n" })
+	wantSound(t, dir)
 }
 
 func TestInterruptedCreationResumes(t *testing.T) {

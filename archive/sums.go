@@ -31,7 +31,7 @@ type sums struct {
 func parseSums(data []byte) sums {
 	s := sums{byName: map[string]entry{}}
 	number := 0
-	for line := range bytes.Lines(data) {
+	for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\ufeff"))) {
 		number++
 		if !bytes.HasSuffix(line, []byte("\n")) {
 			s.torn = true
@@ -40,6 +40,7 @@ func parseSums(data []byte) sums {
 		e, ok := parseEntry(strings.TrimRight(string(line), "\r\n"))
 		earlier, repeated := s.byName[e.name]
 		switch {
+		case len(bytes.TrimSpace(line)) == 0:
 		case !ok || repeated && earlier != e:
 			s.badLines = append(s.badLines, number)
 		case !repeated:
