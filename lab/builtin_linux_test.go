@@ -139,6 +139,7 @@ func BenchmarkBeginAndEnd(b *testing.B) {
 
 func BenchmarkListening(b *testing.B) {
 	l := open(b, Config{Link: Builtin})
+	listen(b, l)
 	for b.Loop() {
 		_, err := l.Server.Listening(4433)
 		check(b, err)

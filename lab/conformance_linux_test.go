@@ -65,15 +65,17 @@ func checkShare(t *testing.T, lost, sent int, asked float64) {
 	}
 }
 
+const datagrams = 5000
+
 // sendNumbered runs a trial of numbered datagrams in one direction, and returns
 // the numbers that arrive. It reads for as many as the link says it passed.
-func sendNumbered(t *testing.T, l *Lab, trial Trial, from, to *net.UDPConn, count int) (arrived []int) {
+func sendNumbered(t *testing.T, l *Lab, trial Trial, from, to *net.UDPConn) (arrived []int) {
 	t.Helper()
 	raw, err := to.SyscallConn()
 	check(t, err)
 	check(t, raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 16<<20) }))
 	check(t, errors.Join(err, l.Begin(trial)))
-	for i := range count {
+	for i := range datagrams {
 		_, err := from.Write(binary.BigEndian.AppendUint32(nil, uint32(i)))
 		check(t, err)
 		if i%100 == 99 {
@@ -82,10 +84,10 @@ func sendNumbered(t *testing.T, l *Lab, trial Trial, from, to *net.UDPConn, coun
 	}
 	time.Sleep(50 * time.Millisecond)
 	log := end(t, l)
-	if log.Packets != count {
-		t.Fatalf("sent %d packets, and the link counted %d", count, log.Packets)
+	if log.Packets != datagrams {
+		t.Fatalf("sent %d packets, and the link counted %d", datagrams, log.Packets)
 	}
-	for number := make([]byte, 4); len(arrived) < count-log.Lost; {
+	for number := make([]byte, 4); len(arrived) < datagrams-log.Lost; {
 		_, err := to.Read(number)
 		check(t, err)
 		arrived = append(arrived, int(binary.BigEndian.Uint32(number)))
@@ -99,26 +101,25 @@ func sendNumbered(t *testing.T, l *Lab, trial Trial, from, to *net.UDPConn, coun
 }
 
 func conformLoss(t *testing.T, config Config) {
-	const count = 5000
 	config.ToServer, config.ToClient = Impairment{time.Millisecond, 0.02}, Impairment{time.Millisecond, 0.10}
 	l := open(t, config)
 	client, server := udpPair(t, l)
 	trial := Trial{SeedToServer: 1, SeedToClient: 2}
-	there := sendNumbered(t, l, trial, client, server, count)
-	back := sendNumbered(t, l, trial, server, client, count)
-	checkShare(t, count-len(there), count, config.ToServer.Loss)
-	checkShare(t, count-len(back), count, config.ToClient.Loss)
+	there := sendNumbered(t, l, trial, client, server)
+	back := sendNumbered(t, l, trial, server, client)
+	checkShare(t, datagrams-len(there), datagrams, config.ToServer.Loss)
+	checkShare(t, datagrams-len(back), datagrams, config.ToClient.Loss)
 	if !slices.IsSorted(there) || !slices.IsSorted(back) {
 		t.Error("the link reordered packets")
 	}
 
-	repeats := slices.Equal(back, sendNumbered(t, l, trial, server, client, count))
+	repeats := slices.Equal(back, sendNumbered(t, l, trial, server, client))
 	t.Logf("the same seed loses the same packets: %v", repeats)
 	if !repeats && config.Link == Builtin { // netem takes a seed only on newer kernels
 		t.Error("the same seed lost other packets")
 	}
 	trial.SeedToClient++
-	if slices.Equal(back, sendNumbered(t, l, trial, server, client, count)) {
+	if slices.Equal(back, sendNumbered(t, l, trial, server, client)) {
 		t.Error("another seed lost the same packets")
 	}
 }

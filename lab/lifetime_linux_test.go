@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -208,6 +209,11 @@ func TestHostsSeeOnlyTheirOwnSockets(t *testing.T) {
 	if got, err := l.Server.Listening(4433); got || err != nil {
 		t.Errorf("an accepted socket counts as listening: %v, %v", got, err)
 	}
+	check(t, l.Server.Do(func() (err error) { listener, err = net.Listen("tcp", ":443"); return err }))
+	if got, err := l.Server.Listening(443); !got || err != nil {
+		t.Errorf("a dual-stack listener was not found: %v", err)
+	}
+	check(t, listener.Close())
 	settings, err := l.Server.TCPSettings()
 	if err != nil || settings["net.ipv4.tcp_no_metrics_save"] != "1" || settings["net.ipv4.tcp_congestion_control"] != "cubic" {
 		t.Errorf("settings: %v, %v", settings, err)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,28 +74,6 @@ func tcpRows(file *os.File, buffer []byte) ([][]string, error) {
 		}
 	}
 	return rows, nil
-}
-
-// Listening reports whether a TCP socket listens on the port. It sends no packet.
-func (h *Host) Listening(port int) (bool, error) {
-	const stateListen = "0A"
-	suffix, found := fmt.Sprintf(":%04X", port), false
-	err := h.Do(func() error {
-		for _, name := range []string{"tcp", "tcp6"} {
-			table, err := os.ReadFile(procNet + name)
-			if err != nil && (name == "tcp" || !errors.Is(err, fs.ErrNotExist)) {
-				return err
-			}
-			for line := range strings.Lines(string(table)) {
-				if f := strings.Fields(line); len(f) > 3 && f[3] == stateListen && strings.HasSuffix(f[1], suffix) {
-					found = true
-					return nil
-				}
-			}
-		}
-		return nil
-	})
-	return found, err
 }
 
 // TCPSettings returns the host's net.ipv4.tcp_* sysctls by their full names.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,7 @@ func serve([]string) error {
 	if err != nil {
 		return err
 	}
+	var links sync.WaitGroup
 	const descriptorsPerLink = 3
 	rights := make([]byte, unix.CmsgSpace(4*descriptorsPerLink))
 	for {
@@ -29,8 +31,13 @@ func serve([]string) error {
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
-		if err != nil || n == 0 {
+		if err != nil {
 			return err
+		}
+		if n == 0 {
+			// The links close their sockets side by side; exiting would close them in turn, for seconds.
+			links.Wait()
+			return nil
 		}
 		messages, err := unix.ParseSocketControlMessage(rights[:rightsLength])
 		var fds []int
@@ -40,7 +47,7 @@ func serve([]string) error {
 		if err != nil || len(fds) != descriptorsPerLink {
 			return errors.Join(errors.New("a link's sockets did not arrive: raise the open-file limit (ulimit -n)"), err)
 		}
-		go func() {
+		links.Go(func() {
 			stream := os.NewFile(uintptr(fds[0]), "link")
 			err := serveLink(l, stream, [2]int{model.ToServer: fds[1], model.ToClient: fds[2]})
 			// Closing a packet socket waits for an RCU grace period, so it happens here, off the loop.
@@ -48,7 +55,7 @@ func serve([]string) error {
 			if err != nil {
 				fmt.Fprintf(os.Stderr, "builtin link: %v\n", err)
 			}
-		}()
+		})
 	}
 }
 
