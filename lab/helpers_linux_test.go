@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"os"
 	"testing"
 	"time"
 
@@ -28,11 +27,7 @@ func open(t testing.TB, config Config) *Lab {
 	if config.Link == Netem {
 		present, err := HasNetem()
 		check(t, err)
-		if !present && os.Getenv("PQLAB_REQUIRE_NETEM") == "1" {
-			t.Fatal("PQLAB_REQUIRE_NETEM is set, but this kernel has no netem")
-		} else if !present {
-			t.Skip("this kernel has no netem: run the test under scripts/netem-vm.sh")
-		}
+		need.Netem(t, present)
 	}
 	l, err := New(config)
 	check(t, err)

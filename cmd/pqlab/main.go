@@ -74,7 +74,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitInterrupted
 	}
 	fmt.Fprintln(stderr, "pqlab:", err)
-	if errors.As(err, new(inputError)) || errors.As(err, new(cli.ExitCoder)) {
+	if errors.As(err, new(inputError)) {
 		return exitBadInput
 	}
 	return exitFailed

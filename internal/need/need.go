@@ -48,3 +48,14 @@ func Shared(t testing.TB, elem ...string) string {
 	}
 	return path
 }
+
+// Netem requires the kernel's netem. It skips even in CI, which runs such tests
+// again in a guest kernel, with PQLAB_REQUIRE_NETEM set.
+func Netem(t testing.TB, present bool) {
+	t.Helper()
+	if !present && os.Getenv("PQLAB_REQUIRE_NETEM") == "1" {
+		t.Fatal("PQLAB_REQUIRE_NETEM is set, but this kernel has no netem")
+	} else if !present {
+		t.Skip("this kernel has no netem: `make test-netem` runs this test in one that has")
+	}
+}

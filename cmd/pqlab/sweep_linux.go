@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/pqlab/pqlab/analysis"
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/sweep"
+)
+
+func init() { commands = append(commands, sweepCommand) }
+
+func sweepCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "sweep",
+		Usage: "measure every profile of a grid into an archive; run it again to resume",
+		Description: "Examples:\n   pqlab sweep --grid paper.yaml --dry-run\n" +
+			"   sudo pqlab sweep --grid paper.yaml --only stack=openssl-3.5.0 --only rtt=50ms",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "grid", Usage: "read the grid `FILE` or, where there is none, the built-in grid of that name", TakesFile: true},
+			&cli.StringFlag{Name: "out", DefaultText: "results/<grid name>", Usage: "write the archive to `DIR`", TakesFile: true},
+			&cli.BoolFlag{Name: "dry-run", Usage: "check the grid and estimate its time and disk"},
+			&cli.BoolFlag{Name: "strict", Usage: "fail if any profile cannot run here"},
+			&cli.StringSliceFlag{Name: "only", Usage: "run just the profiles with `AXIS=VALUE`"},
+			&cli.StringFlag{Name: "lanes", Usage: "run `N` labs at once, or auto"},
+			&cli.StringFlag{Name: "requests", Usage: "make `N` requests a profile, whatever the grid says"},
+			&cli.StringFlag{Name: "client", Usage: "use the client `NAME`, whatever the grid says"},
+			&cli.StringFlag{Name: "stack", Usage: "use the stack `NAME`, whatever the grid says"},
+		},
+		Action: runSweep,
+	}
+}
+
+func runSweep(c *cli.Context) error {
+	if c.String("grid") == "" || c.Args().Present() {
+		return badInput("name a grid with --grid, as in `pqlab sweep --grid paper.yaml`")
+	}
+	plan, err := sweep.Load(c.String("grid"), c.StringSlice("only"), overrides(c, "lanes", "requests", "client", "stack")...)
+	if err != nil {
+		return sweepError(err)
+	}
+	if c.Bool("dry-run") {
+		plan.Describe(c.App.Writer)
+		return nil
+	}
+	out := cmp.Or(c.String("out"), filepath.Join("results", plan.Name()))
+	err = plan.Run(c.Context, sweep.Options{Out: out, Strict: c.Bool("strict"), Log: c.App.ErrWriter, Version: version(), Command: os.Args})
+	if err != nil {
+		if c.Err() != nil {
+			fmt.Fprintln(c.App.ErrWriter, "finished batches are kept, and the same command resumes")
+		}
+		return sweepError(err)
+	}
+	study, err := analysis.Load(out)
+	if err != nil {
+		return err
+	}
+	summary, err := study.Table("summary")
+	if err != nil {
+		return err
+	}
+	return summary.Write(c.App.Writer, "text")
+}
+
+// overrides collects those of the named flags that were given.
+func overrides(c *cli.Context, flags ...string) (given []sweep.Override) {
+	for _, flag := range flags {
+		if c.IsSet(flag) {
+			given = append(given, sweep.Override{Key: flag, Value: c.String(flag)})
+		}
+	}
+	return given
+}
+
+// sweepError marks the errors that are the user's to correct.
+func sweepError(err error) error {
+	if errors.As(err, new(*sweep.InputError)) || errors.As(err, new(*archive.MismatchError)) {
+		return inputError{err}
+	}
+	return archiveError(err)
+}

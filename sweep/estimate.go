@@ -1,0 +1,97 @@
+package sweep
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/internal/progress"
+)
+
+// flightBytes is roughly what a profile's server sends in its handshake.
+func flightBytes(p *grid.Profile) float64 {
+	size := 500.0
+	if strings.Contains(p.Group, "MLKEM") {
+		size += 1100
+	}
+	for _, algorithm := range p.Chain[:max(len(p.Chain)-1, 1)] {
+		if strings.HasPrefix(algorithm, "mldsa") {
+			size += 7500
+		} else {
+			size += 1000
+		}
+	}
+	return size
+}
+
+// requestSeconds is how long one request is expected to hold a lane.
+func requestSeconds(p *grid.Profile) float64 {
+	const (
+		processes = 0.012
+		// A handshake and a response are three round trips, and the close is half of one.
+		roundTrips = 3.5
+		// Losing either SYN costs a second, and the last packet of any of five flights a probe timeout.
+		synTimeout, flights, probeTimeout = 1.02, 5, 0.22
+	)
+	rtt := p.RTT.Seconds()
+	segments := (flightBytes(p) + 5000) / float64(p.MTU)
+	return processes + roundTrips*rtt + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+segments*rtt/2)
+}
+
+// requestBytes is the disk that one request is expected to take.
+func requestBytes(p *grid.Profile, capture string) float64 {
+	const row, headersAndResponse, slowingPackets = 220, 11000, 12
+	kept := map[string]float64{"all": 1, "slow": 1 - math.Pow(1-p.Loss, slowingPackets)}[capture]
+	return row + kept*2*(flightBytes(p)+headersAndResponse)
+}
+
+// Describe writes what running the plan would take. It needs no privilege.
+func (p *Plan) Describe(w io.Writer) {
+	var seconds, bytes float64
+	var stacks []string
+	for i := range p.profiles {
+		profile := &p.profiles[i]
+		seconds += float64(p.grid.Warmup+p.grid.Requests) * requestSeconds(profile)
+		bytes += float64(p.grid.Requests) * requestBytes(profile, p.grid.Capture)
+		if !slices.Contains(stacks, profile.Stack) {
+			stacks = append(stacks, profile.Stack)
+		}
+	}
+	fmt.Fprintf(w, "%s: %s, each of %d requests after %d to warm up\n", p.Name(), count(len(p.profiles), "profile"), p.grid.Requests, p.grid.Warmup)
+	fmt.Fprintf(w, "time: about %s\n", progress.Words(time.Duration(seconds/float64(max(p.grid.Lanes, 1))*float64(time.Second))))
+	fmt.Fprintf(w, "disk: about %s\n", size(bytes))
+	for _, name := range stacks {
+		state := "ready"
+		if _, err := stack.Find(name); installable(err) {
+			state = "the sweep will install it"
+		} else if err != nil {
+			state = err.Error()
+		}
+		fmt.Fprintf(w, "stack %s: %s\n", name, state)
+	}
+}
+
+func installable(err error) bool {
+	missing, ok := errors.AsType[*stack.MissingError](err)
+	return ok && missing.Installable
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func size(bytes float64) string {
+	if bytes >= 1e9 {
+		return fmt.Sprintf("%.1f GB", bytes/1e9)
+	}
+	return fmt.Sprintf("%.0f MB", max(bytes/1e6, 1))
+}

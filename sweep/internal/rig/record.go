@@ -1,0 +1,86 @@
+//go:build linux
+
+package rig
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/lab"
+)
+
+// Millis is a time as the archive keeps it: in milliseconds, to the microsecond.
+func Millis(d time.Duration) archive.Optional[float64] {
+	return archive.Known(float64(d.Round(time.Microsecond).Microseconds()) / 1000)
+}
+
+// record fills the result's record. Everything in it is observed, not asked for.
+func (r *Result) record(a attempt, link string, tapMissed int, clockHeld bool) {
+	record := &r.Record
+	*record = archive.Request{
+		OK: a.failure == "", Error: a.failure, TapMissed: archive.Known(tapMissed + r.Link.Missed),
+		LinkPackets: archive.Known(r.Link.Packets), LinkDrops: archive.Known(r.Link.Lost + r.Link.Overflowed),
+	}
+	if record.OK {
+		record.TTFB, record.Total = Millis(a.firstByte.Sub(a.launched)), Millis(a.ended.Sub(a.launched))
+	}
+	if link == lab.Builtin && len(r.Link.Lateness) > 0 && clockHeld {
+		record.LinkLate = Millis(slices.Max(r.Link.Lateness))
+	}
+	c := r.Connection
+	if c == nil {
+		return
+	}
+	record.ClientPort = archive.Known(int(c.Client.Port()))
+	record.ClientSegments, record.ServerSegments = archive.Known(c.C2S.Segments), archive.Known(c.S2C.Segments)
+	record.ClientPayloadSegments, record.ServerPayloadSegments = archive.Known(c.C2S.PayloadSegments), archive.Known(c.S2C.PayloadSegments)
+	record.ClientRetransmissions, record.ServerRetransmissions = archive.Known(c.C2S.Retransmissions), archive.Known(c.S2C.Retransmissions)
+	if c.TLS != nil {
+		record.Group = c.TLS.Group
+		if c.TLS.ServerFlightBytes > 0 {
+			record.ServerFlightBytes = archive.Known(c.TLS.ServerFlightBytes)
+		}
+	}
+	for _, drop := range r.Link.Drops {
+		if drop.ClientPort == c.Client.Port() {
+			record.Drops = append(record.Drops, archive.Drop{
+				At: Millis(drop.Time.Sub(c.Start)).Value, Packet: drop.Packet, Offset: drop.Offset, Length: drop.Length, Reason: drop.Reason,
+			})
+		}
+	}
+	if clockHeld {
+		r.recordPhases(a)
+	}
+}
+
+// recordPhases splits the time to first byte at the moments seen on the wire.
+// Each is rounded before the subtraction, so that the parts add up exactly.
+func (r *Result) recordPhases(a attempt) {
+	record, c := &r.Record, r.Connection
+	if c.RTT > 0 {
+		record.WireRTT = Millis(c.RTT)
+	}
+	since := func(moment time.Time) time.Duration { return moment.Sub(a.launched).Round(time.Microsecond) }
+	syn, established, secured := since(c.Start), since(c.Start.Add(c.Established)), since(c.Start.Add(c.Secured))
+	record.Startup = Millis(syn)
+	if c.Established == 0 {
+		return
+	}
+	record.Connect = Millis(established - syn)
+	if c.Secured == 0 {
+		return
+	}
+	record.Handshake = Millis(secured - established)
+	if record.OK {
+		record.Response = Millis(since(a.firstByte) - secured)
+	}
+}
+
+// blindToLoss withdraws what taps behind the sender's own netem cannot know,
+// and takes retransmissions from the kernel's counters.
+func (r *Result) blindToLoss(client, server int) {
+	record, unknown := &r.Record, archive.Optional[float64]{}
+	record.Startup, record.Connect, record.Handshake, record.Response = unknown, unknown, unknown, unknown
+	record.ClientRetransmissions, record.ServerRetransmissions = archive.Known(client), archive.Known(server)
+}

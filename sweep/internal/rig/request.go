@@ -1,0 +1,126 @@
+//go:build linux
+
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/lab"
+)
+
+// Result is one request with its evidence. The packets are valid until the
+// rig's next request.
+type Result struct {
+	Record archive.Request
+	// Connection is nil where the client sent no SYN.
+	Connection                   *capture.Connection
+	ClientPackets, ServerPackets []capture.Packet
+	KeyLog                       []byte
+	ClientErrors, ServerErrors   []byte
+	Link                         lab.LinkLog
+}
+
+// Request makes one request. A request that fails is a result; an error means
+// that the rig itself is broken.
+func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
+	trial.Isolated = r.setup.Isolate
+	before, err := r.kernelRetransmissions()
+	if err = errors.Join(err, r.lab.Begin(trial)); err != nil {
+		return nil, err
+	}
+	attempt, err := r.spawnClient(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A request that timed out leaves TCP's backed-off timers running.
+	free := attempt.failure != timedOut
+	if free && r.setup.Isolate {
+		if free, err = r.awaitIdleServer(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if r.server.hasExited() {
+		return nil, fmt.Errorf("the server died in mid-profile: %s", r.server.lastWords())
+	}
+	result, err := r.collect(attempt)
+	if err != nil {
+		return nil, err
+	}
+	if r.setup.Lab.Layout == lab.Direct {
+		after, err := r.kernelRetransmissions()
+		if err != nil {
+			return nil, err
+		}
+		result.blindToLoss(after[0]-before[0], after[1]-before[1])
+	}
+	if !free {
+		result.Record.ServerRestarted = true
+		err = r.restart(ctx)
+	}
+	return result, err
+}
+
+// awaitIdleServer waits, within a bound, until the server's host holds no connection.
+func (r *Rig) awaitIdleServer(ctx context.Context) (idle bool, err error) {
+	toServer, toClient := r.setup.Lab.ToServer.Delay, r.setup.Lab.ToClient.Delay
+	deadline := time.Now().Add(2*time.Second + 4*(toServer+toClient))
+	// The client's FIN cannot arrive sooner than the first pause ends.
+	for pause, next := toServer+200*time.Microsecond, time.Millisecond; time.Now().Before(deadline); pause, next = next, min(2*next, 32*time.Millisecond) {
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-time.After(pause):
+		}
+		if sockets, err := r.lab.Server.TCPSockets(); err != nil || sockets <= r.idleSockets {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// kernelRetransmissions reads both hosts' counters in the direct layout, whose
+// taps sit behind the loss and so never see a first try.
+func (r *Rig) kernelRetransmissions() (counts [2]int, err error) {
+	if r.setup.Lab.Layout != lab.Direct {
+		return counts, nil
+	}
+	client, clientErr := r.lab.Client.Retransmissions()
+	server, serverErr := r.lab.Server.Retransmissions()
+	return [2]int{client, server}, errors.Join(clientErr, serverErr)
+}
+
+// collect gathers what the link, the taps and the processes saw of an attempt.
+func (r *Rig) collect(a attempt) (*Result, error) {
+	result := &Result{ClientErrors: a.errors}
+	var missed [2]int
+	var errs [5]error
+	result.Link, errs[0] = r.lab.End()
+	drained := time.Now()
+	result.ClientPackets, missed[0], errs[1] = r.clientTap.Drain()
+	result.ServerPackets, missed[1], errs[2] = r.serverTap.Drain()
+	result.KeyLog, errs[3] = r.keyLog.take()
+	result.ServerErrors, errs[4] = r.server.errors.take()
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	for _, connection := range capture.Pair(result.ClientPackets, result.ServerPackets, result.KeyLog) {
+		if connection.ClientBasis == "syn" {
+			result.Connection = connection
+			result.ClientPackets, result.ServerPackets = connection.Select(result.ClientPackets), connection.Select(result.ServerPackets)
+			break
+		}
+	}
+	result.record(a, r.setup.Lab.Link, missed[0]+missed[1], clockHeld(a.launched, drained))
+	return result, nil
+}
+
+// clockHeld reports whether the wall clock, which stamps packets, kept pace
+// with the monotonic one between two moments.
+func clockHeld(from, to time.Time) bool {
+	return (to.Round(0).Sub(from.Round(0)) - to.Sub(from)).Abs() < time.Millisecond
+}

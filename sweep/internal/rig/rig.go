@@ -1,0 +1,135 @@
+//go:build linux
+
+// Package rig is a lab with a TLS server running in it and a tap on each host.
+// It makes requests and turns each one's packets into a record.
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/stack"
+)
+
+const serverPort = 4433
+
+// Setup is everything that a rig is built from.
+type Setup struct {
+	Lab   lab.Config
+	Stack *stack.Stack
+	// Endpoint's address and key log are filled in by the rig.
+	Endpoint stack.Endpoint
+	Timeout  time.Duration
+	// Isolate holds each request back until the server is done with the last.
+	Isolate bool
+	// Scratch is a private folder for the rig's own files.
+	Scratch string
+}
+
+// Rig makes one request at a time.
+type Rig struct {
+	setup Setup
+	dir   string
+	// ServerCommand and ClientCommand are what is run, for the record.
+	ServerCommand, ClientCommand stack.Command
+
+	lab                  *lab.Lab
+	clientTap, serverTap *capture.Tap
+	server               *server
+	keyLog, clientErrors *spool
+	// idleSockets is how many TCP sockets the server's host has between requests.
+	idleSockets int
+}
+
+// Open builds the lab and returns once the server listens.
+func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
+	r := &Rig{setup: setup}
+	defer func() {
+		if err != nil {
+			_ = r.Close() // the first error is the one to report
+		}
+	}()
+	if r.dir, err = os.MkdirTemp(setup.Scratch, "rig-"); err != nil {
+		return nil, err
+	}
+	if r.keyLog, err = newSpool(filepath.Join(r.dir, "keys.log")); err != nil {
+		return nil, err
+	}
+	if r.clientErrors, err = newSpool(filepath.Join(r.dir, "client.err")); err != nil {
+		return nil, err
+	}
+	return r, r.build(ctx)
+}
+
+func (r *Rig) build(ctx context.Context) (err error) {
+	if r.lab, err = lab.New(r.setup.Lab); err != nil {
+		return err
+	}
+	if r.clientTap, err = openTap(r.lab.Client); err != nil {
+		return err
+	}
+	if r.serverTap, err = openTap(r.lab.Server); err != nil {
+		return err
+	}
+	endpoint := r.setup.Endpoint
+	endpoint.Addr, endpoint.KeyLog = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), r.keyLog.Name()
+	if r.ServerCommand, err = r.setup.Stack.Server(endpoint); err != nil {
+		return err
+	}
+	if r.ClientCommand, err = r.setup.Stack.Client(endpoint); err != nil {
+		return err
+	}
+	if r.server, err = startServer(ctx, r.lab.Server, r.ServerCommand, filepath.Join(r.dir, "server.err")); err != nil {
+		return err
+	}
+	r.idleSockets, err = r.lab.Server.TCPSockets()
+	return err
+}
+
+func openTap(host *lab.Host) (tap *capture.Tap, err error) {
+	err = host.Do(func() error {
+		tap, err = capture.OpenTap(host.Interface)
+		return err
+	})
+	return tap, err
+}
+
+// restart replaces the whole lab, since a killed server's sockets would go on
+// retransmitting into the next request.
+func (r *Rig) restart(ctx context.Context) error {
+	if err := errors.Join(r.dismantle(), r.build(ctx)); err != nil {
+		return fmt.Errorf("restart the server: %w", err)
+	}
+	return nil
+}
+
+func (r *Rig) dismantle() (err error) {
+	for _, tap := range []*capture.Tap{r.clientTap, r.serverTap} {
+		if tap != nil {
+			err = errors.Join(err, tap.Close())
+		}
+	}
+	if r.lab != nil {
+		err = errors.Join(err, r.lab.Close())
+	}
+	if r.server != nil {
+		err = errors.Join(err, r.server.stop())
+	}
+	r.clientTap, r.serverTap, r.lab, r.server = nil, nil, nil, nil
+	return err
+}
+
+// TCPSettings returns the TCP sysctls in force on the server's host.
+func (r *Rig) TCPSettings() (map[string]string, error) { return r.lab.Server.TCPSettings() }
+
+// Close ends the server and frees the lab.
+func (r *Rig) Close() error {
+	return errors.Join(r.dismantle(), r.keyLog.close(), r.clientErrors.close(), os.RemoveAll(r.dir))
+}

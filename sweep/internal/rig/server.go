@@ -1,0 +1,95 @@
+//go:build linux
+
+package rig
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os/exec"
+	"time"
+
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/stack"
+)
+
+const startLimit = 10 * time.Second
+
+// StartError says that a server would not start, in the server's own words.
+type StartError struct{ Reason string }
+
+func (e *StartError) Error() string { return "the server would not start: " + e.Reason }
+
+// server is a running TLS server.
+type server struct {
+	cmd    *exec.Cmd
+	errors *spool
+	exited chan struct{}
+}
+
+func command(c stack.Command) *exec.Cmd {
+	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
+	cmd.Env = append([]string{}, c.Env...) // never nil, which would inherit ours
+	return cmd
+}
+
+func startServer(ctx context.Context, host *lab.Host, c stack.Command, errorsPath string) (*server, error) {
+	errors, err := newSpool(errorsPath)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{cmd: command(c), errors: errors, exited: make(chan struct{})}
+	s.cmd.Stderr = errors.File
+	if err := host.Start(s.cmd); err != nil {
+		_ = errors.close()
+		return nil, &StartError{err.Error()}
+	}
+	go func() {
+		_ = s.cmd.Wait() // the outcome is read from ProcessState
+		close(s.exited)
+	}()
+	if err := s.awaitListening(ctx, host); err != nil {
+		_ = s.stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *server) awaitListening(ctx context.Context, host *lab.Host) error {
+	deadline := time.Now().Add(startLimit)
+	for pause := 4 * time.Millisecond; time.Now().Before(deadline); pause = min(pause*3/2, 100*time.Millisecond) {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.exited:
+			return &StartError{s.lastWords()}
+		case <-time.After(pause):
+		}
+		if listening, err := host.Listening(serverPort); listening || err != nil {
+			return err
+		}
+	}
+	output, _ := s.errors.take()
+	return &StartError{fmt.Sprintf("it did not listen on port %d within %v: %s", serverPort, startLimit, cmp.Or(gist(output), "no error output"))}
+}
+
+func (s *server) hasExited() bool {
+	select {
+	case <-s.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// lastWords says how a server that has exited ended.
+func (s *server) lastWords() string {
+	output, _ := s.errors.take()
+	return fmt.Sprintf("%s (%v)", cmp.Or(gist(output), "no error output"), s.cmd.ProcessState)
+}
+
+func (s *server) stop() error {
+	_ = s.cmd.Process.Kill() // it may have ended already
+	<-s.exited
+	return s.errors.close()
+}

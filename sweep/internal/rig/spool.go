@@ -1,0 +1,62 @@
+//go:build linux
+
+package rig
+
+import (
+	"io"
+	"os"
+	"strings"
+	"unicode"
+)
+
+// spool is a file that a child appends to and the rig empties. Unlike a pipe it
+// needs no reader while the child runs, and never blocks the child.
+type spool struct{ *os.File }
+
+func newSpool(path string) (*spool, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return &spool{file}, nil
+}
+
+// take returns the start of what has been written, and empties the file.
+func (s *spool) take() ([]byte, error) {
+	const most = 64 << 10
+	data, err := io.ReadAll(io.NewSectionReader(s, 0, most))
+	if err != nil || len(data) == 0 {
+		return nil, err
+	}
+	return data, s.Truncate(0)
+}
+
+func (s *spool) close() error {
+	if s == nil {
+		return nil
+	}
+	return s.Close()
+}
+
+// gist reduces a program's error output to the one line that says most.
+func gist(output []byte) string {
+	var best string
+	for line := range strings.Lines(string(output)) {
+		line = strings.TrimSpace(line)
+		// OpenSSL's form is thread:error:code:library:function:reason:file:line:detail.
+		if fields := strings.SplitN(line, ":", 9); len(fields) == 9 && fields[1] == "error" {
+			best = strings.TrimSpace(fields[5]+" "+fields[8]) + " (OpenSSL error " + fields[2] + ")"
+			break
+		}
+		if line != "" {
+			best = line
+		}
+	}
+	const longest = 300
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return -1
+	}, best[:min(len(best), longest)])
+}

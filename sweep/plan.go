@@ -1,0 +1,100 @@
+// Package sweep turns a grid into a plan, and runs the plan into an archive.
+package sweep
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/pqlab/pqlab/sweep/internal/grid"
+)
+
+// Types shared with the grid reader.
+type (
+	// Override replaces a key of a grid, as a command-line flag does.
+	Override = grid.Override
+	// InputError is a mistake in a grid or a flag.
+	InputError = grid.Error
+)
+
+// Plan is a checked grid, and the profiles of it that are to be run.
+type Plan struct {
+	grid     *grid.Grid
+	profiles []grid.Profile
+}
+
+// Load reads a grid file or, where there is none, the built-in grid of that
+// name. Filters of the form AXIS=VALUE select a slice of it.
+func Load(file string, only []string, overrides ...Override) (*Plan, error) {
+	g, err := grid.Load(file, overrides...)
+	if err != nil {
+		return nil, err
+	}
+	profiles, err := g.Only(only)
+	if err != nil {
+		return nil, err
+	}
+	return &Plan{grid: g, profiles: profiles}, nil
+}
+
+// Name is the grid's name.
+func (p *Plan) Name() string { return p.grid.Name }
+
+// job is one batch of one profile.
+type job struct {
+	profile *grid.Profile
+	index   int
+	// first is the index of the batch's first request in its profile.
+	first, requests, warmup int
+}
+
+// job cuts a profile's requests into batches, each with its share of the
+// warm-up, because each has a new server.
+func (p *Plan) job(profile *grid.Profile, index int) job {
+	g := p.grid
+	first := index * g.Batch
+	end := min(first+g.Batch, g.Requests)
+	warmedBy := func(request int) int { return (request*g.Warmup + g.Requests - 1) / g.Requests }
+	return job{profile: profile, index: index, first: first, requests: end - first, warmup: warmedBy(end) - warmedBy(first)}
+}
+
+// jobs lists every batch in running order. Network conditions come in a seeded
+// order, and within one the configurations take turns batch by batch, so that
+// drift in the machine cannot favour any of them.
+func (p *Plan) jobs() []job {
+	cells := map[string][]*grid.Profile{}
+	for i := range p.profiles {
+		cell := p.profiles[i].Cell()
+		cells[cell] = append(cells[cell], &p.profiles[i])
+	}
+	type rankedCell struct {
+		profiles []*grid.Profile
+		rank     uint64
+	}
+	var order []rankedCell
+	for cell, profiles := range cells {
+		order = append(order, rankedCell{profiles, p.seed("order", cell)})
+	}
+	slices.SortFunc(order, func(a, b rankedCell) int {
+		return cmp.Or(cmp.Compare(a.profiles[0].Repeat, b.profiles[0].Repeat), cmp.Compare(a.rank, b.rank))
+	})
+	var jobs []job
+	for _, cell := range order {
+		random := rand.New(rand.NewPCG(cell.rank, 0))
+		for index := range p.grid.Batches() {
+			for _, turn := range random.Perm(len(cell.profiles)) {
+				jobs = append(jobs, p.job(cell.profiles[turn], index))
+			}
+		}
+	}
+	return jobs
+}
+
+// seed derives an independent random stream from the grid's seed and a name.
+func (p *Plan) seed(name ...any) uint64 {
+	sum := sha256.Sum256(fmt.Appendln(nil, p.grid.Seed, name))
+	return binary.LittleEndian.Uint64(sum[:])
+}

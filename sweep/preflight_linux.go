@@ -1,0 +1,210 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/internal/rig"
+)
+
+// obstacle is why this machine cannot run a profile. It makes a gap, not a failure.
+type obstacle struct{ reason, remedy string }
+
+func (o *obstacle) Error() string { return o.reason + "; " + o.remedy }
+
+// asObstacle tells an error that only rules a profile out from one that ends the run.
+func asObstacle(err error) (*obstacle, bool) {
+	if missing, ok := errors.AsType[*stack.MissingError](err); ok {
+		return &obstacle{"stack " + missing.Name + ": " + missing.Reason, missing.Remedy}, true
+	}
+	if unsupported, ok := errors.AsType[*stack.UnsupportedError](err); ok {
+		return &obstacle{unsupported.Reason, unsupported.Remedy}, true
+	}
+	return errors.AsType[*obstacle](err)
+}
+
+// memo keeps the outcome of work that many profiles share.
+type memo[T any] map[string]struct {
+	value T
+	err   error
+}
+
+func (m memo[T]) get(key string, work func() (T, error)) (T, error) {
+	outcome, done := m[key]
+	if !done {
+		outcome.value, outcome.err = work()
+		m[key] = outcome
+	}
+	return outcome.value, outcome.err
+}
+
+// preflight gets profiles ready to run, and proves that they can.
+type preflight struct {
+	scratch string
+	log     io.Writer
+
+	stacks      memo[*stack.Stack]
+	credentials memo[stack.Credentials]
+	proofs      memo[struct{}]
+	// certificateCommands and tcpSettings are noted for the provenance.
+	certificateCommands [][]string
+	tcpSettings         map[string]string
+}
+
+func newPreflight(scratch string, log io.Writer) *preflight {
+	return &preflight{
+		scratch: scratch, log: log,
+		stacks: memo[*stack.Stack]{}, credentials: memo[stack.Credentials]{}, proofs: memo[struct{}]{},
+	}
+}
+
+// prepareAll returns a set-up for each profile that can run, by ID, and the rest as gaps.
+func (f *preflight) prepareAll(ctx context.Context, profiles []grid.Profile, timeout time.Duration) (map[string]rig.Setup, []archive.Gap, error) {
+	setups := map[string]rig.Setup{}
+	gaps, err := findGaps(profiles, func(p *grid.Profile) error {
+		setup, err := f.prepare(ctx, p, timeout)
+		if err == nil {
+			setups[p.ID] = setup
+		}
+		return err
+	})
+	return setups, gaps, errors.Join(err, ctx.Err())
+}
+
+// findGaps groups the profiles that fail a check by their obstacle.
+func findGaps(profiles []grid.Profile, check func(*grid.Profile) error) ([]archive.Gap, error) {
+	var gaps []archive.Gap
+	for i := range profiles {
+		err := check(&profiles[i])
+		if err == nil {
+			continue
+		}
+		blocked, ok := asObstacle(err)
+		if !ok {
+			return nil, err
+		}
+		at := slices.IndexFunc(gaps, func(g archive.Gap) bool { return g.Reason == blocked.reason })
+		if at < 0 {
+			at, gaps = len(gaps), append(gaps, archive.Gap{Reason: blocked.reason, Remedy: blocked.remedy})
+		}
+		gaps[at].Profiles = append(gaps[at].Profiles, profiles[i].ID)
+	}
+	return gaps, nil
+}
+
+// evidentGaps finds the gaps that show without installing or running anything.
+func evidentGaps(profiles []grid.Profile) ([]archive.Gap, error) {
+	found := memo[*stack.Stack]{}
+	return findGaps(profiles, func(p *grid.Profile) error {
+		if _, err := found.get(p.Stack, func() (*stack.Stack, error) { return stack.Find(p.Stack) }); err != nil && !installable(err) {
+			return err
+		}
+		_, err := labConfig(p)
+		return err
+	})
+}
+
+func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.Duration) (rig.Setup, error) {
+	setup := rig.Setup{
+		Endpoint: stack.Endpoint{Group: p.Group, Verify: p.Verify},
+		Timeout:  timeout, Isolate: p.Isolate, Scratch: f.scratch,
+	}
+	var err error
+	if setup.Lab, err = labConfig(p); err != nil {
+		return setup, err
+	}
+	if setup.Stack, err = f.stack(ctx, p.Stack); err != nil {
+		return setup, err
+	}
+	if setup.Endpoint.Credentials, err = f.chain(ctx, setup.Stack, p.Chain); err != nil {
+		return setup, err
+	}
+	pair := fmt.Sprintf("%s with %s and %s", p.Stack, p.Group, strings.Join(p.Chain, "+"))
+	_, err = f.proofs.get(fmt.Sprint(pair, p.Verify), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
+	return setup, err
+}
+
+// labConfig chooses a profile's link and describes its lab.
+func labConfig(p *grid.Profile) (lab.Config, error) {
+	impairment := lab.Impairment{Delay: p.RTT / 2, Loss: p.Loss}
+	config := lab.Config{Link: lab.Builtin, Layout: p.Layout, MTU: p.MTU, InitCwnd: p.InitCwnd, ToServer: impairment, ToClient: impairment}
+	if p.Link == lab.Builtin {
+		return config, nil
+	}
+	switch present, err := lab.HasNetem(); {
+	case err != nil:
+		return config, err
+	case present:
+		config.Link = lab.Netem
+	case p.Link == lab.Netem || p.Layout == lab.Direct:
+		return config, &obstacle{"this kernel has no netem", "load it with `sudo modprobe sch_netem`, or use link: builtin with layout: routed"}
+	}
+	return config, nil
+}
+
+func (f *preflight) stack(ctx context.Context, name string) (*stack.Stack, error) {
+	return f.stacks.get(name, func() (*stack.Stack, error) {
+		found, err := stack.Find(name)
+		if !installable(err) {
+			return found, err
+		}
+		found, err = stack.Install(ctx, name, f.log)
+		if _, explained := asObstacle(err); err != nil && !explained {
+			err = &obstacle{fmt.Sprintf("stack %s could not be installed: %v", name, err), "run `pqlab stack install " + name + "` once that is mended"}
+		}
+		return found, err
+	})
+}
+
+func (f *preflight) chain(ctx context.Context, maker *stack.Stack, chain []string) (stack.Credentials, error) {
+	return f.credentials.get(fmt.Sprint(maker.Name, chain), func() (stack.Credentials, error) {
+		dir, err := os.MkdirTemp(f.scratch, "chain-")
+		if err != nil {
+			return stack.Credentials{}, err
+		}
+		credentials, err := maker.MakeCredentials(ctx, dir, chain)
+		if _, explained := asObstacle(err); err != nil && !explained {
+			err = &obstacle{fmt.Sprintf("%s cannot make a certificate for %s: %v", maker.Name, strings.Join(chain, "+"), err), tryDoctor}
+		}
+		f.certificateCommands = append(f.certificateCommands, credentials.Commands...)
+		return credentials, err
+	})
+}
+
+const tryDoctor = "`pqlab doctor` shows what each stack can do"
+
+// prove makes one real request over a perfect link, and checks on the wire that
+// it used the group that was asked for.
+func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (err error) {
+	setup.Lab, setup.Timeout = lab.Config{Link: setup.Lab.Link, Layout: setup.Lab.Layout}, 20*time.Second
+	bench, err := rig.Open(ctx, setup)
+	if refusal, ok := errors.AsType[*rig.StartError](err); ok {
+		return &obstacle{pair + ": " + refusal.Error(), tryDoctor}
+	} else if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, bench.Close()) }()
+	if f.tcpSettings, err = bench.TCPSettings(); err != nil {
+		return err
+	}
+	result, err := bench.Request(ctx, lab.Trial{})
+	switch {
+	case err != nil:
+		return err
+	case !result.Record.OK:
+		return &obstacle{pair + ": a trial request failed: " + result.Record.Error, tryDoctor}
+	case result.Record.Group != setup.Endpoint.Group:
+		return &obstacle{fmt.Sprintf("%s: the handshake used the group %q instead", pair, result.Record.Group), tryDoctor}
+	}
+	return nil
+}

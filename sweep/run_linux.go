@@ -1,0 +1,180 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/scratch"
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/internal/progress"
+	"github.com/pqlab/pqlab/sweep/internal/rig"
+)
+
+// Options says where and how a plan is run.
+type Options struct {
+	// Out is the archive's folder. What it already holds is not measured again.
+	Out string
+	// Strict makes a profile that cannot run an error, in place of a gap.
+	Strict bool
+	// Log takes progress and warnings. It may be nil.
+	Log io.Writer
+	// Version and Command go into the provenance.
+	Version string
+	Command []string
+}
+
+// runner is one invocation's work on an archive.
+type runner struct {
+	plan    *Plan
+	options Options
+	writer  *archive.Writer
+	setups  map[string]rig.Setup
+	runID   string
+	meter   *progress.Meter
+}
+
+// Run measures whatever part of the plan the archive still lacks.
+func (p *Plan) Run(ctx context.Context, options Options) (err error) {
+	if err := lab.CheckPrivilege(); err != nil {
+		return err
+	}
+	options.Log = cmp.Or(options.Log, io.Discard)
+	r := &runner{plan: p, options: options}
+	defer func() {
+		if r.writer != nil {
+			err = errors.Join(err, r.writer.Close())
+		}
+	}()
+	// An existing archive is checked first; a new one is not made until there is work for it.
+	if _, err := os.Lstat(options.Out); err == nil {
+		if err := r.openArchive(); err != nil {
+			return err
+		}
+	}
+	jobs := slices.DeleteFunc(p.jobs(), func(j job) bool { return r.writer != nil && r.writer.Has(j.profile.ID, j.index) })
+	if len(jobs) == 0 {
+		fmt.Fprintf(options.Log, "%s already holds every request\n", options.Out)
+		return nil
+	}
+	folder, err := scratch.New()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, folder.Remove()) }()
+	if err := r.prepare(ctx, folder.Path, profilesOf(jobs)); err != nil {
+		return err
+	}
+	return r.measureAll(ctx, slices.DeleteFunc(jobs, func(j job) bool { return r.setups[j.profile.ID].Stack == nil }))
+}
+
+func (r *runner) openArchive() (err error) {
+	if r.writer, err = archive.Create(r.options.Out, r.plan.grid.Manifest()); err != nil {
+		return err
+	}
+	if moved := r.writer.SetAside(); len(moved) > 0 {
+		fmt.Fprintf(r.options.Log, "moved %s to set-aside/, damaged or unfinished, starting with %s; those batches are measured again\n", count(len(moved), "file"), moved[0])
+	}
+	return nil
+}
+
+// profilesOf lists the profiles that jobs belong to, in a fixed order.
+func profilesOf(jobs []job) []grid.Profile {
+	byID := map[string]grid.Profile{}
+	for _, j := range jobs {
+		byID[j.profile.ID] = *j.profile
+	}
+	return slices.SortedFunc(maps.Values(byID), func(a, b grid.Profile) int { return strings.Compare(a.ID, b.ID) })
+}
+
+// prepare runs the preflight, reports the gaps and records the run.
+func (r *runner) prepare(ctx context.Context, scratch string, profiles []grid.Profile) error {
+	// A refusal should not wait for a download.
+	gaps, err := evidentGaps(profiles)
+	if err = cmp.Or(err, r.refuse(gaps, len(profiles))); err != nil {
+		return err
+	}
+	checks := newPreflight(scratch, r.options.Log)
+	r.setups, gaps, err = checks.prepareAll(ctx, profiles, r.plan.grid.Timeout)
+	if err = cmp.Or(err, r.refuse(gaps, len(profiles))); err != nil {
+		return err
+	}
+	if len(gaps) > 0 {
+		fmt.Fprintf(r.options.Log, "left out for now; the same command fills them in later:\n%s\n", listGaps(gaps))
+	}
+	run, err := checks.provenance(ctx, r.options, gaps)
+	if err == nil && r.writer == nil {
+		err = r.openArchive()
+	}
+	if err != nil {
+		return err
+	}
+	if err := checkSameStacks(run, r.writer.Runs()); err != nil {
+		return err
+	}
+	r.runID = run.ID
+	return r.writer.AddRun(run)
+}
+
+// refuse turns gaps into an error where they leave nothing to run, or none is allowed.
+func (r *runner) refuse(gaps []archive.Gap, profiles int) error {
+	for _, gap := range gaps {
+		profiles -= len(gap.Profiles)
+	}
+	switch {
+	case profiles == 0:
+		return fmt.Errorf("nothing is left that this machine can run:\n%s", listGaps(gaps))
+	case r.options.Strict && len(gaps) > 0:
+		return fmt.Errorf("--strict, and some profiles cannot run:\n%s", listGaps(gaps))
+	}
+	return nil
+}
+
+func listGaps(gaps []archive.Gap) string {
+	var lines []string
+	for _, gap := range gaps {
+		lines = append(lines, fmt.Sprintf("  %s: %s; %s", count(len(gap.Profiles), "profile"), gap.Reason, gap.Remedy))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (r *runner) measureAll(ctx context.Context, jobs []job) error {
+	var requests int
+	var seconds float64
+	links := map[string]bool{}
+	for _, j := range jobs {
+		requests += j.warmup + j.requests
+		seconds += float64(j.warmup+j.requests) * requestSeconds(j.profile)
+		links[r.setups[j.profile.ID].Lab.Link] = true
+	}
+	fmt.Fprintf(r.options.Log, "measuring %s into %s; link: %s\n",
+		count(len(r.setups), "profile"), r.options.Out, strings.Join(slices.Sorted(maps.Keys(links)), " and "))
+	r.meter = progress.Start(r.options.Log, "requests", requests, seconds)
+	defer r.meter.Stop()
+
+	lanes, ctx := errgroup.WithContext(ctx)
+	lanes.SetLimit(max(r.plan.grid.Lanes, 1))
+	for _, j := range jobs {
+		lanes.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			batch, captures, err := r.measure(ctx, j)
+			if err != nil {
+				return fmt.Errorf("%s: %w; finished batches are kept, and the same command resumes", j.profile, err)
+			}
+			return r.writer.AddBatch(batch, captures)
+		})
+	}
+	return lanes.Wait()
+}
