@@ -25,6 +25,13 @@ const (
 type Analyzer struct {
 	// Brief leaves out certificate chains, which cost time to read.
 	Brief bool
+	// KeepPackets, if set, chooses the streams whose Ladder is wanted.
+	KeepPackets func(stream int) bool
+
+	// A witness only logs packets, for the analyser whose far tap it is.
+	witness   bool
+	witnessed map[flowKey][]*flow
+	far       *Analyzer
 
 	report  func(*Connection)
 	keys    tlsflow.Keys
@@ -142,6 +149,14 @@ func (a *Analyzer) start(packet Packet) *flow {
 	f.place, f.detail.place = a.open.PushBack(f), a.detailed.PushBack(f)
 	a.flows[keyOf(f.ends[0], f.ends[1])] = f
 	a.totals.Connections++
+	if a.witness {
+		if a.witnessed == nil {
+			a.witnessed = map[flowKey][]*flow{}
+		}
+		key := keyOf(f.ends[0], f.ends[1])
+		f.detail.tls.Stop()
+		a.witnessed[key] = append(a.witnessed[key], f)
+	}
 	return f
 }
 
@@ -152,9 +167,18 @@ func (a *Analyzer) settle(f *flow) {
 	if f.detail == nil {
 		return
 	}
-	f.conclude()
 	a.detailed.Remove(f.detail.place)
-	if cap(f.detail.log) <= 64 {
+	if a.witness {
+		return
+	}
+	var far *flow
+	if a.far != nil {
+		far = a.far.witnessOf(f)
+	}
+	t := f.conclude(far)
+	if a.KeepPackets != nil && a.KeepPackets(f.result.Stream) {
+		f.result.timeline = t
+	} else if cap(f.detail.log) <= 64 {
 		a.spareLogs = append(a.spareLogs, f.detail.log[:0])
 	}
 	f.detail = nil

@@ -35,6 +35,10 @@ type Connection struct {
 	// to the end of the TLS handshake, and to the first whole record of the
 	// response. Each is 0 where it was not seen.
 	Established, Secured, FirstByte time.Duration
+	// Breakdown is empty where the capture missed the opening SYN.
+	Breakdown Breakdown
+
+	timeline *timeline
 }
 
 // Direction counts what one side sent, repeats included.

@@ -21,6 +21,8 @@ type flow struct {
 	reset  bool
 	result Connection
 	detail *detail
+	// far is the same connection at the server's tap, where there is one.
+	far *flow
 
 	queue *list.List
 	place *list.Element
@@ -49,6 +51,10 @@ type event struct {
 	kind         kind
 	// duplicateSACK reports that the peer's bytes arrived twice (RFC 2883).
 	duplicateSACK bool
+	// lost is set once the packet is known not to have arrived, and twin is the
+	// same packet at the other tap.
+	lost bool
+	twin *event
 }
 
 func (e *event) has(flag uint8) bool { return e.flags&flag != 0 }
@@ -141,7 +147,7 @@ func (f *flow) noteSYN(side int, segment *wire.Segment) {
 }
 
 // conclude works out everything but the counts, which go on until the flow ends.
-func (f *flow) conclude() {
+func (f *flow) conclude(far *flow) *timeline {
 	d, c := f.detail, &f.result
 	for side := range d.streams {
 		d.streams[side].flush(&d.tls, f.senders[1-side].acked)
@@ -155,12 +161,20 @@ func (f *flow) conclude() {
 			f.client = 1
 		}
 	}
-	newTimeline(f).describe(c)
+	t := newTimeline(f)
+	if f.far = far; far != nil {
+		t.addWitness(far, f)
+	}
+	t.describe(c)
+	return t
 }
 
 func (f *flow) connection() *Connection {
 	c := f.result
 	c.Client, c.Server = f.ends[f.client], f.ends[1-f.client]
 	c.C2S, c.S2C = f.senders[f.client].counts, f.senders[1-f.client].counts
+	if f.far != nil {
+		c.S2C = f.far.senders[1-f.client].counts
+	}
 	return &c
 }

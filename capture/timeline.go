@@ -9,7 +9,8 @@ import (
 
 // timeline is a finished packet log, ready for questions about time.
 type timeline struct {
-	log            []event
+	// far is the log of a second tap, at the server, and nil where there is none.
+	log, far       []event
 	client, server uint8
 	// reach is the round trip between the tap and each side, and 0 where there
 	// was no sample. At a client's own tap, the server's is the whole round trip.

@@ -73,6 +73,9 @@ type side struct {
 // Wants reports whether more of a side's stream would tell anything.
 func (p *Parser) Wants(side int) bool { return !p.sides[side].stopped }
 
+// Stop makes the parser want nothing more.
+func (p *Parser) Stop() { p.sides[0].stopped, p.sides[1].stopped = true, true }
+
 // Client reports which side sent the ClientHello, once a hello has been seen.
 func (p *Parser) Client() (side int, known bool) { return p.client, p.found }
 

@@ -1,0 +1,70 @@
+package capture
+
+import "time"
+
+// The causes of a wait. The list may grow.
+const (
+	CauseNone             = "none"
+	CauseSYNLost          = "syn-lost"
+	CauseSYNACKLost       = "synack-lost"
+	CauseClientDataLost   = "client-data-lost"
+	CauseServerDataLost   = "server-data-lost"
+	CauseACKLost          = "ack-lost"
+	CauseCongestionWindow = "congestion-window"
+	CauseDelayedACK       = "delayed-ack"
+	CauseServerBusy       = "server-busy"
+	CauseHost             = "host"
+	CausePathDelay        = "path-delay"
+	CauseMTUBlackHole     = "mtu-black-hole"
+	CauseUnknown          = "unknown"
+)
+
+// How TCP recovered from a loss.
+const (
+	RecoveryTimeout        = "timeout"
+	RecoveryTailLossProbe  = "tail-loss probe"
+	RecoveryFastRetransmit = "fast retransmit"
+)
+
+// Wait is a stretch of time in which a connection made no progress.
+type Wait struct {
+	// Start counts from the connection's first packet.
+	Start, Cost time.Duration
+	Cause       string
+	// Alternatives lists the causes that this vantage point cannot tell apart.
+	Alternatives []string
+	// Packet names the lost packet as --drop does, such as "server-data:8", and
+	// Message the TLS messages in it. Both may be empty.
+	Packet, Message string
+	// Recovery is empty where nothing was lost, or nothing recovered it.
+	Recovery string
+	// Text says all of the above in a sentence.
+	Text string
+}
+
+// Breakdown accounts for the time from a connection's first SYN to the first
+// whole record of its response, or to as far as it got. Network, Processing and
+// the costs of Waits add up to Total exactly.
+type Breakdown struct {
+	Total time.Duration
+	// Until is where Total ends: "first byte", "handshake", "connect" or "stall".
+	Until string
+	// Network is the least time that the exchange's turns take on this path.
+	Network time.Duration
+	// Processing is the sum of the pauses too short to be waits.
+	Processing time.Duration
+	Waits      []Wait
+	// Later holds the losses after Total ended, which it does not include.
+	Later []Wait
+}
+
+// Largest returns the costliest wait, or one with CauseNone.
+func (b *Breakdown) Largest() Wait {
+	largest := Wait{Cause: CauseNone}
+	for _, wait := range b.Waits {
+		if wait.Cost > largest.Cost {
+			largest = wait
+		}
+	}
+	return largest
+}
