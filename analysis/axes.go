@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pqlab/pqlab/analysis/internal/table"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 // fixedAxes open every table, whichever axes the archives have.

@@ -3,8 +3,8 @@ package analysis
 import (
 	"math"
 
-	"github.com/pqlab/pqlab/analysis/internal/stats"
-	"github.com/pqlab/pqlab/analysis/internal/table"
+	"github.com/pqlab/pqlab/internal/stats"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 const (

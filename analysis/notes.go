@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pqlab/pqlab/analysis/internal/stats"
+	"github.com/pqlab/pqlab/internal/stats"
 )
 
 func (s *Study) sampleNotes() []string {

@@ -1,9 +1,9 @@
 package analysis
 
 import (
-	"github.com/pqlab/pqlab/analysis/internal/stats"
-	"github.com/pqlab/pqlab/analysis/internal/table"
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/stats"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 // measure is a column computed from a profile.

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/pqlab/pqlab/analysis/internal/table"
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 // cursor is the request that is being written, with its context.

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pqlab/pqlab/analysis/internal/table"
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 // maxReaders bounds how many profiles are in memory at once.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pqlab/pqlab/analysis/internal/table"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 // summaryColumns picks from the profiles table, under headings narrow enough
