@@ -77,7 +77,7 @@ func (p *Parser) installKeys() {
 	if p.Keys == nil || p.hello.version != tls.VersionTLS13 {
 		return
 	}
-	if found := p.Keys.secrets[p.hello.clientRandom]; found != nil {
+	if found := p.Keys.take(p.hello.clientRandom); found != nil {
 		p.sides[p.client].cipher = newOpener(p.hello.suite, found.handshake[0], found.application[0])
 		p.sides[1-p.client].cipher = newOpener(p.hello.suite, found.handshake[1], found.application[1])
 	}

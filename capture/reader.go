@@ -1,0 +1,69 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/pqlab/pqlab/capture/internal/capfile"
+)
+
+// ErrNotCapture is wrapped by the error for input that is no capture at all.
+var ErrNotCapture = capfile.ErrNotCapture
+
+// CutError says where and why a capture is cut off or damaged. Every packet
+// before that point has been read.
+type CutError = capfile.CutError
+
+// Reader reads a pcap or pcapng stream, plain or compressed with gzip or zstd.
+type Reader struct {
+	// OnKeys, if set, is given the TLS key log lines that a pcapng file embeds,
+	// as they are met. They are valid only during the call.
+	OnKeys func(keyLog []byte)
+
+	file *capfile.Reader
+}
+
+// NewReader finds out the format from the first bytes. It does its own buffering.
+func NewReader(in io.Reader) (*Reader, error) {
+	file, err := capfile.Open(in)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{file: file}, nil
+}
+
+// Next returns the next packet, whose Data is valid until the next call. The
+// error is io.EOF at a clean end, and a *CutError at a cut-off or damaged one.
+func (r *Reader) Next() (Packet, error) {
+	var frame capfile.Frame
+	err := r.file.Next(&frame, r.OnKeys)
+	return Packet(frame), err
+}
+
+// Close frees the decompressor. It does not close the stream.
+func (r *Reader) Close() error {
+	r.file.Close()
+	return nil
+}
+
+// Read adds a capture's packets and embedded keys. After a *CutError everything
+// before the cut has been added. Call Finish for the connections that remain.
+func (a *Analyzer) Read(ctx context.Context, in io.Reader) error {
+	reader, err := NewReader(in)
+	if err != nil {
+		return err
+	}
+	defer reader.file.Close()
+	reader.OnKeys = a.keys.AddEmbedded
+	for ctx.Err() == nil {
+		packet, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		a.Add(packet)
+	}
+	return ctx.Err()
+}
