@@ -1,0 +1,185 @@
+package ladder
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pqlab/pqlab/capture"
+)
+
+// Breakdown writes where a connection's time went, with a sentence for each wait.
+func Breakdown(w io.Writer, c *capture.Connection) error {
+	b := &c.Breakdown
+	if b.Until == "" {
+		_, err := io.WriteString(w, "The time cannot be accounted for without the connection's opening SYN.\n")
+		return err
+	}
+	var page strings.Builder
+	entry := func(cost time.Duration, text string) { hang(&page, fmt.Sprintf("%10s ms  ", millis(cost)), text) }
+	waits := func(list []capture.Wait) {
+		for i := range list {
+			entry(list[i].Cost, causes(&list[i])+": "+list[i].Text)
+		}
+	}
+	ends := map[string]string{
+		"first byte": "the first byte of the response", "handshake": "the end of the handshake",
+		"connect": "the SYN-ACK", "stall": "where the connection stalled",
+	}
+	fmt.Fprintf(&page, "From the first SYN to %s:\n", cmp.Or(ends[b.Until], b.Until))
+	entry(b.Network, "network: the least that the exchange's turns take on this path")
+	entry(b.Processing, "processing: pauses too short to be waits")
+	waits(b.Waits)
+	entry(b.Total, "in all")
+	if len(b.Later) > 0 {
+		page.WriteString("After that, and not counted above:\n")
+		waits(b.Later)
+	}
+	_, err := io.WriteString(w, page.String())
+	return err
+}
+
+// hang writes text wrapped to the page, to the right of a heading.
+func hang(page *strings.Builder, heading, text string) {
+	for _, line := range wrap(strings.Fields(printable(text)), pageWidth-len(heading)) {
+		page.WriteString(heading + line + "\n")
+		heading = strings.Repeat(" ", len(heading))
+	}
+}
+
+// Flight writes what a connection's TLS handshake showed, and the bytes and
+// segments of each message in the server's flight.
+func Flight(w io.Writer, c *capture.Connection) error {
+	var page strings.Builder
+	if c.TLS == nil {
+		page.WriteString("No TLS hello was seen.\n")
+	} else {
+		writeFacts(&page, c.TLS)
+		writeFlight(&page, c)
+	}
+	_, err := io.WriteString(w, page.String())
+	return err
+}
+
+func writeFacts(page *strings.Builder, tls *capture.TLS) {
+	fact := func(name, value string) {
+		if value != "" {
+			hang(page, fmt.Sprintf("%-14s", name), value)
+		}
+	}
+	state := []string{"incomplete"}
+	if tls.Complete {
+		state[0] = "complete"
+	}
+	if tls.HRR {
+		state = append(state, "after a HelloRetryRequest")
+	}
+	if tls.Resumed {
+		state = append(state, "resumed")
+	}
+	if tls.Decrypted {
+		state = append(state, "decrypted")
+	}
+	fact("handshake", strings.Join(state, ", "))
+	fact("version", tls.Version)
+	fact("cipher", tls.Cipher)
+	fact("server name", tls.SNI)
+	fact("group", tls.Group)
+	fact("offered", strings.Join(tls.OfferedGroups, ", "))
+	fact("key shares", strings.Join(tls.KeyShares, ", "))
+	fact("offered ALPN", strings.Join(tls.ALPN, ", "))
+	fact("early data", tls.EarlyData)
+	fact("signature", tls.Signature)
+	for i, link := range tls.Chain {
+		fact("certificate "+strconv.Itoa(i+1)+" ", fmt.Sprintf("%s: %s key, signed with %s, %d B",
+			cmp.Or(link.Subject, "no subject"), cmp.Or(link.Key, "unknown"), cmp.Or(link.Signature, "unknown"), link.Bytes))
+	}
+	for _, alert := range tls.Alerts {
+		level, sender := "warning", "server"
+		if alert.Fatal {
+			level = "fatal"
+		}
+		if alert.FromClient {
+			sender = "client"
+		}
+		fact("alert", fmt.Sprintf("%s (%s) from the %s", alert.Name, level, sender))
+	}
+}
+
+// serverFlight lists the server's messages from ServerHello to the end of its
+// flight or, where that never came, to the last one seen.
+func serverFlight(tls *capture.TLS) []capture.Message {
+	var flight []capture.Message
+	for _, m := range tls.Messages {
+		if m.FromClient || len(flight) == 0 && m.Name != "ServerHello" {
+			continue
+		}
+		if len(flight) > 0 && tls.ServerFlightBytes > 0 && m.End > flight[0].Start+int64(tls.ServerFlightBytes) {
+			break
+		}
+		flight = append(flight, m)
+	}
+	return flight
+}
+
+func writeFlight(page *strings.Builder, c *capture.Connection) {
+	flight := serverFlight(c.TLS)
+	if len(flight) == 0 {
+		return
+	}
+	segments := c.Ladder()
+	line := func(name string, bytes any, count, numbers string) {
+		page.WriteString(strings.TrimRight(fmt.Sprintf("%-28s %7v %9s  %s", name, bytes, count, numbers), " ") + "\n")
+	}
+	page.WriteString("\n")
+	line("server flight", "bytes", "segments", "")
+	var sum int
+	for _, m := range flight {
+		name := printable(m.Name)
+		if m.Inferred {
+			name += inferredMark
+		}
+		_, numbers := carriers(segments, m.Start, m.End)
+		line("  "+name, m.Length, known(m.Segments), numbers)
+		sum += m.Length
+	}
+	if total := c.TLS.ServerFlightBytes; total > 0 {
+		count, numbers := carriers(segments, flight[0].Start, flight[0].Start+int64(total))
+		line("  record headers", total-sum, "", "")
+		line("  in all", total, known(count), numbers)
+	} else {
+		page.WriteString("The flight never ended.\n")
+	}
+	if slices.ContainsFunc(flight, func(m capture.Message) bool { return m.Inferred }) {
+		page.WriteString(inferredNote + "\n")
+	}
+}
+
+// carriers counts and names the server's segments that first carried a range of bytes.
+func carriers(segments []capture.Segment, start, end int64) (count int, numbers string) {
+	var found []int
+	for _, s := range segments {
+		if !s.FromClient && s.Number > 0 && s.Mark != "retransmission" && s.Offset < end && start < s.Offset+int64(s.Length) {
+			found = append(found, s.Number)
+		}
+	}
+	if len(found) == 0 {
+		return 0, ""
+	}
+	first, last := slices.Min(found), slices.Max(found)
+	if first == last {
+		return 1, fmt.Sprintf("#%d", first)
+	}
+	return last - first + 1, fmt.Sprintf("#%d to #%d", first, last)
+}
+
+func known(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return strconv.Itoa(count)
+}
