@@ -11,15 +11,15 @@ import (
 // readers know no comments.
 func (t *Table) writeCSV(out *bufio.Writer) error {
 	records := csv.NewWriter(out)
-	record := append(t.header(escapeCSV), "notes")
+	record := append(t.header(EscapeCSV), "notes")
 	if err := records.Write(record); err != nil {
 		return err
 	}
-	notes := escapeCSV(strings.Join(t.footnotes(), " "))
+	notes := EscapeCSV(strings.Join(t.footnotes(), " "))
 	err := t.Rows(func(row Row) error {
 		record = record[:0]
 		for _, cell := range row.Cells {
-			record = append(record, cell.precise(escapeCSV))
+			record = append(record, cell.precise(EscapeCSV))
 		}
 		if t.Flags != nil {
 			record = append(record, strings.Join(row.flagNames(), " "))
@@ -62,7 +62,7 @@ func (c Cell) json() string {
 	case unknownKind:
 		return "null"
 	case jsonKind:
-		return visibleJSON(c.text)
+		return VisibleJSON(c.text)
 	}
 	return c.precise(encodeJSON)
 }

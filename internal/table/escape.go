@@ -27,23 +27,23 @@ func replaceInvisible(s string, spell func(rune) string) string {
 	return out.String()
 }
 
-// visible spells out what a terminal would obey: escapes, line ends and
+// Visible spells out what a terminal would obey: escapes, line ends and
 // changes of direction. Any format may end up on a terminal.
-func visible(s string) string {
+func Visible(s string) string {
 	return replaceInvisible(s, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
 }
 
-// escapeCSV puts an apostrophe before what a spreadsheet would run as a formula.
-func escapeCSV(s string) string {
-	s = visible(s)
+// EscapeCSV puts an apostrophe before what a spreadsheet would run as a formula.
+func EscapeCSV(s string) string {
+	s = Visible(s)
 	if strings.IndexAny(strings.TrimSpace(s), "=+-@") == 0 {
 		return "'" + s
 	}
 	return s
 }
 
-// visibleJSON escapes the invisible characters that encoding/json lets through.
-func visibleJSON(encoded string) string {
+// VisibleJSON escapes the invisible characters that encoding/json lets through.
+func VisibleJSON(encoded string) string {
 	return replaceInvisible(encoded, func(r rune) (escaped string) {
 		for _, unit := range utf16.AppendRune(nil, r) {
 			escaped += fmt.Sprintf(`\u%04x`, unit)
@@ -54,11 +54,11 @@ func visibleJSON(encoded string) string {
 
 func encodeJSON[T string | []string](value T) string {
 	encoded, _ := json.Marshal(value) // strings always encode
-	return visibleJSON(string(encoded))
+	return VisibleJSON(string(encoded))
 }
 
 func escapeMarkdown(s string) string {
-	runes := []rune(visible(s))
+	runes := []rune(Visible(s))
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
 	}
@@ -81,4 +81,4 @@ var latexEscapes = strings.NewReplacer(
 	"`", `\textasciigrave{}`, `[`, `{[}`, `]`, `{]}`, `*`, `{*}`, `--`, `-{}-{}`,
 )
 
-func escapeLaTeX(s string) string { return latexEscapes.Replace(visible(s)) }
+func escapeLaTeX(s string) string { return latexEscapes.Replace(Visible(s)) }

@@ -39,7 +39,7 @@ func (t *Table) writeLaTeX(out *bufio.Writer) error {
 
 func (t *Table) alignments(left, right string) []string {
 	var marks []string
-	for i := range t.header(visible) {
+	for i := range t.header(Visible) {
 		if i < len(t.Columns) && t.Columns[i].Numeric {
 			marks = append(marks, right)
 		} else {

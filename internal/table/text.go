@@ -43,7 +43,7 @@ func (t *Table) writeText(out *bufio.Writer) error {
 		notes = append(notes, fmt.Sprintf("[%d] %s", i+1, flag))
 	}
 	for _, note := range notes {
-		fmt.Fprint(out, gap, wrap(visible(note)), "\n")
+		fmt.Fprint(out, gap, wrap(Visible(note)), "\n")
 		gap = ""
 	}
 	return nil
@@ -51,7 +51,7 @@ func (t *Table) writeText(out *bufio.Writer) error {
 
 func (t *Table) textRow(row Row) pretty.Row {
 	var cells pretty.Row
-	for _, cell := range t.spell(row, visible)[:len(t.Columns)] {
+	for _, cell := range t.spell(row, Visible)[:len(t.Columns)] {
 		cells = append(cells, cell)
 	}
 	if len(t.Flags) == 0 {
@@ -68,7 +68,7 @@ func (t *Table) render(rows []pretty.Row) string {
 	var header pretty.Row
 	var configs []pretty.ColumnConfig
 	for i, column := range t.Columns {
-		header = append(header, cmp.Or(column.Heading, visible(column.Name)))
+		header = append(header, cmp.Or(column.Heading, Visible(column.Name)))
 		if column.Numeric {
 			configs = append(configs, pretty.ColumnConfig{Number: i + 1, Align: text.AlignRight, AlignHeader: text.AlignRight})
 		}

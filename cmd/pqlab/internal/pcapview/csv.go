@@ -1,0 +1,192 @@
+package pcapview
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/table"
+)
+
+// The columns, in the order in which csvView.Add writes them.
+const (
+	connectionColumns = "file,stream,start,duration_ms,client,server,client_basis," +
+		"rtt_ms,connect_ms,handshake_ms,response_ms,first_byte_ms,"
+	breakdownColumns = "total_ms,until,network_ms,processing_ms,waits,wait_ms," +
+		"cause,cause_ms,cause_alternatives,lost_packet,lost_message,recovery,"
+	tlsColumns = "tls,sni,version,cipher,group_id,group,hrr,resumed,early_data,handshake_complete,decrypted," +
+		"signature_algorithm,server_flight_bytes,alerts,"
+	directionColumns = "*_segments,*_payload_segments,*_payload_bytes,*_syns,*_repeated_payload_segments," +
+		"*_retransmissions,*_reordered,*_duplicates,*_keep_alives,"
+)
+
+// timeLayout has a fixed width, so that times sort as text and parse by one pattern.
+const timeLayout = "2006-01-02T15:04:05.000000000Z"
+
+// csvView appends each row to one buffer. With encoding/csv's string for every
+// cell, writing a connection would cost about as much as analysing it.
+type csvView struct {
+	out *bufio.Writer
+	row []byte
+}
+
+// NewCSV returns a view that writes a row for each connection as it comes.
+func NewCSV(w io.Writer) View {
+	v := &csvView{out: bufio.NewWriterSize(w, 64<<10)}
+	v.row = []byte(connectionColumns + breakdownColumns + tlsColumns +
+		strings.ReplaceAll(directionColumns, "*", "c2s") + strings.ReplaceAll(directionColumns, "*", "s2c"))
+	_ = v.endRow() // only buffered, so that nothing is printed if no file can be read
+	return v
+}
+
+func (v *csvView) Add(e Entry) error {
+	v.text(e.File)
+	v.int(e.Stream)
+	if !e.Start.IsZero() {
+		v.row = e.Start.UTC().AppendFormat(v.row, timeLayout)
+	}
+	v.row = append(v.row, ',')
+	v.ms(e.Duration)
+	v.address(e.Client)
+	v.address(e.Server)
+	v.word(e.ClientBasis)
+	for _, d := range [...]time.Duration{e.RTT, e.Established, e.handshake(), e.response(), e.FirstByte} {
+		v.msIfKnown(d)
+	}
+	v.breakdown(e)
+	v.tls(e.TLS)
+	v.direction(&e.C2S)
+	v.direction(&e.S2C)
+	return v.endRow()
+}
+
+func (v *csvView) Close(*Outcome) error { return v.out.Flush() }
+
+func (v *csvView) breakdown(e Entry) {
+	if !e.explained() {
+		v.empty(strings.Count(breakdownColumns, ","))
+		return
+	}
+	b := &e.Breakdown
+	v.ms(b.Total)
+	v.word(b.Until)
+	v.ms(b.Network)
+	v.ms(b.Processing)
+	v.int(len(b.Waits))
+	v.ms(e.waited())
+	largest := b.Largest()
+	v.word(largest.Cause)
+	v.ms(largest.Cost)
+	v.word(strings.Join(largest.Alternatives, " "))
+	v.word(largest.Packet)
+	v.text(largest.Message)
+	v.word(largest.Recovery)
+}
+
+func (v *csvView) tls(t *capture.TLS) {
+	if v.bool(t != nil); t == nil {
+		v.empty(strings.Count(tlsColumns, ",") - 1)
+		return
+	}
+	// In some locales a spreadsheet starts a new cell, and so a formula, at a semicolon.
+	v.text(strings.ReplaceAll(t.SNI, ";", `\x3b`))
+	v.word(t.Version)
+	v.word(t.Cipher)
+	v.intIfKnown(int(t.GroupID))
+	v.word(t.Group)
+	v.bool(t.HRR)
+	v.bool(t.Resumed)
+	v.word(t.EarlyData)
+	v.bool(t.Complete)
+	v.bool(t.Decrypted)
+	v.word(t.Signature)
+	v.intIfKnown(t.ServerFlightBytes)
+	var alerts []string
+	for _, alert := range t.Alerts {
+		alerts = append(alerts, side(alert.FromClient)+":"+alert.Name)
+	}
+	v.word(strings.Join(alerts, " "))
+}
+
+func side(client bool) string {
+	if client {
+		return "client"
+	}
+	return "server"
+}
+
+func (v *csvView) direction(d *capture.Direction) {
+	v.int(d.Segments)
+	v.int(d.PayloadSegments)
+	v.row = append(strconv.AppendInt(v.row, d.PayloadBytes, 10), ',')
+	for _, n := range [...]int{d.SYNs, d.RepeatedPayloadSegments, d.Retransmissions, d.Reordered, d.Duplicates, d.KeepAlives} {
+		v.int(n)
+	}
+}
+
+func (v *csvView) endRow() error {
+	v.row[len(v.row)-1] = '\n'
+	_, err := v.out.Write(v.row)
+	v.row = v.row[:0]
+	return err
+}
+
+// text writes what a packet or a user supplied.
+func (v *csvView) text(s string) { v.word(table.EscapeCSV(s)) }
+
+// word writes one of pqlab's own names.
+func (v *csvView) word(s string) {
+	if strings.IndexByte(s, ',') >= 0 || strings.IndexByte(s, '"') >= 0 {
+		s = `"` + strings.ReplaceAll(s, `"`, `""`) + `"`
+	}
+	v.row = append(append(v.row, s...), ',')
+}
+
+func (v *csvView) empty(cells int) {
+	for range cells {
+		v.row = append(v.row, ',')
+	}
+}
+
+func (v *csvView) address(a netip.AddrPort) { v.row = append(a.AppendTo(v.row), ',') }
+func (v *csvView) bool(b bool)              { v.row = append(strconv.AppendBool(v.row, b), ',') }
+func (v *csvView) int(n int)                { v.row = append(strconv.AppendInt(v.row, int64(n), 10), ',') }
+func (v *csvView) ms(d time.Duration)       { v.row = append(appendMS(v.row, d), ',') }
+
+func (v *csvView) intIfKnown(n int) {
+	if n == 0 {
+		v.empty(1)
+	} else {
+		v.int(n)
+	}
+}
+
+func (v *csvView) msIfKnown(d time.Duration) {
+	if d == 0 {
+		v.empty(1)
+	} else {
+		v.ms(d)
+	}
+}
+
+// appendMS spells a duration in milliseconds, exactly, so that parts add up.
+func appendMS(out []byte, d time.Duration) []byte {
+	ns := uint64(d)
+	if d < 0 {
+		out, ns = append(out, '-'), -ns
+	}
+	out = strconv.AppendUint(out, ns/1e6, 10)
+	if ns%1e6 == 0 {
+		return out
+	}
+	// The leading 1 keeps the fraction's zeros, and then becomes the point.
+	point := len(out)
+	out = strconv.AppendUint(out, 1e6+ns%1e6, 10)
+	out[point] = '.'
+	return bytes.TrimRight(out, "0")
+}

@@ -1,0 +1,109 @@
+package pcapview
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/table"
+)
+
+// Title names a connection in a line.
+func (e Entry) Title(withFile bool) string {
+	if withFile {
+		return fmt.Sprintf("%s, stream %d: %s", table.Visible(e.File), e.Stream, e.ends())
+	}
+	return fmt.Sprintf("Stream %d: %s", e.Stream, e.ends())
+}
+
+func (e Entry) ends() string {
+	ends := e.Client.String() + " -> " + e.Server.String()
+	if e.TLS != nil && e.TLS.SNI != "" {
+		ends += " (" + table.Visible(shorten(e.TLS.SNI)) + ")"
+	}
+	return ends
+}
+
+// writeFacts shows what TCP did: when, how long each phase took, and the counts.
+func (e Entry) writeFacts(w io.Writer) {
+	if !e.Start.IsZero() {
+		fmt.Fprintf(w, "Seen from %s for %.1f ms", e.Start.UTC().Format("2006-01-02 15:04:05.000 UTC"), ms(e.Duration))
+		if e.RTT > 0 {
+			fmt.Fprintf(w, "; shortest round trip %.2f ms", ms(e.RTT))
+		}
+		fmt.Fprintln(w)
+	}
+	var phases []string
+	names := []string{"TCP connect", "TLS handshake", "response"}
+	for i, d := range []time.Duration{e.Established, e.handshake(), e.response()} {
+		if d > 0 {
+			phases = append(phases, fmt.Sprintf("%s %.1f ms", names[i], ms(d)))
+		}
+	}
+	if len(phases) > 0 {
+		fmt.Fprintln(w, strings.Join(phases, ", "))
+	}
+	if e.C2S.SYNs == 0 {
+		fmt.Fprintln(w, "The capture missed the opening SYN, so the time is not accounted for.")
+	}
+	if e.ClientBasis == "port" {
+		fmt.Fprintln(w, "The end with the higher port is taken to be the client.")
+	}
+	row := func(name string, d capture.Direction) []table.Cell {
+		cells := []table.Cell{table.Text(name)}
+		for _, n := range []int{d.Segments, d.PayloadSegments, int(d.PayloadBytes), d.Retransmissions, d.Reordered, d.Duplicates, d.KeepAlives} {
+			cells = append(cells, table.Text(number(n)))
+		}
+		return cells
+	}
+	writeTable(w, "Sender|>segments|>with payload|>bytes|>retransmitted|>reordered|>duplicated|>keep-alive",
+		[][]table.Cell{row("client", e.C2S), row("server", e.S2C)}, nil)
+}
+
+// costliest returns up to n waits, in order of time.
+func costliest(waits []capture.Wait, n int) []capture.Wait {
+	waits = slices.SortedStableFunc(slices.Values(waits), func(a, b capture.Wait) int { return cmp.Compare(b.Cost, a.Cost) })
+	waits = waits[:min(n, len(waits))]
+	slices.SortStableFunc(waits, func(a, b capture.Wait) int { return cmp.Compare(a.Start, b.Start) })
+	return waits
+}
+
+// writeTable takes headings between bars, with ">" before those of numbers. It
+// leaves write errors to w, which keeps them.
+func writeTable(w io.Writer, headings string, rows [][]table.Cell, notes []string) {
+	t := table.Table{Rows: func(yield func(table.Row) error) error {
+		for _, cells := range rows {
+			if err := yield(table.Row{Cells: cells}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+	for heading := range strings.SplitSeq(headings, "|") {
+		name, numeric := strings.CutPrefix(heading, ">")
+		t.Columns = append(t.Columns, table.Column{Name: name, Numeric: numeric, Decimals: 1})
+	}
+	if len(rows)+len(notes) > 0 {
+		fmt.Fprintln(w)
+	}
+	_ = t.Write(w, "text")
+	for _, note := range notes {
+		fmt.Fprintln(w, wrap(note, "  "))
+	}
+}
+
+// wrap breaks a sentence between words, and indents the lines after the first.
+func wrap(sentence, indent string) string {
+	const width = 100
+	lines := strings.Split(text.WrapSoft(sentence, width-len(indent)), "\n")
+	for i := range lines {
+		lines[i] = strings.TrimSpace(lines[i])
+	}
+	return strings.Join(lines, "\n"+indent)
+}

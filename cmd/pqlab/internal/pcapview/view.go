@@ -1,0 +1,88 @@
+// Package pcapview reads capture files through the analyser, and shows their
+// connections as text, JSON or CSV. Its memory does not grow with the files.
+package pcapview
+
+import (
+	"time"
+
+	"github.com/pqlab/pqlab/capture"
+)
+
+// View takes connections as the analyser reports them.
+type View interface {
+	Add(Entry) error
+	Close(*Outcome) error
+}
+
+// Entry is a connection, and the file that it came from.
+type Entry struct {
+	File string
+	*capture.Connection
+}
+
+// Stdin names standard input in results, where "-" would look like a formula.
+const Stdin = "stdin"
+
+// Outcome is what reading the files came to.
+type Outcome struct {
+	Files   []FileTotals
+	Totals  capture.Totals
+	Matched int
+	// Warnings qualify the results. Errors name the files that could not be read.
+	Warnings, Errors []string
+}
+
+// FileTotals counts what one file held.
+type FileTotals struct {
+	File string `json:"file"`
+	capture.Totals
+	// Complete is false where reading ended before the file's proper end.
+	Complete bool `json:"complete"`
+}
+
+// handshake is the TLS handshake alone, as in an archive's handshake_ms. Like
+// the analyser's own times, it is 0 where unknown.
+func (e Entry) handshake() time.Duration { return between(e.Established, e.Secured) }
+
+// response is what remains of the time to the first byte after the handshakes.
+func (e Entry) response() time.Duration {
+	if e.TLS != nil {
+		return between(e.Secured, e.FirstByte)
+	}
+	return between(e.Established, e.FirstByte)
+}
+
+func between(from, to time.Duration) time.Duration {
+	if from <= 0 || to < from {
+		return 0
+	}
+	return to - from
+}
+
+// explained reports whether the connection's time is accounted for.
+func (e Entry) explained() bool { return e.Breakdown.Total > 0 }
+
+// elapsed runs from the SYN to the first byte, or to as far as the connection got.
+func (e Entry) elapsed() time.Duration {
+	if e.explained() {
+		return e.Breakdown.Total
+	}
+	return max(e.Established, e.Secured, e.FirstByte)
+}
+
+func (e Entry) waited() (sum time.Duration) {
+	for i := range e.Breakdown.Waits {
+		sum += e.Breakdown.Waits[i].Cost
+	}
+	return sum
+}
+
+// cause names the largest wait, and is empty where the time is not accounted for.
+func (e Entry) cause() string {
+	if !e.explained() {
+		return ""
+	}
+	return e.Breakdown.Largest().Cause
+}
+
+func ms(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

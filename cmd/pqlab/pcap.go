@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/pqlab/pqlab/cmd/pqlab/internal/pcapview"
+	"github.com/pqlab/pqlab/internal/invoker"
+	"github.com/pqlab/pqlab/internal/ladder"
+)
+
+func init() { commands = append(commands, pcapCommand) }
+
+// pcapFilters are the flags that pcapview.Filter.Set takes.
+var pcapFilters = []struct{ name, usage string }{
+	{"stream", "only stream `N`, counted from 0 in each file; text shows its ladder"},
+	{"host", "only with this `ADDRESS` or network at either end"},
+	{"port", "only with this `PORT` at either end"},
+	{"sni", "only with this server `NAME`, or a pattern such as '*.example.org'"},
+	{"group", "only where the server chose this `GROUP`, by name or code point"},
+	{"cause", "only with a wait of this `CAUSE`, such as server-data-lost, or none"},
+	{"slower-than", "only over this `TIME`, such as 200ms, from SYN to first byte or stall"},
+}
+
+func pcapCommand() *cli.Command {
+	flags := []cli.Flag{
+		&cli.StringFlag{Name: "format", Value: "text", Usage: "the `FORMAT`: text, json, csv"},
+		&cli.StringSliceFlag{Name: "keylog", KeepSpace: true, Usage: "decrypt TLS 1.3 handshakes with the secrets in `FILE`"},
+		&cli.IntFlag{Name: "top", Value: 5, Usage: "show the `N` slowest connections in text"},
+		&cli.BoolFlag{Name: "ladder", DisableDefaultText: true, Usage: "show those connections packet by packet"},
+		&cli.StringFlag{Name: "svg", Usage: "save the ladder of the slowest matching connection as `FILE`"},
+	}
+	for _, filter := range pcapFilters {
+		flags = append(flags, &cli.StringSliceFlag{Name: filter.name, Usage: filter.usage})
+	}
+	return &cli.Command{
+		Name:      "pcap",
+		Usage:     "explain the TCP and TLS connections in capture files",
+		ArgsUsage: "FILE...",
+		Description: "Reads pcap and pcapng, also under gzip or zstd; - is standard input.\n" +
+			"Every filter must match. Repeat one, or give it a list with commas, for any of several values.\n\n" +
+			"Examples:\n   pqlab pcap client.pcapng --keylog keys.log\n" +
+			"   pqlab pcap client.pcapng --stream 12 --svg ladder.svg\n" +
+			"   pqlab pcap *.pcap --group X25519MLKEM768 --slower-than 500ms --format csv",
+		Flags:  append(flags, &cli.BoolFlag{Name: "tls-only", DisableDefaultText: true, Usage: "only with a TLS hello"}),
+		Action: explainCaptures,
+	}
+}
+
+func explainCaptures(c *cli.Context) error {
+	if err := checkCaptureArgs(c); err != nil {
+		return err
+	}
+	scan, err := newScan(c)
+	if err != nil {
+		return err
+	}
+	slowest := &pcapview.Slowest{View: scan.View, Limit: 1}
+	if c.IsSet("svg") {
+		scan.View, scan.Ladders, scan.Brief = slowest, true, false
+	}
+	defer collectLessOften()()
+	outcome, err := scan.Run(c.Context, c.Args().Slice())
+	if err == nil && len(slowest.Entries) > 0 {
+		err = saveCaptureLadder(c, slowest.Entries[0], outcome.Matched)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(outcome.Errors) > 0:
+		return badInput("%s", strings.Join(outcome.Errors, "\npqlab: "))
+	case c.IsSet("svg") && outcome.Matched == 0:
+		return badInput("--svg %s was not written: there is no connection to draw", c.String("svg"))
+	}
+	return nil
+}
+
+func checkCaptureArgs(c *cli.Context) error {
+	paths := c.Args().Slice()
+	if len(paths) == 0 {
+		return badInput("name a capture file, as in `pqlab pcap client.pcapng`, or - for standard input")
+	}
+	if i := slices.Index(paths, "-"); i >= 0 {
+		if slices.Contains(paths[i+1:], "-") {
+			return badInput("standard input can be read only once; give - once")
+		}
+		if file, ok := c.App.Reader.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+			return badInput("standard input is a terminal; pipe a capture in, or name a file")
+		}
+	}
+	if c.Int("top") < 1 {
+		return badInput("--top must be 1 or more")
+	}
+	if c.IsSet("svg") {
+		return checkLadderPath(c.String("svg"))
+	}
+	return nil
+}
+
+// checkLadderPath keeps `--svg *.pcap` from replacing a capture with a figure.
+func checkLadderPath(path string) error {
+	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+		return badInput("--svg %s: there is no folder %s; create it first", path, filepath.Dir(path))
+	}
+	info, err := os.Lstat(path)
+	if !strings.EqualFold(filepath.Ext(path), ".svg") || err == nil && !info.Mode().IsRegular() {
+		return badInput("--svg %s: name a regular file that ends in .svg", path)
+	}
+	return nil
+}
+
+func newScan(c *cli.Context) (*pcapview.Scan, error) {
+	scan := &pcapview.Scan{Stdin: c.App.Reader, Stderr: c.App.ErrWriter}
+	for _, filter := range pcapFilters {
+		for _, value := range c.StringSlice(filter.name) {
+			if err := scan.Filter.Set(filter.name, value); err != nil {
+				return nil, inputError{err}
+			}
+		}
+	}
+	if c.Bool("tls-only") {
+		scan.Filter.RequireTLS()
+	}
+	switch format := strings.ToLower(c.String("format")); format {
+	case "text":
+		scan.Ladders = c.Bool("ladder") || c.IsSet("stream") && !c.IsSet("ladder")
+		scan.View = pcapview.NewText(c.App.Writer, pcapview.TextOptions{
+			Top: max(c.Int("top"), len(scan.Filter.Streams)), Ladder: scan.Ladders,
+			Filter: scan.Filter.Text, KeyLogs: c.StringSlice("keylog"),
+		})
+	case "json":
+		scan.View = pcapview.NewJSON(c.App.Writer)
+	case "csv":
+		scan.View, scan.Brief = pcapview.NewCSV(c.App.Writer), true
+	default:
+		return nil, badInput("there is no format %q; choose from text, json, csv", format)
+	}
+	if c.Bool("ladder") && !scan.Ladders {
+		return nil, badInput("--ladder is for the text format; leave --format off, or save a ladder with --svg")
+	}
+	for _, path := range c.StringSlice("keylog") {
+		log, err := pcapview.ReadKeyLog(path)
+		if err != nil {
+			return nil, badInput("--keylog %s: %v", path, err)
+		}
+		scan.KeyLogs = append(scan.KeyLogs, log)
+	}
+	return scan, nil
+}
+
+// collectLessOften trades a little memory for speed, and returns the undoing.
+func collectLessOften() func() {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	previous := debug.SetGCPercent(100)
+	return func() { debug.SetGCPercent(previous) }
+}
+
+func saveCaptureLadder(c *cli.Context, e pcapview.Entry, matched int) error {
+	path := c.String("svg")
+	var figure bytes.Buffer
+	err := ladder.SVG(&figure, e.Title(c.NArg() > 1), e.Connection)
+	if err == nil {
+		err = invoker.Current().WriteFile(path, figure.Bytes())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	which := ""
+	if matched > 1 {
+		which = fmt.Sprintf(", the slowest of %d,", matched)
+	}
+	fmt.Fprintf(c.App.ErrWriter, "Saved the ladder of stream %d%s as %s\n", e.Stream, which, path)
+	return nil
+}
