@@ -34,7 +34,7 @@ var checks = []struct {
 	{"loss-mismatch", "the link's loss differs from loss_pct by more than chance; see measured_loss_pct.",
 		func(p *profile, alpha float64) bool {
 			asked := p.asked("loss_pct")
-			return !math.IsNaN(asked) && stats.RateDisagrees(p.linkDrops, p.linkPackets, asked/100, alpha)
+			return !math.IsNaN(asked) && !p.dropsChosen() && stats.RateDisagrees(p.linkDrops, p.linkPackets, asked/100, alpha)
 		}},
 	{"rtt-mismatch", "the round trip on the wire differs from rtt_ms; see wire_rtt_ms.",
 		func(p *profile, alpha float64) bool {

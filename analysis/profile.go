@@ -111,6 +111,12 @@ func (p *profile) asked(axis string) float64 {
 	return value
 }
 
+// dropsChosen reports whether the link lost packets by rule, so that its losses are not chance.
+func (p *profile) dropsChosen() bool {
+	drop := p.planned.Axes["drop"]
+	return drop != "" && drop != "none"
+}
+
 // percent is NaN, and so unknown, for 0 of 0.
 func percent(part, whole int) float64 { return 100 * float64(part) / float64(whole) }
 

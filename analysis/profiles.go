@@ -1,6 +1,8 @@
 package analysis
 
 import (
+	"math"
+
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/internal/table"
@@ -53,7 +55,12 @@ var profileMeasures = []measure{
 	classCount("one_second", classOneSecond),
 	classCount("longer", classLonger),
 	figure("one_second_pct", 2, func(p *profile) float64 { return percent(p.classes[classOneSecond], p.requests) }),
-	figure("one_second_predicted_pct", 2, func(p *profile) float64 { return predictedOneSecondPct(p.asked("loss_pct")) }),
+	figure("one_second_predicted_pct", 2, func(p *profile) float64 {
+		if p.dropsChosen() {
+			return math.NaN()
+		}
+		return predictedOneSecondPct(p.asked("loss_pct"))
+	}),
 	{table.Column{Name: "syn_lost", Numeric: true}, func(p *profile) table.Cell { return intCell(p.synLost) }},
 	typical("server_payload_segments", func(p *profile) map[int]int { return p.payloadSegments }),
 	typical("server_flight_bytes", func(p *profile) map[int]int { return p.flightBytes }),

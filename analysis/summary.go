@@ -44,8 +44,11 @@ func (s *Study) summaryTable() *table.Table {
 		t.Notes = slices.Insert(t.Notes, 0, "Every row: "+strings.Join(common, ", ")+".")
 	}
 	if s.Measured() {
-		t.Notes = slices.Insert(t.Notes, 0, "Percentiles are of the time to first byte, over successes. "+
-			"The share delayed by about 1 s stands beside its prediction, 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p.")
+		note := "Percentiles are of the time to first byte, over successes."
+		if slices.ContainsFunc(s.profiles, func(p *profile) bool { return !p.dropsChosen() }) {
+			note += " The share delayed by about 1 s stands beside its prediction, 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p."
+		}
+		t.Notes = slices.Insert(t.Notes, 0, note)
 	}
 	return t
 }

@@ -42,6 +42,8 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 			if err := keeper.offer(result); err != nil {
 				return batch, captures, err
 			}
+			r.drops.note(j.profile, result)
+			r.options.Trace(traceOf(bench, result))
 			batch.Requests = append(batch.Requests, result.Record)
 			lateness = append(lateness, result.Link.Lateness...)
 		}
@@ -61,6 +63,7 @@ func (p *Plan) trial(j job, i int) lab.Trial {
 	return lab.Trial{
 		SeedToServer: p.seed(j.profile.ID, request, "to server"),
 		SeedToClient: p.seed(j.profile.ID, request, "to client"),
+		Drops:        j.profile.Drops,
 	}
 }
 

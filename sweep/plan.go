@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
 )
 
@@ -16,6 +17,8 @@ import (
 type (
 	// Override replaces a key of a grid, as a command-line flag does.
 	Override = grid.Override
+	// Flag is the name and help of a flag that sets an axis.
+	Flag = grid.Key
 	// InputError is a mistake in a grid or a flag.
 	InputError = grid.Error
 )
@@ -24,6 +27,8 @@ type (
 type Plan struct {
 	grid     *grid.Grid
 	profiles []grid.Profile
+	// single marks a plan from flags, whose errors should not speak of a sweep.
+	single bool
 }
 
 // Load reads a grid file or, where there is none, the built-in grid of that
@@ -39,6 +44,22 @@ func Load(file string, only []string, overrides ...Override) (*Plan, error) {
 	}
 	return &Plan{grid: g, profiles: profiles}, nil
 }
+
+// ProfileFlags lists the flags that describe one profile.
+func ProfileFlags() []Flag { return grid.Axes() }
+
+// Single plans one profile from flags. Unless they say otherwise, it is one
+// hybrid request with no warm-up, and every packet is kept.
+func Single(overrides ...Override) (*Plan, error) {
+	g, err := grid.Single("run", overrides...)
+	if err != nil {
+		return nil, err
+	}
+	return &Plan{grid: g, profiles: g.Profiles, single: true}, nil
+}
+
+// Select returns the IDs of an archive's profiles that match filters of the form AXIS=VALUE.
+func Select(m archive.Manifest, only []string) ([]string, error) { return grid.Archived(m, only) }
 
 // Name is the grid's name.
 func (p *Plan) Name() string { return p.grid.Name }

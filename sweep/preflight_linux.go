@@ -52,6 +52,8 @@ func (m memo[T]) get(key string, work func() (T, error)) (T, error) {
 type preflight struct {
 	scratch string
 	log     io.Writer
+	// trace, if set, is given each trial request that fails.
+	trace func(Trace)
 
 	stacks      memo[*stack.Stack]
 	credentials memo[stack.Credentials]
@@ -138,7 +140,7 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 func labConfig(p *grid.Profile) (lab.Config, error) {
 	impairment := lab.Impairment{Delay: p.RTT / 2, Loss: p.Loss}
 	config := lab.Config{Link: lab.Builtin, Layout: p.Layout, MTU: p.MTU, InitCwnd: p.InitCwnd, ToServer: impairment, ToClient: impairment}
-	if p.Link == lab.Builtin {
+	if p.Link == lab.Builtin || len(p.Drops) > 0 {
 		return config, nil
 	}
 	switch present, err := lab.HasNetem(); {
@@ -198,13 +200,21 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 		return err
 	}
 	result, err := bench.Request(ctx, lab.Trial{})
+	var fault string
 	switch {
 	case err != nil:
 		return err
 	case !result.Record.OK:
-		return &obstacle{pair + ": a trial request failed: " + result.Record.Error, tryDoctor}
+		fault = "a trial request failed: " + result.Record.Error
 	case result.Record.Group != setup.Endpoint.Group:
-		return &obstacle{fmt.Sprintf("%s: the handshake used the group %q instead", pair, result.Record.Group), tryDoctor}
+		fault = fmt.Sprintf("the handshake used the group %q instead", result.Record.Group)
+	default:
+		return nil
 	}
-	return nil
+	if f.trace != nil {
+		trace := traceOf(bench, result)
+		trace.Preflight = true
+		f.trace(trace)
+	}
+	return &obstacle{pair + ": " + fault, tryDoctor}
 }

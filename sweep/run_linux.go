@@ -32,6 +32,9 @@ type Options struct {
 	// Version and Command go into the provenance.
 	Version string
 	Command []string
+	// Trace, if set, is given each measured request, and each trial request of
+	// the preflight that fails. Lanes may call it at the same time.
+	Trace func(Trace)
 }
 
 // runner is one invocation's work on an archive.
@@ -42,6 +45,7 @@ type runner struct {
 	setups  map[string]rig.Setup
 	runID   string
 	meter   *progress.Meter
+	drops   dropTally
 }
 
 // Run measures whatever part of the plan the archive still lacks.
@@ -50,6 +54,9 @@ func (p *Plan) Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	options.Log = cmp.Or(options.Log, io.Discard)
+	if options.Trace == nil {
+		options.Trace = func(Trace) {}
+	}
 	r := &runner{plan: p, options: options}
 	defer func() {
 		if r.writer != nil {
@@ -75,7 +82,9 @@ func (p *Plan) Run(ctx context.Context, options Options) (err error) {
 	if err := r.prepare(ctx, folder.Path, profilesOf(jobs)); err != nil {
 		return err
 	}
-	return r.measureAll(ctx, slices.DeleteFunc(jobs, func(j job) bool { return r.setups[j.profile.ID].Stack == nil }))
+	err = r.measureAll(ctx, slices.DeleteFunc(jobs, func(j job) bool { return r.setups[j.profile.ID].Stack == nil }))
+	r.drops.warn(options.Log, p.profiles)
+	return err
 }
 
 func (r *runner) openArchive() (err error) {
@@ -105,6 +114,7 @@ func (r *runner) prepare(ctx context.Context, scratch string, profiles []grid.Pr
 		return err
 	}
 	checks := newPreflight(scratch, r.options.Log)
+	checks.trace = r.options.Trace
 	r.setups, gaps, err = checks.prepareAll(ctx, profiles, r.plan.grid.Timeout)
 	if err = cmp.Or(err, r.refuse(gaps, len(profiles))); err != nil {
 		return err
@@ -132,6 +142,8 @@ func (r *runner) refuse(gaps []archive.Gap, profiles int) error {
 		profiles -= len(gap.Profiles)
 	}
 	switch {
+	case profiles == 0 && r.plan.single:
+		return &obstacle{gaps[0].Reason, gaps[0].Remedy}
 	case profiles == 0:
 		return fmt.Errorf("nothing is left that this machine can run:\n%s", listGaps(gaps))
 	case r.options.Strict && len(gaps) > 0:
@@ -170,7 +182,9 @@ func (r *runner) measureAll(ctx context.Context, jobs []job) error {
 				return err
 			}
 			batch, captures, err := r.measure(ctx, j)
-			if err != nil {
+			if err != nil && r.plan.single {
+				return err
+			} else if err != nil {
 				return fmt.Errorf("%s: %w; finished batches are kept, and the same command resumes", j.profile, err)
 			}
 			return r.writer.AddBatch(batch, captures)

@@ -163,7 +163,7 @@ func writeFlight(page *strings.Builder, c *capture.Connection) {
 func carriers(segments []capture.Segment, start, end int64) (count int, numbers string) {
 	var found []int
 	for _, s := range segments {
-		if !s.FromClient && s.Number > 0 && s.Mark != "retransmission" && s.Offset < end && start < s.Offset+int64(s.Length) {
+		if !s.FromClient && s.Number > 0 && s.Mark != retransmission && s.Offset < end && start < s.Offset+int64(s.Length) {
 			found = append(found, s.Number)
 		}
 	}

@@ -54,8 +54,9 @@ func rowsOf(c *capture.Connection) ([]row, error) {
 }
 
 const (
-	inferredMark = "?"
-	inferredNote = "A name with ? is inferred from order and size, for want of keys."
+	retransmission = "retransmission"
+	inferredMark   = "?"
+	inferredNote   = "A name with ? is inferred from order and size, for want of keys."
 )
 
 func describe(c *capture.Connection, s *capture.Segment) []string {
@@ -104,6 +105,13 @@ func isInferred(c *capture.Connection, s *capture.Segment, name string) bool {
 // placeWait puts a wait in the silence that holds most of it.
 func placeWait(rows []row, wait *capture.Wait) []row {
 	end := wait.Start + wait.Cost
+	// A wait is timed at the client, and so outlasts the server's repair. It reads best ahead of it.
+	for _, r := range slices.Backward(rows) {
+		if s := r.segment; wait.Recovery != "" && s != nil && s.Mark == retransmission && wait.Start < s.At && s.At <= end {
+			end = s.At
+			break
+		}
+	}
 	position, at, longest := len(rows), max(wait.Start, rows[len(rows)-1].at), time.Duration(-1)
 	for i := range rows {
 		from, to := max(rows[i].at, wait.Start), end
@@ -118,15 +126,12 @@ func placeWait(rows []row, wait *capture.Wait) []row {
 }
 
 func waitLabel(wait *capture.Wait) string {
-	label := fmt.Sprintf("wait of %s ms: %s", millis(wait.Cost), causes(wait))
-	var details []string
-	for _, detail := range []string{wait.Packet, wait.Recovery} {
-		if detail != "" {
-			details = append(details, detail)
-		}
+	label := fmt.Sprintf("wait %s ms: %s", millis(wait.Cost), causes(wait))
+	if _, number, isData := strings.Cut(wait.Packet, "-data:"); isData && len(wait.Alternatives) == 0 {
+		label += " #" + number
 	}
-	if len(details) > 0 {
-		label += " (" + strings.Join(details, ", ") + ")"
+	if wait.Recovery != "" {
+		label += ", " + wait.Recovery
 	}
 	return printable(label)
 }

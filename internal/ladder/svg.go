@@ -41,7 +41,7 @@ func SVG(w io.Writer, title string, c *capture.Connection) error {
 	if err != nil {
 		return err
 	}
-	heading := wrap(strings.Fields(printable(title)), 100)
+	heading := wrap(strings.Fields(printable(title)), 115)
 	top := 18*len(heading) + 34
 	rungs, bottom := layOut(rows, top+6)
 	notes := append(legend(c, rows), "Times are in ms. Time runs downwards, not to scale: bursts are spread out and silences shortened.")

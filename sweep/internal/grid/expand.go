@@ -80,7 +80,11 @@ func (a axis) read(d document) (choices []choice, err error) {
 	if a.choices != nil {
 		choices, err = a.choices(d)
 	} else {
-		choices, err = a.parseChoices(cmp.Or(d.get(a.key), &node{text: a.fallback + a.unit}))
+		n := cmp.Or(d.get(a.key), &node{text: a.fallback + a.unit})
+		if a.joinsCommas && n.kind == scalar {
+			n = &node{at: n.at, kind: list, items: []*node{n}}
+		}
+		choices, err = a.parseChoices(n)
 	}
 	if err != nil {
 		return nil, err
@@ -220,6 +224,10 @@ func (g *Grid) refuseImpossible(p Profile, places map[string]place) error {
 	switch {
 	case p.Layout == "direct" && p.Link == "builtin":
 		return culprit("layout", "link").errorf("layout direct has no place between the hosts for link builtin; use link netem, or layout routed")
+	case len(p.Drops) > 0 && p.Link == "netem":
+		return culprit("drop", "link").errorf("link netem cannot drop a chosen packet; use link builtin or auto")
+	case len(p.Drops) > 0 && p.Layout == "direct":
+		return culprit("drop", "layout").errorf("layout direct needs netem, which cannot drop a chosen packet; use layout routed")
 	case 3*p.RTT >= g.Timeout:
 		return culprit("rtt", "timeout").errorf("a request takes three round trips, %v at rtt %v, and the timeout is %v; raise timeout or lower rtt", 3*p.RTT, p.RTT, g.Timeout)
 	}

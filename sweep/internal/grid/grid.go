@@ -73,6 +73,34 @@ func FromFlags(name string, overrides ...Override) (*Grid, error) {
 	return build(name, "", document{&node{}, flags})
 }
 
+// Single makes a grid of one profile, whose every packet is kept.
+func Single(name string, overrides ...Override) (*Grid, error) {
+	flags, err := readFlags(overrides)
+	if err != nil {
+		return nil, err
+	}
+	defaults := &node{kind: mapping}
+	for _, o := range []Override{{"tls", "hybrid"}, {"requests", "1"}, {"warmup", "0"}, {"capture", "all"}, {"lanes", "1"}} {
+		defaults.fields = append(defaults.fields, field{key: o.Key, value: &node{text: o.Value}})
+	}
+	g, err := build(name, "", document{defaults, flags})
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range axes {
+		if values := g.valuesOf(a); len(values) > 1 {
+			key := a.key
+			if i := slices.IndexFunc(tlsParts, func(part string) bool {
+				return flags.get(part) != nil && strings.Contains(flags.get(part).text, ",")
+			}); key == "tls" && i >= 0 {
+				key = tlsParts[i]
+			}
+			return nil, flagPlace(key).errorf("has %d values, and a run is one profile; give one, or list them in a grid for `pqlab sweep`", len(values))
+		}
+	}
+	return g, nil
+}
+
 // Batches is the number of batches in each profile.
 func (g *Grid) Batches() int { return (g.Requests + g.Batch - 1) / g.Batch }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/stack"
 )
 
@@ -27,6 +28,8 @@ type axis struct {
 	compared bool
 	// partOfTLS marks columns that the tls key fills.
 	partOfTLS bool
+	// joinsCommas marks an axis on which commas outside a list make one value.
+	joinsCommas bool
 	// choices replaces the usual reading of one value or a list.
 	choices func(document) ([]choice, error)
 	codec[Profile]
@@ -109,6 +112,11 @@ var axes = []axis{
 		key: "verify", fallback: "true",
 		help:  "true verifies the server's certificate; false loads the default CA bundle and enforces nothing",
 		codec: bind(func(p *Profile) *bool { return &p.Verify }, boolean, strconv.FormatBool),
+	},
+	{
+		key: "drop", fallback: "none", joinsCommas: true,
+		help:  "packets that every request loses, such as syn, synack@2, server-data:3, client-ack:1448 or client-fin",
+		codec: bind(func(p *Profile) *[]lab.DropRule { return &p.Drops }, dropRules, dropColumn),
 	},
 }
 

@@ -1,8 +1,11 @@
 package grid
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/pqlab/pqlab/archive"
 )
 
 // Only returns the profiles that match filters of the form AXIS=VALUE, in grid
@@ -26,6 +29,26 @@ func (g *Grid) Only(filters []string) ([]Profile, error) {
 		return nil, flagPlace("only").errorf("no profile matches all of %s; leave one out", strings.Join(filters, " and "))
 	}
 	return profiles, nil
+}
+
+// Archived returns the IDs of an archive's profiles that match filters as Only takes them.
+func Archived(m archive.Manifest, filters []string) ([]string, error) {
+	g := &Grid{Profiles: make([]Profile, len(m.Profiles))}
+	for i, archived := range m.Profiles {
+		g.Profiles[i].ID = archived.ID
+		for _, a := range axes {
+			// A value that only a later release knows stays unset, and the other axes still select.
+			if set, err := a.parse(cmp.Or(archived.Axes[a.columnName()], a.fallback) + a.unit); err == nil {
+				set(&g.Profiles[i])
+			}
+		}
+	}
+	profiles, err := g.Only(filters)
+	ids := make([]string, len(profiles))
+	for i, p := range profiles {
+		ids[i] = p.ID
+	}
+	return ids, err
 }
 
 // rejoin gives each filter one axis, whether or not the flag parser has split

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/pqlab/pqlab/lab"
 )
 
 // Profile is one point of a grid. Compare profiles by ID.
@@ -29,6 +31,8 @@ type Profile struct {
 	Client   string
 	Isolate  bool
 	Verify   bool
+	// Drops are the packets that every request loses.
+	Drops []lab.DropRule
 	// Repeat counts from 1.
 	Repeat int
 }

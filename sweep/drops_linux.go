@@ -1,0 +1,78 @@
+package sweep
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/internal/rig"
+)
+
+// dropTally counts the requests in which a rule found no packet to drop. Unless
+// told, a user would read them as showing that the loss costs nothing.
+type dropTally struct {
+	mutex    sync.Mutex
+	requests map[string]int // by profile
+	misses   map[profileRule]int
+}
+
+type profileRule struct {
+	profile string
+	rule    lab.DropRule
+}
+
+func (t *dropTally) note(profile *grid.Profile, result *rig.Result) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.requests == nil {
+		t.requests, t.misses = map[string]int{}, map[profileRule]int{}
+	}
+	t.requests[profile.ID]++
+	for _, rule := range profile.Drops {
+		if !matched(rule, result) {
+			t.misses[profileRule{profile.ID, rule}]++
+		}
+	}
+}
+
+func (t *dropTally) warn(w io.Writer, profiles []grid.Profile) {
+	for _, profile := range profiles {
+		for _, rule := range profile.Drops {
+			if misses := t.misses[profileRule{profile.ID, rule}]; misses > 0 {
+				fmt.Fprintf(w, "warning: drop %s matched no packet in %d of %s (%s); a ladder shows which packets there are\n",
+					rule, misses, count(t.requests[profile.ID], "request"), profile)
+			}
+		}
+	}
+}
+
+// matched reports whether a request had the packet that a rule names.
+func matched(rule lab.DropRule, result *rig.Result) bool {
+	if slices.ContainsFunc(result.Record.Drops, func(d archive.Drop) bool { return d.Packet == rule.String() }) {
+		return true
+	}
+	if result.Connection == nil {
+		return false
+	}
+	// The link logs a FIN that rides on data, and an ACK that covers more than
+	// the rule's byte, under other names. Those are counted at the taps.
+	name, attemptText, _ := strings.Cut(rule.String(), "@")
+	word, byteText, _ := strings.Cut(name, ":")
+	side, kind, _ := strings.Cut(word, "-")
+	attempt, _ := strconv.Atoi(attemptText) // 0 for the first
+	covered, _ := strconv.ParseInt(byteText, 10, 64)
+	var candidates int
+	for _, s := range result.Connection.Ladder() {
+		bare := s.Length == 0 && !s.SYN && !s.FIN && !s.RST
+		if s.FromClient == (side == "client") && (kind == "fin" && s.FIN || kind == "ack" && bare && s.Acked >= covered) {
+			candidates++
+		}
+	}
+	return candidates >= max(attempt, 1)
+}
