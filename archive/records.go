@@ -133,12 +133,23 @@ type Request struct {
 	// ServerRestarted says that the server did not come free after this request.
 	ServerRestarted bool `column:"server_restarted"`
 
-	// Cause names the largest wait.
+	// Cause names the largest wait, and Waits lists all before the first byte.
 	Cause string `column:"cause"`
+	Waits []Wait `column:"waits"`
 
 	// ClientPort finds the connection in the batch's captures, if Captured.
 	ClientPort Optional[int] `column:"client_port"`
 	Captured   bool          `column:"captured"`
+}
+
+// Wait is a stretch of a request in which nothing moved, as the packets explain it.
+type Wait struct {
+	Cause string  `json:"cause"`
+	Cost  float64 `json:"cost_ms"`
+	// Packet names the lost packet as --drop does, and Message the TLS messages in it.
+	Packet   string `json:"packet,omitempty"`
+	Message  string `json:"message,omitempty"`
+	Recovery string `json:"recovery,omitempty"`
 }
 
 // Drop is one packet that the link lost.

@@ -16,10 +16,13 @@ type timeline struct {
 	// was no sample. At a client's own tap, the server's is the whole round trip.
 	reach [2]time.Duration
 	tls   *TLS
+	// sack says that both sides offered selective acknowledgements.
+	sack bool
 }
 
 func newTimeline(f *flow) *timeline {
 	t := &timeline{log: f.detail.log, client: uint8(f.client), server: uint8(1 - f.client), tls: f.result.TLS}
+	t.sack = f.senders[0].sackPermitted && f.senders[1].sackPermitted
 	t.reach = [2]time.Duration{t.shortestAck(0), t.shortestAck(1)}
 	return t
 }
@@ -64,7 +67,10 @@ func (t *timeline) describe(c *Connection) {
 			break
 		}
 	}
-	if t.tls == nil {
+	if c.Breakdown = t.explain(); t.tls == nil {
+		if c.Breakdown.Until == untilFirstByte {
+			c.FirstByte = c.Breakdown.Total
+		}
 		return
 	}
 	for _, message := range t.tls.Messages {

@@ -47,7 +47,8 @@ type Wait struct {
 // the costs of Waits add up to Total exactly.
 type Breakdown struct {
 	Total time.Duration
-	// Until is where Total ends: "first byte", "handshake", "connect" or "stall".
+	// Until is where Total ends: "first byte", "handshake", "connect", "last
+	// message" for an exchange that broke off, or "stall" for one that got stuck.
 	Until string
 	// Network is the least time that the exchange's turns take on this path.
 	Network time.Duration

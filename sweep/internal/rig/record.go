@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/lab"
 )
 
@@ -19,7 +20,7 @@ func Millis(d time.Duration) archive.Optional[float64] {
 func (r *Result) record(a attempt, link string, tapMissed int, clockHeld bool) {
 	record := &r.Record
 	*record = archive.Request{
-		OK: a.failure == "", Error: a.failure, TapMissed: archive.Known(tapMissed + r.Link.Missed),
+		OK: a.failure == "", Error: a.failure, Cause: capture.CauseUnknown, TapMissed: archive.Known(tapMissed + r.Link.Missed),
 		LinkPackets: archive.Known(r.Link.Packets), LinkDrops: archive.Known(r.Link.Lost + r.Link.Overflowed),
 	}
 	if record.OK {
@@ -83,4 +84,8 @@ func (r *Result) blindToLoss(client, server int) {
 	record, unknown := &r.Record, archive.Optional[float64]{}
 	record.Startup, record.Connect, record.Handshake, record.Response = unknown, unknown, unknown, unknown
 	record.ClientRetransmissions, record.ServerRetransmissions = archive.Known(client), archive.Known(server)
+	record.Waits, record.Cause = nil, capture.CauseUnknown
+	if record.OK && record.LinkDrops.Value == 0 && client+server == 0 && r.Connection != nil && len(r.Connection.Breakdown.Waits) == 0 {
+		record.Cause = capture.CauseNone
+	}
 }

@@ -116,6 +116,10 @@ func (r *Rig) collect(a attempt) (*Result, error) {
 		}
 	}
 	result.record(a, r.setup.Lab.Link, missed[0]+missed[1], clockHeld(a.launched, drained))
+	if startup := result.Record.Startup; startup.Known {
+		r.quickestStart = min(r.quickestStart, startup.Value)
+		result.recordCause(r.quickestStart)
+	}
 	return result, nil
 }
 

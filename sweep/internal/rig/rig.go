@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -46,11 +47,13 @@ type Rig struct {
 	keyLog, clientErrors *spool
 	// idleSockets is how many TCP sockets the server's host has between requests.
 	idleSockets int
+	// quickestStart is the least time, in ms, that a client has taken to send its SYN.
+	quickestStart float64
 }
 
 // Open builds the lab and returns once the server listens.
 func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
-	r := &Rig{setup: setup}
+	r := &Rig{setup: setup, quickestStart: math.Inf(1)}
 	defer func() {
 		if err != nil {
 			_ = r.Close() // the first error is the one to report

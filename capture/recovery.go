@@ -1,0 +1,57 @@
+package capture
+
+import (
+	"time"
+
+	"github.com/pqlab/pqlab/capture/internal/wire"
+)
+
+// recovery says what made a sender retransmit a packet that was due at the tap
+// at a given time. ACKs pass the tap wherever it stands, so one rule serves both
+// ends: a retransmission that follows an ACK closely is fast, and any other
+// came from a timer.
+func (t *timeline) recovery(resent *event, due time.Duration) string {
+	side := resent.side
+	var prompt *event
+	holeReported, tail, attempts := false, true, 1
+	for i := range t.log {
+		switch e := &t.log[i]; {
+		case e.at > resent.at || e == resent:
+		case e.side == side:
+			tail = tail && (e.length == 0 || e.end() <= resent.end())
+			if e.covers(resent.start) {
+				attempts++
+			}
+		case e.ack <= resent.start && t.soonestAnswer(side, e) <= resent.at && !e.lost && !e.has(wire.SYN):
+			holeReported = holeReported || e.sacked > resent.start
+			if e.sacked > resent.start || e.ack == resent.start && e.length == 0 && (!t.sack || e.at > due+t.rtt()) {
+				prompt = e
+			}
+		}
+	}
+	// RACK waits a quarter of a round trip, and some timer ticks, for stragglers.
+	if prompt != nil && resent.at-prompt.at-t.reach[side] < t.rtt()/2+30*time.Millisecond {
+		if t.answersProbe(prompt, due) {
+			return RecoveryTailLossProbe
+		}
+		return RecoveryFastRetransmit
+	}
+	// The first timer to fire on an unreported tail is the probe's (RFC 8985, section 7.2).
+	if t.sack && tail && !holeReported && attempts <= 2 && resent.at-due < t.rtt()*5/2+leastTimeout+60*time.Millisecond {
+		return RecoveryTailLossProbe
+	}
+	return RecoveryTimeout
+}
+
+// answersProbe reports whether the data that an ACK reports came so long after
+// the rest that a probe must have sent it.
+func (t *timeline) answersProbe(ack *event, due time.Duration) bool {
+	var sent *event
+	for i := range t.log {
+		e := &t.log[i]
+		if e.side != ack.side && e.length > 0 && e.end() == ack.sacked && t.soonestAnswer(ack.side, e) <= ack.at {
+			sent = e
+		}
+	}
+	return sent != nil && sent.at-due > t.rtt()*3/2+shortestWait
+}

@@ -1,0 +1,47 @@
+//go:build linux
+
+package rig
+
+import (
+	"time"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/capture"
+)
+
+// hostPause is the least delay outside the packets that counts as a wait.
+const hostPause = 15 * time.Millisecond
+
+// recordCause lists a request's waits and names the largest. The packets explain
+// the time from the SYN to the response; the clock alone sees the client start
+// and read, and quickestStart is the yardstick for that.
+func (r *Result) recordCause(quickestStart float64) {
+	record, breakdown := &r.Record, &r.Connection.Breakdown
+	for _, wait := range breakdown.Waits {
+		// Nothing on a lab's path holds a packet back but the host that runs it.
+		if wait.Cause == capture.CausePathDelay {
+			wait.Cause = capture.CauseHost
+		}
+		record.Waits = append(record.Waits, archive.Wait{
+			Cause: wait.Cause, Cost: Millis(wait.Cost).Value, Packet: wait.Packet, Message: wait.Message, Recovery: wait.Recovery,
+		})
+	}
+	offWire := record.Startup.Value - quickestStart
+	if record.OK && r.Connection.FirstByte > 0 {
+		offWire += record.TTFB.Value - record.Startup.Value - Millis(r.Connection.FirstByte).Value
+	}
+	if cost := time.Duration(offWire * float64(time.Millisecond)); cost >= hostPause {
+		record.Waits = append(record.Waits, archive.Wait{Cause: capture.CauseHost, Cost: Millis(cost).Value})
+	}
+
+	largest := archive.Wait{Cause: capture.CauseNone}
+	if !record.OK {
+		largest.Cause = capture.CauseUnknown
+	}
+	for _, wait := range record.Waits {
+		if wait.Cost > largest.Cost {
+			largest = wait
+		}
+	}
+	record.Cause = largest.Cause
+}
