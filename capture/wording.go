@@ -127,7 +127,12 @@ func (t *timeline) busy(side uint8) string {
 }
 
 func (t *timeline) silence(side uint8) Wait {
-	return Wait{Cause: t.busy(side), Text: "the " + t.name(side) + " had its turn and sent nothing"}
+	wait := Wait{Cause: t.busy(side), Text: "the " + t.name(side) + " had its turn and sent nothing"}
+	if t.far == nil && t.reach[side] > shortestWait {
+		wait.Alternatives = []string{wait.Cause, CausePathDelay}
+		wait.Text = "the " + t.name(side) + " was slow to send, or a queue on the path held its packets; nothing was lost"
+	}
+	return wait
 }
 
 func (t *timeline) lostOrSilent(side uint8) Wait {
