@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -67,7 +66,6 @@ func explainCaptures(c *cli.Context) error {
 	if c.IsSet("svg") {
 		scan.View, scan.Ladders, scan.Brief = slowest, true, false
 	}
-	defer collectLessOften()()
 	outcome, err := scan.Run(c.Context, c.Args().Slice())
 	if err == nil && len(slowest.Entries) > 0 {
 		err = saveCaptureLadder(c, slowest.Entries[0], outcome.Matched)
@@ -154,15 +152,6 @@ func newScan(c *cli.Context) (*pcapview.Scan, error) {
 		scan.KeyLogs = append(scan.KeyLogs, log)
 	}
 	return scan, nil
-}
-
-// collectLessOften trades a little memory for speed, and returns the undoing.
-func collectLessOften() func() {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	previous := debug.SetGCPercent(100)
-	return func() { debug.SetGCPercent(previous) }
 }
 
 func saveCaptureLadder(c *cli.Context, e pcapview.Entry, matched int) error {

@@ -33,6 +33,8 @@ const timeLayout = "2006-01-02T15:04:05.000000000Z"
 type csvView struct {
 	out *bufio.Writer
 	row []byte
+	// file is the last file named, and fileCell its escaped form.
+	file, fileCell string
 }
 
 // NewCSV returns a view that writes a row for each connection as it comes.
@@ -45,7 +47,10 @@ func NewCSV(w io.Writer) View {
 }
 
 func (v *csvView) Add(e Entry) error {
-	v.text(e.File)
+	if e.File != v.file {
+		v.file, v.fileCell = e.File, table.EscapeCSV(e.File)
+	}
+	v.word(v.fileCell)
 	v.int(e.Stream)
 	if !e.Start.IsZero() {
 		v.row = e.Start.UTC().AppendFormat(v.row, timeLayout)

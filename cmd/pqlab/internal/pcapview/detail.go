@@ -43,7 +43,7 @@ func (e Entry) writeFacts(w io.Writer) {
 	names := []string{"TCP connect", "TLS handshake", "response"}
 	for i, d := range []time.Duration{e.Established, e.handshake(), e.response()} {
 		if d > 0 {
-			phases = append(phases, fmt.Sprintf("%s %.1f ms", names[i], ms(d)))
+			phases = append(phases, fmt.Sprintf("%s %.2f ms", names[i], ms(d)))
 		}
 	}
 	if len(phases) > 0 {
@@ -100,7 +100,7 @@ func writeTable(w io.Writer, headings string, rows [][]table.Cell, notes []strin
 
 // wrap breaks a sentence between words, and indents the lines after the first.
 func wrap(sentence, indent string) string {
-	const width = 100
+	const width = 110
 	lines := strings.Split(text.WrapSoft(sentence, width-len(indent)), "\n")
 	for i := range lines {
 		lines[i] = strings.TrimSpace(lines[i])

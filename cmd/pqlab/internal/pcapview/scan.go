@@ -22,11 +22,11 @@ type Scan struct {
 	Stdin          io.Reader
 	Stderr         io.Writer
 
-	outcome        Outcome
-	keyLines       int
-	tls13, opened  int
-	writeErr       error
-	keyLogsChecked bool
+	outcome          Outcome
+	keyLines         int
+	unopened, opened int
+	writeErr         error
+	keyLogsChecked   bool
 }
 
 // Run reads each path, "-" being standard input. A file that cannot be read is
@@ -88,7 +88,7 @@ func (s *Scan) newAnalyzer(name string, stop func()) *capture.Analyzer {
 		if c.TLS != nil && c.TLS.Decrypted {
 			s.opened++
 		} else if c.TLS != nil && c.TLS.Version == "TLS 1.3" {
-			s.tls13++
+			s.unopened++
 		}
 		if entry := (Entry{name, c}); s.writeErr == nil && s.Filter.matches(entry) {
 			s.outcome.Matched++
@@ -128,8 +128,8 @@ func (s *Scan) record(file FileTotals) {
 			file.File, count(file.UnknownLink, "packet"))
 	}
 	if file.Abandoned > 0 {
-		s.warn("%s: too many connections were open at once, so %s ended early; one that spoke again is listed twice",
-			file.File, count(file.Abandoned, "idle one"))
+		s.warn("%s: too many connections were open at once, so pqlab stopped following the idlest %s; any that resumed is listed again",
+			file.File, number(file.Abandoned))
 	}
 }
 
@@ -143,7 +143,7 @@ func (s *Scan) warnOfResults() {
 	}
 	switch {
 	case s.keyLines == 0 || s.opened > 0:
-	case s.tls13 == 0:
+	case s.unopened == 0:
 		s.warn("the key log opened nothing: it is used for TLS 1.3 handshakes, and there are none")
 	default:
 		s.warn("the key log opened no handshake; check that it was written during this capture, and that packets were captured whole")

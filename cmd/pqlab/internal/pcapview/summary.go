@@ -15,11 +15,11 @@ import (
 
 // summary counts over any number of connections in bounded memory.
 type summary struct {
-	connections, tls, explained, undelayed       int
-	versions, groups, signatures, alerts         tally
-	handshakes, tcp                              tally
-	rtt, connect, handshake, response, firstByte sample
-	causes                                       map[string]*causeTotal
+	connections, tls, explained, undelayed, stalled int
+	versions, groups, signatures, alerts            tally
+	handshakes, tcp                                 tally
+	rtt, connect, handshake, response, firstByte    sample
+	causes                                          map[string]*causeTotal
 }
 
 // causeTotal has its times in milliseconds.
@@ -47,12 +47,15 @@ func (s *summary) add(e Entry) {
 	if e.explained() {
 		s.addWaits(e.Breakdown.Waits)
 	}
+	if e.Breakdown.Until == "stall" {
+		s.stalled++
+	}
 }
 
 func (s *summary) addTLS(t *capture.TLS) {
 	s.tls++
 	s.versions.add(cmp.Or(t.Version, "not seen"), 1)
-	s.groups.add(cmp.Or(t.Group, "none seen"), 1)
+	s.groups.add(cmp.Or(t.Group, "not seen"), 1)
 	s.signatures.addIf(t.Signature, t.Signature != "")
 	s.handshakes.addIf("complete", t.Complete)
 	s.handshakes.addIf("not seen to finish", !t.Complete)
@@ -120,6 +123,9 @@ func (s *summary) writeTimes(w io.Writer) {
 			notes = append(notes, fmt.Sprintf("Percentiles of over %s connections are within 0.1%%.", number(exactSamples)))
 		}
 	}
+	if s.stalled > 0 {
+		notes = append(notes, count(s.stalled, "connection")+" stalled. A phase that never ended is in no percentile.")
+	}
 	slices.Sort(notes)
 	writeTable(w, "Time (ms)|>connections|>p50|>p95|>p99|>max", rows, slices.Compact(notes))
 }
@@ -146,7 +152,7 @@ func (s *summary) writeCauses(w io.Writer) {
 		notes = append(notes, "Waits that this vantage point cannot tell from another cause: "+doubtful.String()+".")
 	}
 	if rest := s.connections - s.explained; rest > 0 {
-		notes = append(notes, "Not timed, for want of an opening SYN and a packet after it: "+count(rest, "connection")+".")
+		notes = append(notes, "Left out: "+count(rest, "connection")+" whose opening was not captured, or never answered.")
 	}
 	writeTable(w, "Cause|>connections|>waits|>total ms|>mean ms|>max ms", rows, notes)
 }

@@ -131,7 +131,7 @@ func (v *textView) writeList() {
 		if len(v.files) > 1 {
 			row = append(row, table.Text(e.File))
 		}
-		server, group := e.Server.String(), "no TLS"
+		server, group := e.Server.String(), "(no hello)"
 		if e.TLS != nil {
 			server, group = cmp.Or(shorten(e.TLS.SNI), server), e.TLS.Group
 		}
@@ -158,6 +158,7 @@ func timeCell(d time.Duration) table.Cell {
 }
 
 func (v *textView) writeSlowest() {
+	const indent = "            "
 	for i, e := range v.slowest.Entries {
 		if !e.explained() {
 			continue
@@ -165,22 +166,21 @@ func (v *textView) writeSlowest() {
 		if i == 0 {
 			fmt.Fprint(v.out, "\nSlowest connections\n")
 		}
-		fmt.Fprintf(v.out, "%10.1f ms to %s: stream %d, %s\n", ms(e.elapsed()), e.Breakdown.Until, e.Stream, e.ends())
+		fmt.Fprintf(v.out, "%8.1f ms to %s: stream %d, %s\n", ms(e.elapsed()), e.Breakdown.Until, e.Stream, e.ends())
 		say := func(text string) {
-			const indent = "              "
-			fmt.Fprint(v.out, indent, wrap(table.Visible(text), indent), "\n")
+			fmt.Fprint(v.out, indent, wrap(table.Visible(text), indent+"  "), "\n")
 		}
 		waits := e.Breakdown.Waits
 		if len(waits) == 0 {
-			say(fmt.Sprintf("No wait: %.1f ms on the network and %.1f ms of processing.", ms(e.Breakdown.Network), ms(e.Breakdown.Processing)))
+			say(fmt.Sprintf("no wait: %.1f ms on the network and %.1f ms of processing", ms(e.Breakdown.Network), ms(e.Breakdown.Processing)))
 		}
 		for _, wait := range costliest(waits, maxSentences) {
 			say(wait.Text)
 		}
 		if len(waits) > maxSentences {
-			say("And " + count(len(waits)-maxSentences, "shorter wait") + ".")
+			say("and " + count(len(waits)-maxSentences, "shorter wait"))
 		}
-		fmt.Fprintf(v.out, "%14s$ %s\n", "", v.command(e))
+		fmt.Fprint(v.out, indent, "$ ", v.command(e), "\n")
 	}
 }
 
