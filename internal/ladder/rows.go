@@ -24,6 +24,8 @@ type row struct {
 	wait  *capture.Wait
 	// routine marks a packet that tells nothing new, and so may be left out.
 	routine bool
+	// doubtful marks a packet that is not known to be lost, but gave no sign of arriving.
+	doubtful bool
 }
 
 // rowsOf lays out a connection for both forms, so that they cannot disagree.
@@ -37,6 +39,7 @@ func rowsOf(c *capture.Connection) ([]row, error) {
 		message    string
 	}
 	seen := map[sent]bool{}
+	twoTaps := slices.ContainsFunc(segments, func(s capture.Segment) bool { return s.Arrived > 0 })
 	rows := make([]row, len(segments))
 	for i := range segments {
 		s := &segments[i]
@@ -46,6 +49,7 @@ func rowsOf(c *capture.Connection) ([]row, error) {
 			seen[sent{s.FromClient, name}] = true
 		}
 		rows[i] = row{at: s.At, segment: s, label: describe(c, s), routine: routine}
+		rows[i].doubtful = !s.Lost && s.Arrived == 0 && (twoTaps || s.SYN && c.C2S.Segments == c.C2S.SYNs && c.S2C.Segments == 0)
 	}
 	for _, wait := range slices.Concat(c.Breakdown.Waits, c.Breakdown.Later) {
 		rows = placeWait(rows, &wait)
@@ -184,6 +188,9 @@ func legend(c *capture.Connection, rows []row) []string {
 	lines := []string{"#N counts a side's payload segments as --drop does. ACK N acknowledges N bytes."}
 	if slices.ContainsFunc(rows, func(r row) bool { return strings.Contains(strings.Join(r.label, ""), inferredMark) }) {
 		lines = append(lines, inferredNote)
+	}
+	if slices.ContainsFunc(rows, func(r row) bool { return r.doubtful }) {
+		lines = append(lines, "An arrow that ends in ? had given no sign of arriving when the capture ended.")
 	}
 	if listed, all := len(c.Ladder()), c.C2S.Segments+c.S2C.Segments; listed < all {
 		lines = append(lines, fmt.Sprintf("The ladder covers %d of the connection's %d packets.", listed, all))

@@ -163,9 +163,13 @@ func (d *drawing) packet(r rung) {
 		from, to, outwards, anchor = clientX, serverX, -1, ` text-anchor="end"`
 	}
 	fmt.Fprintf(d, `<g%s%s>`, fill(colour), anchor)
-	if s.Lost {
+	switch {
+	case s.Lost:
 		fmt.Fprintf(d, `<path d="M%d %dH%dm-5-5l10 10m0-10l-10 10" stroke="%s" stroke-width="2"/>`, from, r.y, (from+to)/2, colour)
-	} else {
+	case r.doubtful:
+		fmt.Fprintf(d, `<path d="M%d %dH%d" stroke="%s"%s/>`, from, r.y, (from+to)/2, colour, stroke)
+		d.text((from+to)/2-7*outwards, r.y+4, ` text-anchor="middle"`, "?")
+	default:
 		angle := math.Atan2(float64(r.arrived-r.y), float64(to-from)) * 180 / math.Pi
 		fmt.Fprintf(d, `<path d="M%d %dL%d %d" stroke="%s"%s/>`, from, r.y, to, r.arrived, colour, stroke)
 		fmt.Fprintf(d, `<path d="M%d %dl-8-3v6z" transform="rotate(%.0f %[1]d %[2]d)"/>`, to, r.arrived, angle)

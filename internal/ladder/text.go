@@ -39,7 +39,7 @@ func Text(w io.Writer, c *capture.Connection) error {
 			case r.segment == nil:
 				body = centre(text, ".")
 			case i == 0:
-				at, body, note = millis(r.at), arrow(r.segment, text), remark(r.segment)
+				at, body, note = millis(r.at), arrow(r, text), remark(r.segment)
 			}
 			page.WriteString(strings.TrimRight(fmt.Sprintf("%10s |%s| %s", at, body, note), " ") + "\n")
 		}
@@ -49,16 +49,17 @@ func Text(w io.Writer, c *capture.Connection) error {
 	return err
 }
 
-// arrow draws a packet. A lost one ends in an X, short of the far side.
-func arrow(s *capture.Segment, label string) string {
-	left, right := "----", "--->"
-	switch {
-	case s.FromClient && s.Lost:
-		right = "-X  "
-	case s.Lost:
-		left, right = "  X-", "----"
-	case !s.FromClient:
-		left, right = "<---", "----"
+// arrow draws a packet. One that did not arrive ends short of the far side.
+func arrow(r row, label string) string {
+	toServer, toClient := "--->", "<---"
+	if r.segment.Lost {
+		toServer, toClient = "-X  ", "  X-"
+	} else if r.doubtful {
+		toServer, toClient = "-?  ", "  ?-"
+	}
+	left, right := toClient, "----"
+	if r.segment.FromClient {
+		left, right = "----", toServer
 	}
 	return pad(left+" "+label+" ", "-", span-len(right)) + right
 }

@@ -59,7 +59,7 @@ func TestPaperGrid(t *testing.T) {
 	want := map[string]string{
 		"stack": "openssl-3.5.0", "tls": "fullpqc", "mtu": "1280", "rtt_ms": "100", "loss_pct": "2", "repeat": "2",
 		"link": "auto", "layout": "routed", "client": "s_client", "group": "MLKEM768", "cert": "mldsa65",
-		"initcwnd": "10", "isolate": "true", "verify": "true",
+		"drop": "none", "initcwnd": "10", "isolate": "true", "verify": "true",
 	}
 	if got := g.Manifest().Profiles[719].Axes; !reflect.DeepEqual(got, want) {
 		t.Errorf("last profile is %v", got)
