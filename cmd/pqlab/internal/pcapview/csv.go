@@ -52,10 +52,7 @@ func (v *csvView) Add(e Entry) error {
 	}
 	v.word(v.fileCell)
 	v.int(e.Stream)
-	if !e.Start.IsZero() {
-		v.row = e.Start.UTC().AppendFormat(v.row, timeLayout)
-	}
-	v.row = append(v.row, ',')
+	v.time(e.Start)
 	v.ms(e.Duration)
 	v.address(e.Client)
 	v.address(e.Server)
@@ -142,7 +139,33 @@ func (v *csvView) endRow() error {
 }
 
 // text writes what a packet or a user supplied.
-func (v *csvView) text(s string) { v.word(table.EscapeCSV(s)) }
+func (v *csvView) text(s string) {
+	if !isPlain(s) {
+		s = table.EscapeCSV(s)
+	}
+	v.word(s)
+}
+
+// isPlain spares the usual name, printable ASCII led by a letter, the cost of escaping.
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return s == "" || s[0] >= 'A'
+}
+
+// time spells timeLayout by way of RFC 3339, for which package time has a fast path.
+func (v *csvView) time(t time.Time) {
+	if !t.IsZero() {
+		v.row = t.UTC().AppendFormat(v.row, time.RFC3339)
+		point := len(v.row) - 1
+		v.row = append(strconv.AppendInt(v.row[:point], 1e9+int64(t.Nanosecond()), 10), 'Z')
+		v.row[point] = '.'
+	}
+	v.empty(1)
+}
 
 // word writes one of pqlab's own names.
 func (v *csvView) word(s string) {
@@ -160,8 +183,15 @@ func (v *csvView) empty(cells int) {
 
 func (v *csvView) address(a netip.AddrPort) { v.row = append(a.AppendTo(v.row), ',') }
 func (v *csvView) bool(b bool)              { v.row = append(strconv.AppendBool(v.row, b), ',') }
-func (v *csvView) int(n int)                { v.row = append(strconv.AppendInt(v.row, int64(n), 10), ',') }
 func (v *csvView) ms(d time.Duration)       { v.row = append(appendMS(v.row, d), ',') }
+
+func (v *csvView) int(n int) {
+	if uint(n) < 10 { // as most counts are
+		v.row = append(v.row, '0'+byte(n), ',')
+	} else {
+		v.row = append(strconv.AppendInt(v.row, int64(n), 10), ',')
+	}
+}
 
 func (v *csvView) intIfKnown(n int) {
 	if n == 0 {

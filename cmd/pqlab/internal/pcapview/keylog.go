@@ -23,7 +23,7 @@ func ReadKeyLog(path string) (KeyLog, error) {
 	if err != nil {
 		return KeyLog{}, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	text, err := io.ReadAll(io.LimitReader(file, maxKeyLog+1))
 	if len(text) > maxKeyLog {
 		return KeyLog{}, fmt.Errorf("it is over %d MiB; keep only the lines for this capture", maxKeyLog>>20)

@@ -53,18 +53,21 @@ func (s *Scan) Run(ctx context.Context, paths []string) (*Outcome, error) {
 }
 
 func (s *Scan) read(ctx context.Context, path string) {
-	name, input := Stdin, s.Stdin
-	if path != "-" {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	name := path
+	var input io.Reader
+	if path == "-" {
+		name, input = Stdin, untilDone(ctx, s.Stdin)
+	} else {
 		file, err := open(path)
 		if err != nil {
 			s.fail(path, err)
 			return
 		}
-		defer file.Close()
-		name, input = path, file
+		defer func() { _ = file.Close() }()
+		input = file
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	analyzer := s.newAnalyzer(name, stop)
 	err := analyzer.Read(ctx, input)
 	totals := analyzer.Finish()
@@ -175,4 +178,15 @@ func open(path string) (*os.File, error) {
 		return nil, failure.Err
 	}
 	return file, err
+}
+
+// untilDone lets Ctrl-C end a read from a pipe that has fallen silent.
+func untilDone(ctx context.Context, in io.Reader) io.Reader {
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { _ = writer.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(writer, in)
+		_ = writer.CloseWithError(err)
+	}()
+	return reader
 }

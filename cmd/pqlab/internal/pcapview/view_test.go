@@ -2,6 +2,7 @@ package pcapview
 
 import (
 	"bytes"
+	"context"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -202,6 +203,21 @@ func TestCutFileGivesValidJSON(t *testing.T) {
 	if len(outcome.Errors) > 0 || len(document.Connections) != 3 || document.Files[0].Complete ||
 		len(document.Warnings) != 1 || !strings.Contains(warnings.String(), document.Warnings[0]) {
 		t.Errorf("errors %q, warnings %q, %d connections", outcome.Errors, &warnings, len(document.Connections))
+	}
+}
+
+func TestInterruptEndsASilentPipe(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	reader, writer := io.Pipe()
+	defer func() { _ = writer.Close() }()
+	go func() {
+		_, _ = writer.Write(must(os.ReadFile(lossy)))
+		interrupt()
+	}()
+	var out bytes.Buffer
+	scan := Scan{View: NewJSON(&out), Stdin: reader, Stderr: io.Discard}
+	if _, err := scan.Run(ctx, []string{"-"}); !errors.Is(err, context.Canceled) || !json.Valid(out.Bytes()) {
+		t.Errorf("error %v, output %q", err, &out)
 	}
 }
 
