@@ -223,7 +223,8 @@ func (r *archivedRequest) show(c *cli.Context) error {
 // blindAccount stands in for the breakdown in the direct layout.
 func (r *archivedRequest) blindAccount(w io.Writer, _ *capture.Connection) error {
 	_, err := fmt.Fprintf(w, "In the direct layout the taps sit behind the delay and the loss. They cannot see a lost packet,\n"+
-		"so no cause is named. By the kernel's counters, the link lost %d, the client retransmitted %d\nand the server %d.\n",
+		"so no cause is named, and the ladder's times are arrivals, from the first SYN that got through.\n"+
+		"By the kernel's counters, the link lost %d, the client retransmitted %d and the server %d.\n",
 		r.LinkDrops.Value, r.ClientRetransmissions.Value, r.ServerRetransmissions.Value)
 	return err
 }
