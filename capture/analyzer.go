@@ -16,14 +16,23 @@ const (
 	maxOpen = 12000
 	// maxClosed connections linger, to take their last ACKs and repeated FINs.
 	maxClosed = 1024
-	// maxDetailed connections keep their packet log; past it, the idlest is
-	// explained from what it has, and from then on only counted.
-	maxDetailed = 4096
+	// Packet logs and half-read messages may take this many bytes. Past that, the
+	// idlest connection is explained from what it has, and from then on only
+	// counted: first one that has had its answer, and only much later any other.
+	answeredBudget = 6 << 20
+	waitingBudget  = 96 << 20
+	// endedBudget is small, since a connection that is over has few packets to come.
+	endedBudget = 512 << 10
+	// A flow moves to the back of its queues at most once in this many packets.
+	requeueAfter = 2048
+	// maxSpare details are kept for new connections to use again.
+	maxSpare = 64
 )
 
 // Analyzer sorts packets into connections, and reports each once it is over.
 type Analyzer struct {
-	// Brief leaves out certificate chains, which cost time to read.
+	// Brief leaves out certificate chains and the lists of records and messages,
+	// which cost time and memory.
 	Brief bool
 	// KeepPackets, if set, chooses the streams whose Ladder is wanted.
 	KeepPackets func(stream int) bool
@@ -40,10 +49,20 @@ type Analyzer struct {
 	totals  Totals
 
 	flows map[flowKey]*flow
-	last  *flow
+	// recent saves most packets the cost of the map.
+	recent [1 << 10]*flow
 	// The queues run from idlest to busiest.
-	open, closed, detailed list.List
-	spareLogs              [][]event
+	open, closed list.List
+	// Flows that have their detail are also in one of these.
+	waiting, answered, ended detailQueue
+	spareFlow                *flow
+	spare                    []*detail
+}
+
+// detailQueue lists flows, and sums the sizes of their details.
+type detailQueue struct {
+	list.List
+	bytes int
 }
 
 // Totals counts what an Analyzer was given.
@@ -57,6 +76,9 @@ type Totals struct {
 	UnknownLink int `json:"unknown_link_packets"`
 	// Abandoned connections were still open when room was needed for others.
 	Abandoned int `json:"abandoned_connections"`
+	// Curtailed connections were explained before their first response, to save
+	// memory. Their counts are whole, but their TLS facts and times may not be.
+	Curtailed int `json:"curtailed_connections"`
 }
 
 // flowKey holds both ends, the lower first, so that both directions share it.
@@ -98,6 +120,9 @@ func (a *Analyzer) Add(packet Packet) {
 	}
 	f := a.flowOf(packet)
 	f.add(&a.segment, packet.Time)
+	if f.detail != nil && !a.witness {
+		a.account(f)
+	}
 	if f.queue == &a.open && f.isClosed() {
 		a.open.Remove(f.place)
 		f.queue, f.place = &a.closed, a.closed.PushBack(f)
@@ -110,7 +135,8 @@ func (a *Analyzer) Add(packet Packet) {
 // flowOf finds or starts the flow of the segment just decoded.
 func (a *Analyzer) flowOf(packet Packet) *flow {
 	segment := &a.segment
-	f := a.last
+	slot := a.slotOf(segment.Src, segment.Dst)
+	f := *slot
 	if f == nil || !f.carries(segment) {
 		f = a.flows[keyOf(segment.Src, segment.Dst)]
 	}
@@ -120,14 +146,24 @@ func (a *Analyzer) flowOf(packet Packet) *flow {
 	}
 	if f == nil {
 		f = a.start(packet)
-	} else if f != a.last {
+	} else if a.totals.Packets-f.queuedAt > requeueAfter {
+		f.queuedAt = a.totals.Packets
 		f.queue.MoveToBack(f.place)
-		if f.detail != nil {
-			a.detailed.MoveToBack(f.detail.place)
+		if d := f.detail; d != nil && d.queue != nil {
+			d.queue.MoveToBack(d.place)
 		}
 	}
-	a.last = f
+	*slot = f
 	return f
+}
+
+func (a *Analyzer) slotOf(x, y netip.AddrPort) **flow {
+	low := func(end netip.AddrPort) uint32 {
+		address := end.Addr().As16()
+		return uint32(address[14])<<24 | uint32(address[15])<<16 | uint32(end.Port())
+	}
+	const golden = 0x9e3779b1 // Fibonacci hashing
+	return &a.recent[(low(x)+low(y))*golden>>22]
 }
 
 func (a *Analyzer) start(packet Packet) *flow {
@@ -135,18 +171,19 @@ func (a *Analyzer) start(packet Packet) *flow {
 		a.totals.Abandoned++
 		a.retire(idlest(&a.open))
 	}
-	if a.detailed.Len() >= maxDetailed {
-		a.settle(idlest(&a.detailed))
+	f := a.spareFlow
+	if a.spareFlow = nil; f == nil {
+		f = new(flow)
 	}
-	f := &flow{ends: [2]netip.AddrPort{a.segment.Src, a.segment.Dst}, queue: &a.open}
+	*f = flow{ends: [2]netip.AddrPort{a.segment.Src, a.segment.Dst}, queue: &a.open, queuedAt: a.totals.Packets}
 	f.result.Stream, f.result.Start = a.totals.Connections, packet.Time
-	f.detail = &detail{tls: tlsflow.Parser{Keys: &a.keys, Brief: a.Brief}}
-	if last := len(a.spareLogs) - 1; last >= 0 {
-		f.detail.log, a.spareLogs = a.spareLogs[last], a.spareLogs[:last]
+	if last := len(a.spare) - 1; last >= 0 {
+		f.detail, a.spare = a.spare[last], a.spare[:last]
 	} else {
-		f.detail.log = make([]event, 0, 32)
+		f.detail = &detail{log: make([]event, 0, 32)}
 	}
-	f.place, f.detail.place = a.open.PushBack(f), a.detailed.PushBack(f)
+	f.detail.tls.Keys, f.detail.tls.Brief = &a.keys, a.Brief
+	f.place = a.open.PushBack(f)
 	a.flows[keyOf(f.ends[0], f.ends[1])] = f
 	a.totals.Connections++
 	if a.witness {
@@ -162,24 +199,53 @@ func (a *Analyzer) start(packet Packet) *flow {
 
 func idlest(queue *list.List) *flow { return queue.Front().Value.(*flow) }
 
+// account notes what a flow's detail now takes, and keeps to the budgets.
+func (a *Analyzer) account(f *flow) {
+	d, queue := f.detail, &a.waiting
+	if f.isOver() {
+		queue = &a.ended
+	} else if f.isAnswered() {
+		queue = &a.answered
+	}
+	if d.queue != queue {
+		d.dequeue()
+		d.queue, d.place = queue, queue.PushBack(f)
+	}
+	size := d.size()
+	queue.bytes, d.counted = queue.bytes+size-d.counted, size
+	for a.ended.bytes > endedBudget {
+		a.settle(idlest(&a.ended.List))
+	}
+	for a.answered.bytes > answeredBudget {
+		a.settle(idlest(&a.answered.List))
+	}
+	for a.waiting.bytes > waitingBudget {
+		a.totals.Curtailed++
+		a.settle(idlest(&a.waiting.List))
+	}
+}
+
 // settle draws a flow's conclusions and frees what they were drawn from.
 func (a *Analyzer) settle(f *flow) {
-	if f.detail == nil {
+	if f.detail == nil || a.witness {
 		return
 	}
-	a.detailed.Remove(f.detail.place)
-	if a.witness {
-		return
-	}
+	f.detail.dequeue()
 	var far *flow
 	if a.far != nil {
 		far = a.far.witnessOf(f)
 	}
 	t := f.conclude(far)
 	if a.KeepPackets != nil && a.KeepPackets(f.result.Stream) {
-		f.result.timeline = t
-	} else if cap(f.detail.log) <= 64 {
-		a.spareLogs = append(a.spareLogs, f.detail.log[:0])
+		f.result.timeline, f.detail = t, nil
+		return
+	}
+	if a.Brief && f.result.TLS != nil {
+		f.result.TLS.Messages = nil
+	}
+	if cap(f.detail.log) <= 128 && len(a.spare) < maxSpare {
+		f.detail.reset()
+		a.spare = append(a.spare, f.detail)
 	}
 	f.detail = nil
 }
@@ -188,10 +254,13 @@ func (a *Analyzer) retire(f *flow) {
 	a.settle(f)
 	f.queue.Remove(f.place)
 	delete(a.flows, keyOf(f.ends[0], f.ends[1]))
-	if a.last == f {
-		a.last = nil
+	if slot := a.slotOf(f.ends[0], f.ends[1]); *slot == f {
+		*slot = nil
 	}
 	a.report(f.connection())
+	if !a.witness {
+		a.spareFlow = f
+	}
 }
 
 // Finish reports every remaining connection, oldest first.

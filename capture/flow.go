@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"net/netip"
 	"time"
+	"unsafe"
 
 	"github.com/pqlab/pqlab/capture/internal/tlsflow"
 	"github.com/pqlab/pqlab/capture/internal/wire"
@@ -26,6 +27,8 @@ type flow struct {
 
 	queue *list.List
 	place *list.Element
+	// queuedAt is the number of the packet that last sent it to the back.
+	queuedAt int
 }
 
 // detail is the bulky part of a flow, which goes once conclusions are drawn.
@@ -33,7 +36,30 @@ type detail struct {
 	log     []event
 	streams [2]reassembly
 	tls     tlsflow.Parser
-	place   *list.Element
+
+	queue *detailQueue
+	place *list.Element
+	// counted is how many of the queue's bytes are this detail's.
+	counted int
+}
+
+// size is roughly how many bytes a detail takes.
+func (d *detail) size() int {
+	return int(unsafe.Sizeof(*d)) + cap(d.log)*int(unsafe.Sizeof(event{})) + d.streams[0].size() + d.streams[1].size() + d.tls.Size()
+}
+
+func (d *detail) dequeue() {
+	if d.queue != nil {
+		d.queue.Remove(d.place)
+		d.queue.bytes -= d.counted
+		d.queue, d.counted = nil, 0
+	}
+}
+
+// reset readies a detail for another flow, keeping its buffers.
+func (d *detail) reset() {
+	d.log, d.streams = d.log[:0], [2]reassembly{}
+	d.tls.Reset()
 }
 
 // event is one packet in a flow's log. Positions count payload bytes from 0,
@@ -91,6 +117,23 @@ func (f *flow) isReusedBy(segment *wire.Segment) bool {
 }
 
 func (f *flow) isClosed() bool { return f.reset || f.senders[0].fin && f.senders[1].fin }
+
+// isOver reports whether a flow was reset, or both its FINs were acknowledged.
+func (f *flow) isOver() bool {
+	return f.reset || f.isClosed() && f.senders[0].acked > f.senders[1].next && f.senders[1].acked > f.senders[0].next
+}
+
+// isAnswered reports whether the part that is worth explaining has gone by.
+func (f *flow) isAnswered() bool {
+	if f.isClosed() || len(f.detail.log) == maxLog {
+		return true
+	}
+	if _, isTLS := f.detail.tls.Client(); isTLS {
+		return f.detail.tls.Answered()
+	}
+	const preamble = 8 // segments that a side may send before STARTTLS
+	return max(f.senders[0].counts.PayloadSegments, f.senders[1].counts.PayloadSegments) > preamble
+}
 
 func (f *flow) add(segment *wire.Segment, now time.Time) {
 	side := f.sideOf(segment)
@@ -166,6 +209,9 @@ func (f *flow) conclude(far *flow) *timeline {
 		t.addWitness(far, f)
 	}
 	t.describe(c)
+	for side, count := range t.lostTails {
+		f.senders[side].counts.Retransmissions += count
+	}
 	return t
 }
 

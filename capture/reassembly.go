@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/pqlab/pqlab/capture/internal/tlsflow"
 )
@@ -23,6 +24,10 @@ type reassembly struct {
 	heldBytes int
 	// now is when the stream last moved on.
 	now time.Duration
+}
+
+func (r *reassembly) size() int {
+	return r.heldBytes + cap(r.held)*int(unsafe.Sizeof(tlsflow.Chunk{}))
 }
 
 func (r *reassembly) add(parser *tlsflow.Parser, chunk tlsflow.Chunk) {

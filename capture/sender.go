@@ -31,9 +31,11 @@ type sender struct {
 	seenTo int64
 	gaps   []gap
 	// leader is the packet that last revealed missing payload.
-	leader, previous fingerprint
-	fin              bool
-	sackPermitted    bool
+	leader fingerprint
+	// latest holds the last few packets, by their counts modulo its length.
+	latest        [4]fingerprint
+	fin           bool
+	sackPermitted bool
 	// acked is the furthest that this side has acknowledged the other.
 	acked int64
 }
@@ -66,7 +68,7 @@ func (s *sender) judge(e *event, window uint16, peer *sender) kind {
 	verdict := fresh
 	switch {
 	case e.has(wire.RST):
-	case s.counts.Segments > 0 && mark.copies(s.previous):
+	case s.sentLately(&mark):
 		verdict = duplicate
 	case e.length <= 1 && !e.has(wire.SYN|wire.FIN) && start == s.next-1 && peer.acked >= s.next && !s.fin:
 		verdict = keepAlive
@@ -84,7 +86,7 @@ func (s *sender) judge(e *event, window uint16, peer *sender) kind {
 		}
 		s.next = max(s.next, end)
 	}
-	s.previous, s.acked, s.fin = mark, max(s.acked, e.ack), s.fin || e.has(wire.FIN)
+	s.latest[s.counts.Segments%len(s.latest)], s.acked, s.fin = mark, max(s.acked, e.ack), s.fin || e.has(wire.FIN)
 	s.counts.count(e, repeated, verdict)
 	return verdict
 }
@@ -114,7 +116,16 @@ func (d *Direction) count(e *event, repeated bool, verdict kind) {
 	}
 }
 
-// copies reports whether a packet is its predecessor over again. No sender
+func (s *sender) sentLately(mark *fingerprint) bool {
+	for i := range min(s.counts.Segments, len(s.latest)) {
+		if earlier := &s.latest[i]; earlier.id == mark.id && earlier.start == mark.start && mark.copies(*earlier) {
+			return true
+		}
+	}
+	return false
+}
+
+// copies reports whether a packet is an earlier one over again. No sender
 // repeats itself so soon, nor with the same IP identification.
 func (p fingerprint) copies(earlier fingerprint) bool {
 	window := 100 * time.Microsecond

@@ -7,7 +7,7 @@ import (
 )
 
 // Finish names what could not be read and returns the summary, or nil where
-// the connection showed no TLS hello.
+// the connection showed no TLS hello. A brief one's Messages last until Reset.
 func (p *Parser) Finish() *Summary {
 	for index := range p.sides {
 		// A hello whose end never came still says who called whom.
@@ -19,7 +19,11 @@ func (p *Parser) Finish() *Summary {
 		return nil
 	}
 	p.infer()
+	// The lists are copied to size, and the parser's own are used again.
 	summary := p.summary
+	if summary.Records = nil; !p.Brief {
+		summary.Messages, summary.Records = slices.Clone(summary.Messages), slices.Clone(p.summary.Records)
+	}
 	slices.SortStableFunc(summary.Messages, func(a, b Message) int {
 		if a.At != b.At || a.FromClient != b.FromClient {
 			return cmp.Compare(a.At, b.At)
@@ -193,7 +197,7 @@ func (p *Parser) inferClientFlight(client []Record) []Record {
 }
 
 // inferTickets names session tickets: the server's first records, where they
-// are twins in size or went out before any request could have prompted them.
+// are twins in size, or one that went out before any request could have prompted it.
 func (p *Parser) inferTickets(server []Record) []Record {
 	const smallest, largest = 50, 2500
 	finished, _ := p.summary.find(true, EndsHandshake)
@@ -202,8 +206,13 @@ func (p *Parser) inferTickets(server []Record) []Record {
 		server[count].Length == server[0].Length {
 		count++
 	}
-	if count == 1 && (len(server) == 1 || server[0].acked > finished.End) {
-		count = 0
+	if count == 1 {
+		// OpenSSL sends one after a resumption: 25 bytes of framing, and whole cipher blocks.
+		likeOpenSSL := p.summary.Resumed && (server[0].Length-p.sealed(25))%16 == 0
+		prompted := server[0].acked > finished.End
+		if prompted && (!likeOpenSSL || len(server) == 1) {
+			count = 0
+		}
 	}
 	for _, record := range server[:count] {
 		p.addRecordMessage(record, NewSessionTicket, true)

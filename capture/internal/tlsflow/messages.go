@@ -6,10 +6,12 @@ import "golang.org/x/crypto/cryptobyte"
 const (
 	msgClientHello         = 1
 	msgServerHello         = 2
+	msgDraftRetry          = 6 // HelloRetryRequest, until TLS 1.3 draft 22
 	msgEncryptedExtensions = 8
 	msgCertificate         = 11
 	msgServerKeyExchange   = 12
 	msgCertificateVerify   = 15
+	msgClientKeyExchange   = 16
 	msgFinished            = 20
 )
 
@@ -44,6 +46,7 @@ func (p *Parser) handshakeBytes(s *side, chunk Chunk) {
 			taken = copy(m.header[m.headerLen:], chunk.Data)
 			m.headerLen += taken
 			m.remaining = int(m.header[1])<<16 | int(m.header[2])<<8 | int(m.header[3])
+			s.stopped = !p.found && m.header[0] != msgClientHello && m.header[0] != msgServerHello
 		} else {
 			taken = min(m.remaining, len(chunk.Data))
 			if m.remaining -= taken; m.remaining == 0 && len(m.body) == 0 && !m.cut {
@@ -150,6 +153,10 @@ func (p *Parser) readMessage(index int, kind byte, body cryptobyte.String) strin
 		p.readServerKeyExchange(body)
 	case kind == msgCertificateVerify && fromServer:
 		p.readSignature(body)
+	case kind == msgDraftRetry && fromServer:
+		p.summary.HRR = true
+	case kind == msgClientKeyExchange:
+		p.sides[index].exchanged = true
 	case kind == msgFinished:
 		p.sides[index].finished = true
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"time"
+	"unsafe"
 )
 
 // Record content types.
@@ -40,7 +41,7 @@ type Chunk struct {
 // Parser follows both sides of one connection. The zero value is ready.
 type Parser struct {
 	Keys *Keys
-	// Brief skips the certificate chain, which is costly to read.
+	// Brief leaves out the certificate chain and the list of records.
 	Brief bool
 
 	sides   [2]side
@@ -48,6 +49,11 @@ type Parser struct {
 	client  int
 	hello   helloState
 	summary Summary
+	// sealedByClient counts the client's encrypted records, and requestEnd is
+	// where the first that can be a request ends.
+	sealedByClient int
+	requestEnd     int64
+	answered       bool
 }
 
 // side is the state of one direction.
@@ -65,6 +71,8 @@ type side struct {
 
 	// encrypted is set by a ChangeCipherSpec before TLS 1.3.
 	encrypted bool
+	// exchanged is set by a ClientKeyExchange, which TLS 1.3 does not have.
+	exchanged bool
 	cipher    *opener
 	finished  bool
 	message   messageState
@@ -79,9 +87,42 @@ func (p *Parser) Stop() { p.sides[0].stopped, p.sides[1].stopped = true, true }
 // Client reports which side sent the ClientHello, once a hello has been seen.
 func (p *Parser) Client() (side int, known bool) { return p.client, p.found }
 
+// Answered reports whether the server has sent a record after the first request.
+func (p *Parser) Answered() bool { return p.answered }
+
+// Size is roughly how many bytes the parser's buffers take.
+func (p *Parser) Size() int {
+	size := cap(p.summary.Messages)*int(unsafe.Sizeof(Message{})) + cap(p.summary.Records)*int(unsafe.Sizeof(Record{}))
+	for i := range p.sides {
+		size += cap(p.sides[i].body) + cap(p.sides[i].message.body)
+	}
+	return size
+}
+
+// Reset readies the parser for another connection, keeping its lists' room.
+func (p *Parser) Reset() {
+	*p = Parser{summary: Summary{Messages: p.summary.Messages[:0], Records: p.summary.Records[:0]}}
+}
+
 // Feed takes the next chunk of a side's stream.
 func (p *Parser) Feed(chunk Chunk) {
 	s := &p.sides[chunk.Side]
+	if s.stopped {
+		return
+	}
+	resumed := s.started
+	p.follow(s, chunk)
+	if !s.stopped || p.found {
+		return
+	}
+	// What looked like the start of a hello was none, so the search goes on.
+	*s, p.summary.Records, p.summary.Messages, p.summary.Alerts = side{}, p.summary.Records[:0], p.summary.Messages[:0], nil
+	if resumed {
+		p.Feed(chunk)
+	}
+}
+
+func (p *Parser) follow(s *side, chunk Chunk) {
 	if !s.started && !p.findStart(&chunk) {
 		return
 	}
@@ -110,7 +151,7 @@ func (p *Parser) Feed(chunk Chunk) {
 // findStart moves a chunk up to the first hello record, if it holds one.
 func (p *Parser) findStart(chunk *Chunk) bool {
 	for at, data := 0, chunk.Data; at < len(data); at++ {
-		if p.opensTLS(chunk.Side, data[at:], at == 0 && chunk.Offset == 0) {
+		if p.opensTLS(chunk.Side, data[at:], at == 0) {
 			chunk.Offset, chunk.Data = chunk.Offset+int64(at), data[at:]
 			p.sides[chunk.Side].started = true
 			return true
@@ -123,7 +164,7 @@ func (p *Parser) findStart(chunk *Chunk) bool {
 	return false
 }
 
-func (p *Parser) opensTLS(side int, data []byte, streamStart bool) bool {
+func (p *Parser) opensTLS(side int, data []byte, segmentStart bool) bool {
 	const helloPrefix = 11 // the record's header, the message's, and a version
 	answering := p.found && side != p.client
 	if answering && len(data) == recordHeader+2 && data[0] == typeAlert && data[1] == 3 {
@@ -132,11 +173,19 @@ func (p *Parser) opensTLS(side int, data []byte, streamStart bool) bool {
 	if data[0] != typeHandshake || (len(data) > 1 && data[1] != 3) {
 		return false
 	}
-	if streamStart || answering && len(data) < helloPrefix {
-		return true // a hello may be cut anywhere; the framing checks what follows
+	// A hello may be cut anywhere, by segments or by records; the framing checks
+	// what follows. After the other side's hello, this side's may have been missed.
+	if len(data) < helloPrefix {
+		return segmentStart || answering
 	}
-	return len(data) >= helloPrefix && data[2] <= 4 && (data[5] == 1 || data[5] == 2) && data[6] <= 1 &&
-		(data[9] == 3 || data[9] == 0x7f) && binary.BigEndian.Uint16(data[3:]) <= maxRecord
+	length := binary.BigEndian.Uint16(data[3:])
+	if data[2] > 4 || length > maxRecord {
+		return false
+	}
+	if segmentStart && (p.found || length < helloPrefix-recordHeader) {
+		return true
+	}
+	return (data[5] == msgClientHello || data[5] == msgServerHello) && data[6] <= 1 && (data[9] == 3 || data[9] == 0x7f)
 }
 
 // take consumes bytes of the current record, and returns how many.
@@ -166,7 +215,7 @@ func (p *Parser) take(s *side, chunk Chunk) int {
 
 func (p *Parser) beginRecord(s *side, chunk Chunk) {
 	kind, length := s.header[0], int(binary.BigEndian.Uint16(s.header[3:]))
-	if kind < typeChangeCipherSpec || kind > typeHeartbeat || s.header[1] != 3 || length > maxRecord {
+	if kind < typeChangeCipherSpec || kind > typeHeartbeat || s.header[1] != 3 || length > maxRecord || (!p.found && kind != typeHandshake) {
 		s.stopped = true
 		return
 	}
@@ -187,7 +236,7 @@ func (p *Parser) endRecord(s *side, chunk Chunk) {
 	switch {
 	case record.Type == typeChangeCipherSpec:
 		p.addRecordMessage(*record, ChangeCipherSpec, false)
-		s.encrypted = !p.hello.tls13 && p.hello.version != 0
+		s.encrypted = !p.hello.tls13 && (p.hello.version != 0 || s.exchanged)
 	case record.Type == typeAlert:
 		p.alert(*record, s.body)
 	case record.Type == typeHandshake && s.encrypted && !s.finished:
@@ -200,10 +249,24 @@ func (p *Parser) endRecord(s *side, chunk Chunk) {
 	case record.Type == typeApplicationData:
 		record.opaque = !p.open(s, chunk)
 	}
+	if record.Type == typeApplicationData {
+		p.noteSealed(record)
+	}
 	if p.summary.Records == nil {
 		p.summary.Records = make([]Record, 0, 16)
 	}
 	p.summary.Records = append(p.summary.Records, *record)
+}
+
+func (p *Parser) noteSealed(record *Record) {
+	if !record.FromClient {
+		p.answered = p.answered || p.requestEnd > 0 && record.acked >= p.requestEnd
+		return
+	}
+	// In TLS 1.3 the first is the client's Finished.
+	if p.sealedByClient++; p.requestEnd == 0 && (p.sealedByClient > 1 || !p.hello.tls13) {
+		p.requestEnd = record.End
+	}
 }
 
 func (p *Parser) addRecordMessage(record Record, name string, inferred bool) {

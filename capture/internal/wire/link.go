@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/google/gopacket/layers"
@@ -11,9 +12,11 @@ import (
 const (
 	linkNull      = 0
 	LinkEthernet  = 1
+	linkPPP       = 9
 	linkRawBSD    = 12
 	linkRawOpen   = 14
 	linkRaw       = 101
+	linkCiscoHDLC = 104
 	linkLoop      = 108
 	linkLinuxSLL  = 113
 	linkIPv4      = 228
@@ -31,6 +34,10 @@ func networkLayer(link uint16, frame []byte) (packet []byte, known bool) {
 		return afterEtherType(frame, 14, 16), true
 	case linkLinuxSLL2:
 		return afterEtherType(frame, 0, 20), true
+	case linkCiscoHDLC:
+		return afterEtherType(frame, 2, 4), true
+	case linkPPP:
+		return afterPPP(bytes.TrimPrefix(frame, []byte{0xff, 0x03})), true
 	case linkNull, linkLoop:
 		// The family's number and byte order vary by system; the IP version does not.
 		return frame[min(4, len(frame)):], true
@@ -41,7 +48,7 @@ func networkLayer(link uint16, frame []byte) (packet []byte, known bool) {
 }
 
 func afterEtherType(frame []byte, typeAt, header int) []byte {
-	const oldQinQ, pppoeHeader, pppIPv4, pppIPv6 = 0x9100, 8, 0x21, 0x57
+	const oldQinQ, pppoeHeader = 0x9100, 6
 	for len(frame) >= header {
 		rest := frame[header:]
 		switch layers.EthernetType(binary.BigEndian.Uint16(frame[typeAt:])) {
@@ -50,12 +57,28 @@ func afterEtherType(frame []byte, typeAt, header int) []byte {
 		case layers.EthernetTypeDot1Q, layers.EthernetTypeQinQ, oldQinQ:
 			frame, typeAt, header = rest, 2, 4
 		case layers.EthernetTypePPPoESession:
-			if len(rest) < pppoeHeader || rest[6] != 0 || (rest[7] != pppIPv4 && rest[7] != pppIPv6) {
-				return nil
-			}
-			return rest[pppoeHeader:]
+			return afterPPP(rest[min(pppoeHeader, len(rest)):])
+		case layers.EthernetTypeMPLSUnicast:
+			return afterMPLS(rest)
 		default:
 			return nil
+		}
+	}
+	return nil
+}
+
+func afterPPP(frame []byte) []byte {
+	frame = bytes.TrimPrefix(frame, []byte{0}) // the protocol's first byte is optional
+	if len(frame) == 0 || (layers.PPPType(frame[0]) != layers.PPPTypeIPv4 && layers.PPPType(frame[0]) != layers.PPPTypeIPv6) {
+		return nil
+	}
+	return frame[1:]
+}
+
+func afterMPLS(labels []byte) []byte {
+	for ; len(labels) >= 4; labels = labels[4:] {
+		if bottom := labels[2]&1 != 0; bottom {
+			return labels[4:]
 		}
 	}
 	return nil
