@@ -123,9 +123,13 @@ func (a *Analyzer) Add(packet Packet) {
 	if f.detail != nil && !a.witness {
 		a.account(f)
 	}
-	if f.queue == &a.open && f.isClosed() {
-		a.open.Remove(f.place)
-		f.queue, f.place = &a.closed, a.closed.PushBack(f)
+	queue := &a.open
+	if f.isClosed() {
+		queue = &a.closed
+	}
+	if f.queue != queue {
+		f.queue.Remove(f.place)
+		f.queue, f.place = queue, queue.PushBack(f)
 		if a.closed.Len() > maxClosed {
 			a.retire(idlest(&a.closed))
 		}
@@ -167,7 +171,7 @@ func (a *Analyzer) slotOf(x, y netip.AddrPort) **flow {
 }
 
 func (a *Analyzer) start(packet Packet) *flow {
-	if a.open.Len() >= maxOpen {
+	for a.open.Len() >= maxOpen {
 		a.totals.Abandoned++
 		a.retire(idlest(&a.open))
 	}

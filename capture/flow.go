@@ -109,8 +109,13 @@ func (f *flow) isReusedBy(segment *wire.Segment) bool {
 	if segment.Flags&wire.SYN == 0 {
 		return false
 	}
-	s := &f.senders[f.sideOf(segment)]
-	if segment.Flags&wire.ACK != 0 { // its SYN was missed
+	side := f.sideOf(segment)
+	s, peer := &f.senders[side], &f.senders[1-side]
+	if segment.Flags&wire.ACK != 0 {
+		if peer.counts.SYNs > 0 && peer.base == segment.Ack && s.counts.PayloadSegments == 0 {
+			return false // it answers this flow's SYN, perhaps after a refusal
+		}
+		// Its SYN was missed.
 		return s.based && s.base != segment.Seq+1 && (s.counts.PayloadSegments > 0 || f.isClosed())
 	}
 	return s.based && (s.base != segment.Seq+1 || s.fin && f.isClosed())
@@ -180,6 +185,8 @@ func (f *flow) noteSYN(side int, segment *wire.Segment) {
 		own.base, own.based = segment.Seq+1, true
 	}
 	own.sackPermitted = segment.SACKPermitted
+	// A SYN that was refused may yet be accepted.
+	f.reset = f.reset && (segment.Flags&wire.ACK == 0 || own.counts.SYNs > 0)
 	switch {
 	case f.result.ClientBasis == "syn":
 	case segment.Flags&wire.ACK == 0:

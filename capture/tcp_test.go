@@ -45,6 +45,15 @@ func TestPortsMayBeReused(t *testing.T) {
 	}
 }
 
+func TestRefusedSYNMayBeAcceptedLater(t *testing.T) {
+	refused := &talk{first: [2]uint32{1, 0}}
+	refused.put(client, syn, -1, nil)
+	refused.put(server, rst|ack, -1, nil)
+	accepted := connect(1, 5000).exchange()
+	accepted.packets = append(refused.packets, accepted.packets[1:]...)
+	equal(t, "complete", accepted.only(t).TLS.Complete, true)
+}
+
 func TestJudgements(t *testing.T) {
 	data := make([]byte, 100)
 	// Each script follows one segment of 100 bytes from the server.

@@ -151,7 +151,8 @@ func TestOnlyEmbeddedKeysAreDropped(t *testing.T) {
 	keys := keysOf(text)
 	for n := range 4 * maxUsed {
 		random, text := line(n)
-		if keys.AddEmbedded(text); keys.take(random) == nil || keys.take(random) == nil {
+		keys.AddEmbedded(text)
+		if first, again := keys.take(random), keys.take(random); first == nil || again == nil {
 			t.Fatalf("secret %d is missing", n)
 		}
 	}
