@@ -152,7 +152,11 @@ func (a *account) take(current, previous turn, steps []advance) bool {
 		if i > 0 {
 			before = steps[i-1].by
 		}
-		a.wait(step.at, a.diagnose(pause{turn: current, since: a.Total, advance: step, before: before}))
+		wait := a.diagnose(pause{turn: current, since: a.Total, advance: step, before: before})
+		if wait.ackDelay > 0 {
+			a.wait(a.Total+wait.ackDelay, a.delayedACK(current.side))
+		}
+		a.wait(step.at, wait)
 	}
 	return true
 }

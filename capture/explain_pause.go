@@ -61,8 +61,12 @@ func (t *timeline) diagnose(p pause) Wait {
 	couldBeTimer := p.length() >= min(leastTimeout, t.rtt()*3/2) && t.travelsAlone(e)
 	switch {
 	case couldBeTimer && counted && skipped > 0:
-		return t.lostData(e, p.turn, p.since)
-	case couldBeTimer && !counted && t.reach[e.side] > t.reach[1-e.side]:
+		e.kind = refill
+		t.lostTails[e.side]++
+		wait := t.lostData(e, p.turn, p.since)
+		wait.Text = "going by a skipped IP identification, " + wait.Text
+		return wait
+	case couldBeTimer && !counted && t.reach[e.side] > max(t.reach[1-e.side], shortestWait):
 		return t.lostOrSilent(e.side)
 	}
 	return t.silence(e.side)
@@ -88,7 +92,7 @@ func (t *timeline) heldForACK(p pause) (Wait, bool) {
 	window := t.window(p)
 	full := window.segments >= 4 || window.afterLoss || window.endsFull
 	// The likelier a full window, the less exactly its ACK need fit.
-	slack := max(time.Millisecond, t.reach[side]/50)
+	slack := max(time.Millisecond, t.rtt()/50)
 	if window.segments >= usualInitialWindow || window.afterLoss || window.endsFull {
 		slack = max(5*time.Millisecond, t.reach[side]/4)
 	}
@@ -114,14 +118,17 @@ func (t *timeline) heldForACK(p pause) (Wait, bool) {
 	switch {
 	case release == nil || p.length() < t.rtt()/4:
 		return Wait{}, false
-	case release.at-p.before.at-t.reach[1-side] >= leastACKDelay:
-		return t.delayedACK(side), true
 	case p.length() < shortestPause && t.rtt() < shortestPause/2:
 		return Wait{}, false // on so short a path, any work ends near some ACK
-	case full:
-		return t.fullWindow(side, window), true
 	}
-	return t.heldByNagle(side), true
+	wait := t.heldByNagle(side)
+	if full || p.by.length == window.largest && window.largest > 536 {
+		wait = t.fullWindow(side, window)
+	}
+	if delay := release.at - p.before.at - t.reach[1-side]; delay >= leastACKDelay {
+		wait.ackDelay = min(delay, p.length())
+	}
+	return wait, true
 }
 
 // prompted reports whether a packet left just as an ACK reached its sender.
@@ -139,6 +146,7 @@ type window struct {
 	acked int64
 	// Nagle's algorithm lets only one of its segments be small.
 	segments, small int
+	largest         int32
 	// endsFull says that it stopped after a full segment, so not for want of data.
 	endsFull, afterLoss bool
 }
@@ -164,6 +172,7 @@ func (t *timeline) window(p pause) (w window) {
 			}
 		}
 	}
+	w.largest = largest
 	w.endsFull = p.before.length == largest && largest >= 1100
 	return w
 }

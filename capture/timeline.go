@@ -18,6 +18,8 @@ type timeline struct {
 	tls   *TLS
 	// sack says that both sides offered selective acknowledgements.
 	sack bool
+	// lostTails counts each side's retransmissions that only the explanation uncovered.
+	lostTails [2]int
 }
 
 func newTimeline(f *flow) *timeline {

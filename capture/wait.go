@@ -40,6 +40,9 @@ type Wait struct {
 	Recovery string
 	// Text says all of the above in a sentence.
 	Text string
+
+	// ackDelay is the part of a pause that is charged apart, to a delayed ACK.
+	ackDelay time.Duration
 }
 
 // Breakdown accounts for the time from a connection's first SYN to the first

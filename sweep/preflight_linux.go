@@ -191,6 +191,9 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 	setup.Lab, setup.Timeout = lab.Config{Link: setup.Lab.Link, Layout: setup.Lab.Layout}, 20*time.Second
 	bench, err := rig.Open(ctx, setup)
 	if refusal, ok := errors.AsType[*rig.StartError](err); ok {
+		if f.trace != nil {
+			f.trace(Trace{Preflight: true, Server: refusal.Command, ServerErrors: refusal.Output})
+		}
 		return &obstacle{pair + ": " + refusal.Error(), tryDoctor}
 	} else if err != nil {
 		return err

@@ -154,6 +154,9 @@ func writeRequestLines(w io.Writer, requests []archivedRequest) {
 func writeCommands(w io.Writer, trace *sweep.Trace) {
 	side := func(name string, command stack.Command, output []byte) {
 		words := command.Argv
+		if len(words) == 0 {
+			return // it never came to that side
+		}
 		if len(command.Env) > 0 {
 			words = slices.Concat([]string{"env"}, command.Env, words)
 		}

@@ -40,7 +40,7 @@ func (s *Stack) Server(e Endpoint) (Command, error) {
 	if s.openssl == nil {
 		return goCommand(gotls.Server{Addr: e.Addr, Group: g.id, Cert: c.Cert, Key: c.Key, Intermediates: c.Intermediates}.Argv())
 	}
-	args := []string{"-accept", e.Addr.String(), "-www", "-quiet", "-tls1_3", "-groups", s.openssl.groupSpelling(g), "-cert", c.Cert, "-key", c.Key}
+	args := []string{"-accept", e.Addr.String(), "-www", "-tls1_3", "-groups", s.openssl.groupSpelling(g), "-cert", c.Cert, "-key", c.Key}
 	if c.Intermediates != "" {
 		args = append(args, "-cert_chain", c.Intermediates)
 	}

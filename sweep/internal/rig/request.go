@@ -45,7 +45,7 @@ func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
 		}
 	}
 	if r.server.hasExited() {
-		return nil, fmt.Errorf("the server died in mid-profile: %s", r.server.lastWords())
+		return nil, fmt.Errorf("the server died in mid-profile: %s", r.server.failure(r.server.cmd.ProcessState.String()).Reason)
 	}
 	result, err := r.collect(attempt)
 	if err != nil {

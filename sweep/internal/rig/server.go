@@ -16,15 +16,21 @@ import (
 const startLimit = 10 * time.Second
 
 // StartError says that a server would not start, in the server's own words.
-type StartError struct{ Reason string }
+type StartError struct {
+	Reason  string
+	Command stack.Command
+	// Output is its error output.
+	Output []byte
+}
 
 func (e *StartError) Error() string { return "the server would not start: " + e.Reason }
 
 // server is a running TLS server.
 type server struct {
-	cmd    *exec.Cmd
-	errors *spool
-	exited chan struct{}
+	command stack.Command
+	cmd     *exec.Cmd
+	errors  *spool
+	exited  chan struct{}
 }
 
 func command(c stack.Command) *exec.Cmd {
@@ -38,11 +44,11 @@ func startServer(ctx context.Context, host *lab.Host, c stack.Command, errorsPat
 	if err != nil {
 		return nil, err
 	}
-	s := &server{cmd: command(c), errors: errors, exited: make(chan struct{})}
+	s := &server{command: c, cmd: command(c), errors: errors, exited: make(chan struct{})}
 	s.cmd.Stderr = errors.File
 	if err := host.Start(s.cmd); err != nil {
 		_ = errors.close()
-		return nil, &StartError{err.Error()}
+		return nil, &StartError{Reason: err.Error(), Command: c}
 	}
 	go func() {
 		_ = s.cmd.Wait() // the outcome is read from ProcessState
@@ -62,15 +68,14 @@ func (s *server) awaitListening(ctx context.Context, host *lab.Host) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.exited:
-			return &StartError{s.lastWords()}
+			return s.failure(s.cmd.ProcessState.String())
 		case <-time.After(pause):
 		}
 		if listening, err := host.Listening(serverPort); listening || err != nil {
 			return err
 		}
 	}
-	output, _ := s.errors.take()
-	return &StartError{fmt.Sprintf("it did not listen on port %d within %v: %s", serverPort, startLimit, cmp.Or(gist(output), "no error output"))}
+	return s.failure(fmt.Sprintf("not listening on port %d after %v", serverPort, startLimit))
 }
 
 func (s *server) hasExited() bool {
@@ -82,10 +87,10 @@ func (s *server) hasExited() bool {
 	}
 }
 
-// lastWords says how a server that has exited ended.
-func (s *server) lastWords() string {
-	output, _ := s.errors.take()
-	return fmt.Sprintf("%s (%v)", cmp.Or(gist(output), "no error output"), s.cmd.ProcessState)
+// failure joins a server's last words to the state that it is in.
+func (s *server) failure(state string) *StartError {
+	output, _ := s.errors.take() // the failure stands without them
+	return &StartError{Reason: fmt.Sprintf("%s (%s)", cmp.Or(gist(output), "no error output"), state), Command: s.command, Output: output}
 }
 
 func (s *server) stop() error {
