@@ -43,6 +43,9 @@ type Run struct {
 	// CertificateCommands made the run's keys and certificates.
 	CertificateCommands [][]string `json:"certificate_commands,omitempty"`
 	Gaps                []Gap      `json:"gaps,omitempty"`
+	// Credit names the authors and the licence of measurements that pqlab
+	// imported and did not make. Whatever shows them must show it too.
+	Credit string `json:"credit,omitempty"`
 }
 
 // Host describes the machine of a run.
@@ -89,7 +92,31 @@ type Batch struct {
 	// LinkLateP99 is the 99th percentile, over the batch's packets, of how late
 	// the builtin link released them, in ms.
 	LinkLateP99 Optional[float64] `json:"link_late_p99_ms,omitzero"`
-	Requests    []Request         `json:"-"`
+	// Source is the published file that an imported batch came from.
+	Source string `json:"source,omitempty"`
+	// Messages is the server's flight, for a batch that has no capture to read it from.
+	Messages []Message `json:"messages,omitempty"`
+	// Operations holds the timings of a primitive. Such a batch has no requests.
+	Operations []Operation `json:"operations,omitempty"`
+	Requests   []Request   `json:"-"`
+}
+
+// Message is one TLS message of the server's flight.
+type Message struct {
+	Name string `json:"name"`
+	// Bytes is its size on the wire, with record headers.
+	Bytes    int `json:"bytes"`
+	Segments int `json:"segments"`
+	// Inferred says that the message was encrypted, and is named by its place.
+	Inferred bool `json:"inferred"`
+}
+
+// Operation holds repeated timings of one cryptographic operation.
+type Operation struct {
+	Algorithm string `json:"algorithm"`
+	// Name is keygen, encaps, decaps, sign or verify.
+	Name   string    `json:"name"`
+	Micros []float64 `json:"micros"`
 }
 
 // Request is one measured request. Times are in milliseconds.
