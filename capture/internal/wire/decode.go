@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 
+	"github.com/google/gopacket"
 	"github.com/google/gopacket/layers"
 )
 
@@ -49,9 +50,11 @@ const (
 	UnknownLink                // a link type with no decoder
 )
 
-// Decoder reads the headers in place. gopacket's layers take twice as long, and
-// refuse offloaded IPv6 packets and TCP headers cut inside their options.
-type Decoder struct{}
+// Decoder holds the scratch layers, so that decoding allocates nothing.
+type Decoder struct {
+	ip4 layers.IPv4
+	tcp layers.TCP
+}
 
 // Decode fills segment from a frame of the given link type and original length.
 func (d *Decoder) Decode(link uint16, frame []byte, length int, segment *Segment) Verdict {
@@ -80,15 +83,17 @@ func (d *Decoder) decodeIPv4(packet []byte, uncaptured int, segment *Segment) Ve
 	if total == 0 { // segmentation offload leaves the length to the card
 		total = len(packet) + uncaptured
 	}
-	const fragmentOffset = 0x1fff
-	header := int(packet[0]&15) * 4
-	if header < 20 || header > min(total, len(packet)) || binary.BigEndian.Uint16(packet[6:])&fragmentOffset != 0 {
+	// The cap keeps gopacket's 16-bit stand-in for a zero length from wrapping.
+	if d.ip4.DecodeFromBytes(packet[:min(len(packet), 0xffff)], gopacket.NilDecodeFeedback) != nil || d.ip4.FragOffset != 0 {
 		return Unreadable
 	}
-	src, dst := netip.AddrFrom4([4]byte(packet[12:])), netip.AddrFrom4([4]byte(packet[16:]))
-	return d.decodeTCP(src, dst, binary.BigEndian.Uint16(packet[4:]), packet[header:min(total, len(packet))], total-header, segment)
+	header := int(d.ip4.IHL) * 4
+	src, dst := netip.AddrFrom4([4]byte(d.ip4.SrcIP)), netip.AddrFrom4([4]byte(d.ip4.DstIP))
+	return d.decodeTCP(src, dst, d.ip4.Id, packet[header:min(total, len(packet))], total-header, segment)
 }
 
+// decodeIPv6 reads the header itself: gopacket refuses the zero length of an
+// offloaded packet and stops at the first extension header.
 func (d *Decoder) decodeIPv6(packet []byte, uncaptured int, segment *Segment) Verdict {
 	const fixedHeader = 40
 	if len(packet) < fixedHeader {
@@ -131,31 +136,23 @@ func (d *Decoder) decodeTCP(src, dst netip.Addr, id uint16, data []byte, size in
 	if header < 20 || header > size {
 		return Unreadable
 	}
-	segment.Src = netip.AddrPortFrom(src, binary.BigEndian.Uint16(data))
-	segment.Dst = netip.AddrPortFrom(dst, binary.BigEndian.Uint16(data[2:]))
-	segment.Seq, segment.Ack = binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
-	segment.Flags, segment.Window, segment.ID = data[13], binary.BigEndian.Uint16(data[14:]), id
-	captured := min(header, len(data))
-	segment.Length, segment.Payload = size-header, data[captured:]
-	segment.readOptions(data[20:captured])
+	// The fixed header is decoded even when the options are cut off or malformed.
+	optionsErr := d.tcp.DecodeFromBytes(data, gopacket.NilDecodeFeedback)
+	*segment = Segment{
+		Src: netip.AddrPortFrom(src, uint16(d.tcp.SrcPort)), Dst: netip.AddrPortFrom(dst, uint16(d.tcp.DstPort)),
+		Seq: d.tcp.Seq, Ack: d.tcp.Ack, Flags: data[13], Window: d.tcp.Window, ID: id,
+		Length: size - header, Payload: data[min(header, len(data)):],
+	}
+	if optionsErr == nil {
+		segment.readOptions(d.tcp.Options)
+	}
 	return TCP
 }
 
-// readOptions takes the options up to the first that is cut off or malformed.
-func (s *Segment) readOptions(options []byte) {
-	s.MSS, s.SACKPermitted, s.TSVal, s.TSEcr, s.SACKs = 0, false, 0, 0, 0
-	for len(options) >= 2 {
-		kind, length := layers.TCPOptionKind(options[0]), int(options[1])
-		if kind == layers.TCPOptionKindNop {
-			options = options[1:]
-			continue
-		}
-		if kind == layers.TCPOptionKindEndList || length < 2 || length > len(options) {
-			return
-		}
-		data := options[2:length]
-		options = options[length:]
-		switch {
+func (s *Segment) readOptions(options []layers.TCPOption) {
+	for i := range options {
+		data := options[i].OptionData
+		switch kind := options[i].OptionType; {
 		case kind == layers.TCPOptionKindTimestamps && len(data) == 8:
 			s.TSVal, s.TSEcr = binary.BigEndian.Uint32(data), binary.BigEndian.Uint32(data[4:])
 		case kind == layers.TCPOptionKindMSS && len(data) == 2:

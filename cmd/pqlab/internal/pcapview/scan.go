@@ -123,12 +123,17 @@ func (s *Scan) record(file FileTotals) {
 	sum.Unreadable += file.Unreadable
 	sum.UnknownLink += file.UnknownLink
 	sum.Abandoned += file.Abandoned
+	sum.Curtailed += file.Curtailed
 	if file.Unreadable > 0 {
 		s.warn("%s: left out %s: damaged, fragmented or cut inside the headers", file.File, count(file.Unreadable, "TCP packet"))
 	}
 	if file.UnknownLink > 0 {
 		s.warn("%s: left out %s of a link type that pqlab cannot decode; capture on an Ethernet, loopback or `any` interface",
 			file.File, count(file.UnknownLink, "packet"))
+	}
+	if file.Curtailed > 0 {
+		s.warn("%s: too many handshakes were under way at once, so %s had to be explained before any response; split the file by address",
+			file.File, count(file.Curtailed, "connection"))
 	}
 	if file.Abandoned > 0 {
 		s.warn("%s: too many connections were open at once, so pqlab stopped following the idlest %s; any that resumed is listed again",
