@@ -35,7 +35,7 @@ type Profile struct {
 // Run is the provenance of one invocation that added to an archive.
 type Run struct {
 	ID      string    `json:"id"`
-	Started time.Time `json:"started"`
+	Started time.Time `json:"started,omitzero"`
 	Version string    `json:"pqlab_version"`
 	Command []string  `json:"command"`
 	Host    Host      `json:"host"`
@@ -53,7 +53,7 @@ type Host struct {
 	Name     string `json:"name"`
 	Kernel   string `json:"kernel"`
 	CPU      string `json:"cpu"`
-	CPUs     int    `json:"cpus"`
+	CPUs     int    `json:"cpus,omitzero"`
 	Governor string `json:"governor"`
 	// TCP holds the TCP sysctls as read inside a lab.
 	TCP map[string]string `json:"tcp,omitempty"`
@@ -82,8 +82,8 @@ type Batch struct {
 	Profile string    `json:"profile"`
 	Index   int       `json:"index"`
 	Run     string    `json:"run"`
-	Started time.Time `json:"started"`
-	Seconds float64   `json:"seconds"`
+	Started time.Time `json:"started,omitzero"`
+	Seconds float64   `json:"seconds,omitzero"`
 	// Link is the link that carried the batch, never "auto".
 	Link          string   `json:"link"`
 	Warmup        int      `json:"warmup"`
@@ -104,7 +104,7 @@ type Batch struct {
 // Message is one TLS message of the server's flight.
 type Message struct {
 	Name string `json:"name"`
-	// Bytes is its size on the wire, with record headers.
+	// Bytes is its size on the wire, less record headers, as in a capture.
 	Bytes    int `json:"bytes"`
 	Segments int `json:"segments"`
 	// Inferred says that the message was encrypted, and is named by its place.

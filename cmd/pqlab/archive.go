@@ -17,7 +17,7 @@ func init() { commands = append(commands, archiveCommand) }
 func archiveCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "archive",
-		Usage:       "check a folder of results",
+		Usage:       "check a folder of results, or import the paper's",
 		Description: "Example:\n   pqlab archive verify results/paper",
 		Subcommands: []*cli.Command{{
 			Name:      "verify",
@@ -26,7 +26,7 @@ func archiveCommand() *cli.Command {
 			Description: "Exits with 1 if a file is damaged or missing, and with 2 if DIR is no archive.\n\n" +
 				"Example:\n   pqlab archive verify results/paper",
 			Action: verifyArchive,
-		}},
+		}, importCommand()},
 	}
 }
 
@@ -57,15 +57,17 @@ func archiveError(err error) error {
 	return err
 }
 
-func printVerdict(w io.Writer, dir string, v archive.Verdict) {
-	// Names come from the archive, and must not drive the terminal.
-	line := func(format string, args ...any) {
-		text := fmt.Sprintf(format, args...)
-		if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-			text = strings.Trim(strconv.QuoteToGraphic(text), `"`)
-		}
-		fmt.Fprintln(w, text)
+// printSafely prints a line with names from files, which must not drive the terminal.
+func printSafely(w io.Writer, format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		text = strings.Trim(strconv.QuoteToGraphic(text), `"`)
 	}
+	fmt.Fprintln(w, text)
+}
+
+func printVerdict(w io.Writer, dir string, v archive.Verdict) {
+	line := func(format string, args ...any) { printSafely(w, format, args...) }
 	for _, fault := range v.Damaged {
 		line("damaged: %s: %s", fault.File, fault.Problem)
 	}

@@ -1,0 +1,120 @@
+package paper
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	sumsFile = "SHA256SUMS"
+	// maxFileBytes is fifty times a published record of 1000 requests.
+	maxFileBytes = 16 << 20
+)
+
+var byteOrderMark = []byte("\ufeff")
+
+// checksums is a data/SHA256SUMS. Its names are only looked up, never opened.
+type checksums struct {
+	byName map[string]string
+	err    error
+}
+
+// load returns a file's JSON, and whether a SHA256SUMS vouches for it.
+func (d *Data) load(f file) (data []byte, checked bool, err error) {
+	if data, err = readBounded(f.root, f.name); err != nil {
+		return nil, false, err
+	}
+	if at := strings.LastIndex(f.full, "/raw/"); at >= 0 {
+		if want, listed := d.checksums(filepath.FromSlash(f.full[:at+1])).byName[f.full[at+1:]]; listed {
+			// Git on Windows checks text out with CRLF.
+			if hash(data) != want && hash(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))) != want {
+				return nil, false, errors.New("its contents do not match " + sumsFile)
+			}
+			checked = true
+		}
+	}
+	return bytes.TrimPrefix(data, byteOrderMark), checked, nil
+}
+
+func hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// checksums reads the list in dir once, and reports then what is wrong with it.
+func (d *Data) checksums(dir string) checksums {
+	sums, read := d.sums[dir]
+	if !read {
+		sums = readChecksums(dir)
+		if d.sums[dir] = sums; sums.err != nil {
+			d.damaged(filepath.Join(dir, sumsFile), sums.err)
+		}
+	}
+	return sums
+}
+
+func readChecksums(dir string) checksums {
+	data, err := readBounded(dir, sumsFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return checksums{}
+	}
+	sums := checksums{map[string]string{}, err}
+	for i, line := range strings.Split(string(bytes.TrimPrefix(data, byteOrderMark)), "\n") {
+		digits, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if sum, err := hex.DecodeString(digits); err == nil && len(sum) == sha256.Size && name != "" {
+			sums.byName[strings.TrimPrefix(strings.TrimLeft(name, " *"), "./")] = strings.ToLower(digits)
+		} else if digits != "" && sums.err == nil {
+			sums.err = fmt.Errorf("line %d is not a hash and a name", i+1)
+		}
+	}
+	return sums
+}
+
+// readBounded refuses all but regular files, because opening a pipe would block.
+func readBounded(dir, name string) ([]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	if info, err := root.Lstat(name); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
+	opened, err := root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = opened.Close() }()
+	data, err := io.ReadAll(io.LimitReader(opened, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxFileBytes>>20)
+	}
+	return data, err
+}
+
+// decode words JSON's errors for someone who has the file, not the code.
+func decode(data []byte, into any) error {
+	err := json.Unmarshal(data, into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))
+		return fmt.Errorf("it is not JSON in UTF-8: line %d: %w", line, err)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if wrong.Field == "" {
+			return errors.New("it is not a JSON object")
+		}
+		return fmt.Errorf("%s cannot be the %s that it is", wrong.Field, wrong.Value)
+	}
+	return err
+}
