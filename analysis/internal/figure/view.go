@@ -1,0 +1,198 @@
+package figure
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/pqlab/pqlab/internal/table"
+)
+
+// The axes that figures know by name.
+const (
+	tlsAxis    = "tls"
+	rttAxis    = "rtt_ms"
+	lossAxis   = "loss_pct"
+	mtuAxis    = "mtu"
+	repeatAxis = "repeat"
+)
+
+// setUpAxes say where and how a row was measured.
+var setUpAxes = []string{"archive", "stack", "host", "client", "link", "layout"}
+
+// maxConfigurations is how many series a panel can hold and still be read.
+const maxConfigurations = 10
+
+// target is the values wanted on numeric axes that a figure does not show.
+type target map[string]float64
+
+// paperPath is the path of the paper's Figure 1.
+var paperPath = target{rttAxis: 50, mtuAxis: 1500, lossAxis: 0}
+
+// view is some rows of a table, and a record of how they were chosen.
+type view struct {
+	rows []table.Record
+	axes []table.Column
+	// fixed and omissions are for the caption.
+	fixed, omissions []string
+}
+
+func known(x float64) bool { return !math.IsNaN(x) }
+
+func (v view) where(keep func(table.Record) bool) view {
+	all := v.rows
+	v.rows = nil
+	for _, r := range all {
+		if keep(r) {
+			v.rows = append(v.rows, r)
+		}
+	}
+	return v
+}
+
+func (v view) with(column, value string) view {
+	return v.where(func(r table.Record) bool { return r.Text(column) == value })
+}
+
+// text is a column's value in a view whose rows agree on it.
+func (v view) text(column string) string { return v.rows[0].Text(column) }
+
+// number is a column's value in a view of one row, and NaN in an empty one.
+func (v view) number(column string) float64 {
+	if len(v.rows) == 0 {
+		return math.NaN()
+	}
+	return v.rows[0].Float(column)
+}
+
+func (v view) numbers(columns ...string) (all []float64) {
+	for _, r := range v.rows {
+		for _, column := range columns {
+			all = append(all, r.Float(column))
+		}
+	}
+	return all
+}
+
+// split groups rows that agree on the columns, in the table's order.
+func (v view) split(columns ...string) (groups []view) {
+	index, empty := map[string]int{}, v
+	empty.rows = nil
+	for _, r := range v.rows {
+		key := ""
+		for _, column := range columns {
+			key += r.Text(column) + "\x00"
+		}
+		i, seen := index[key]
+		if !seen {
+			i, index[key], groups = len(groups), len(groups), append(groups, empty)
+		}
+		groups[i].rows = append(groups[i].rows, r)
+	}
+	return groups
+}
+
+// values lists a column's distinct values in the table's order.
+func (v view) values(column string) (values []string) {
+	for _, group := range v.split(column) {
+		values = append(values, group.text(column))
+	}
+	return values
+}
+
+// levels lists a numeric column's distinct values from the smallest.
+func (v view) levels(column string) (levels []string) {
+	groups := v.split(column)
+	slices.SortStableFunc(groups, func(a, b view) int { return cmp.Compare(a.number(column), b.number(column)) })
+	for _, group := range groups {
+		levels = append(levels, group.text(column))
+	}
+	return levels
+}
+
+func (v view) varies(column string) bool {
+	return slices.ContainsFunc(v.rows, func(r table.Record) bool { return r.Text(column) != v.text(column) })
+}
+
+// isRedundant reports whether an axis only spells out the configuration, or
+// repeats an earlier axis. Fixing it would throw away what a figure shows.
+func (v view) isRedundant(axis table.Column) bool {
+	if slices.Contains([]string{"group", "cert", "chain"}, axis.Name) {
+		return !slices.ContainsFunc(v.split(tlsAxis), func(one view) bool { return one.varies(axis.Name) })
+	}
+	if slices.Contains([]string{tlsAxis, rttAxis, lossAxis, mtuAxis, repeatAxis}, axis.Name) || !v.varies(axis.Name) {
+		return false
+	}
+	return slices.ContainsFunc(v.axes[:slices.Index(v.axes, axis)], func(earlier table.Column) bool {
+		return !slices.ContainsFunc(v.rows, func(r table.Record) bool { return r.Text(earlier.Name) != r.Text(axis.Name) })
+	})
+}
+
+// showing keeps rows that differ only in their configuration and on the shown
+// axes. It fixes every other axis at one value, and records which.
+func (v view) showing(wanted target, shown ...string) view {
+	before := v.values(tlsAxis)
+	for _, axis := range v.axes {
+		if len(v.rows) == 0 || axis.Name == tlsAxis || slices.Contains(shown, axis.Name) && v.varies(axis.Name) {
+			continue
+		}
+		varied := v.varies(axis.Name)
+		if varied {
+			v = v.nearest(axis.Name, wanted)
+		}
+		if value := v.text(axis.Name); varied || alwaysStated(axis.Name, value) {
+			v.fixed = append(slices.Clip(v.fixed), condition(axis.Name, value))
+		}
+	}
+	v = v.noteAbsent(before)
+	return v.atMost(maxConfigurations, "configurations", tlsAxis)
+}
+
+// nearest keeps one value of an axis: the closest to the target, or else the
+// one with the most configurations, then no chosen drop, then the first.
+func (v view) nearest(axis string, wanted target) view {
+	cost := func(group view) float64 {
+		if goal, ok := wanted[axis]; ok && known(group.number(axis)) {
+			return math.Abs(group.number(axis) - goal)
+		} else if ok {
+			return math.Inf(1)
+		}
+		cost := -float64(len(group.values(tlsAxis)))
+		if isUnset(group.text(axis)) {
+			cost -= 0.5
+		}
+		return cost
+	}
+	return slices.MinFunc(v.split(axis), func(a, b view) int { return cmp.Compare(cost(a), cost(b)) })
+}
+
+// atMost keeps the first groups, for a figure that has no room for more.
+func (v view) atMost(limit int, what string, columns ...string) view {
+	groups := v.split(columns...)
+	if len(groups) <= limit {
+		return v
+	}
+	v.rows = nil
+	for _, group := range groups[:limit] {
+		v.rows = append(v.rows, group.rows...)
+	}
+	return v.omitting("Only the first %d of %d %s are drawn.", limit, len(groups), what)
+}
+
+// at keeps the rows at any of the levels of a column.
+func (v view) at(column string, levels []string) view {
+	return v.where(func(r table.Record) bool { return slices.Contains(levels, r.Text(column)) })
+}
+
+// thinned keeps evenly spread levels of a numeric axis, with its two ends.
+func (v view) thinned(limit int, axis string) view {
+	levels := v.levels(axis)
+	if len(levels) <= limit {
+		return v
+	}
+	var kept []string
+	for i := range limit {
+		kept = append(kept, levels[i*(len(levels)-1)/(limit-1)])
+	}
+	return v.at(axis, kept).omitting("Only %d of the %d levels of %s are drawn.", limit, len(levels), axisName(axis))
+}
