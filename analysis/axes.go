@@ -3,6 +3,7 @@ package analysis
 import (
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/table"
@@ -10,6 +11,12 @@ import (
 
 // fixedAxes open every table, whichever axes the archives have.
 var fixedAxes = []string{"stack", "tls", "mtu", "rtt_ms", "loss_pct", "repeat", "host", "link", "layout", "client"}
+
+// pooledAxes are the only ones over which profiles are ever pooled.
+var pooledAxes = []string{"mtu", "rtt_ms", "repeat", "stack", "host"}
+
+// tlsAxes are a configuration's name and what spells it out.
+var tlsAxes = []string{"tls", "group", "cert", "chain"}
 
 // axis is a column that says which profile a row belongs to.
 type axis struct {
@@ -32,7 +39,7 @@ func (s *Study) axes(measured []table.Column) []axis {
 		if slices.Index(keys, key) < i {
 			continue
 		}
-		a := axis{table.Column{Name: key, Numeric: s.isNumeric(key)}, key}
+		a := axis{table.Column{Name: key, Numeric: s.isNumeric(key), Axis: true}, key}
 		if key == "flags" || key == "notes" || slices.ContainsFunc(measured, func(c table.Column) bool { return c.Name == key }) {
 			a.Name = "grid_" + key
 		}
@@ -58,8 +65,11 @@ func (s *Study) isNumeric(key string) bool {
 	return numbers
 }
 
-func (a axis) value(p *profile) string {
-	switch a.key {
+func (a axis) value(p *profile) string { return p.on(a.key) }
+
+// on returns the profile's value on an axis.
+func (p *profile) on(key string) string {
+	switch key {
 	case "host":
 		return strings.Join(p.hosts, "+")
 	case "link":
@@ -67,7 +77,43 @@ func (a axis) value(p *profile) string {
 	case "archive":
 		return p.source.Dir
 	}
-	return p.planned.Axes[a.key]
+	return p.planned.Axes[key]
+}
+
+// axesBut returns the study's axes, less those named.
+func (s *Study) axesBut(keys []string, measured ...table.Column) []axis {
+	return slices.DeleteFunc(s.axes(measured), func(a axis) bool { return slices.Contains(keys, a.key) })
+}
+
+// position is equal for profiles that agree on all the axes.
+func position(axes []axis, p *profile) string {
+	var key strings.Builder
+	for _, a := range axes {
+		key.WriteString(strconv.Quote(a.value(p)))
+	}
+	return key.String()
+}
+
+// groupBy gathers the profiles that agree on all the axes, in the order of the plan.
+func groupBy(axes []axis, profiles []*profile) (groups [][]*profile) {
+	index := map[string]int{}
+	for _, p := range profiles {
+		key := position(axes, p)
+		if _, seen := index[key]; !seen {
+			index[key], groups = len(groups), append(groups, nil)
+		}
+		groups[index[key]] = append(groups[index[key]], p)
+	}
+	return groups
+}
+
+// valuesOn lists the values that profiles take on an axis, sorted as text.
+func valuesOn(key string, profiles []*profile) []string {
+	var values []string
+	for _, p := range profiles {
+		values = append(values, p.on(key))
+	}
+	return distinct(values)
 }
 
 func (a axis) cell(p *profile) table.Cell {

@@ -1,7 +1,9 @@
 package analysis
 
 import (
+	"fmt"
 	"math"
+	"slices"
 
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/internal/table"
@@ -27,9 +29,9 @@ var checks = []struct {
 		func(p *profile, _ float64) bool { return p.tapMissed > 0 }},
 	{"server-restarted", "the server did not come free after a request, and was restarted.",
 		func(p *profile, _ float64) bool { return p.restarts > 0 }},
-	{"mixed-links", "the row pools requests from different links.",
+	{flagPooledLinks.Name, flagPooledLinks.Meaning,
 		func(p *profile, _ float64) bool { return len(p.links) > 1 }},
-	{"mixed-hosts", "the row pools requests from different hosts.",
+	{flagPooledHosts.Name, flagPooledHosts.Meaning,
 		func(p *profile, _ float64) bool { return len(p.hosts) > 1 }},
 	{"loss-mismatch", "the link's loss differs from loss_pct by more than chance; see measured_loss_pct.",
 		func(p *profile, alpha float64) bool {
@@ -43,19 +45,52 @@ var checks = []struct {
 		}},
 }
 
-// flags returns each profile's flags, and all that occur.
-func (s *Study) flags() (byProfile map[*profile][]table.Flag, occurring []table.Flag) {
-	byProfile, occurring = map[*profile][]table.Flag{}, []table.Flag{}
-	for _, check := range checks {
-		flag, occurs := table.Flag{Name: check.name, Meaning: check.meaning}, false
-		for _, p := range s.profiles {
+// judge runs the tests whose error rate is shared among all profiles.
+func (s *Study) judge() {
+	var alone [][]*profile
+	for _, p := range s.profiles {
+		for _, check := range checks {
 			if check.fails(p, falseAlarmRate/float64(len(s.profiles))) {
-				byProfile[p], occurs = append(byProfile[p], flag), true
+				p.distrust = append(p.distrust, table.Flag{Name: check.name, Meaning: check.meaning})
 			}
 		}
-		if occurs {
-			occurring = append(occurring, flag)
-		}
+		alone = append(alone, []*profile{p})
 	}
-	return byProfile, occurring
+	for _, test := range testSYNLoss(alone) {
+		test.profiles[0].synVerdict = test.verdict
+	}
+}
+
+// The warnings that estimates carry.
+var (
+	flagStraddles = table.Flag{Name: "p99-straddles",
+		Meaning: "p99 lies at the border of two delay classes, so another run may give a very different one."}
+	flagFewSamples = table.Flag{Name: "few-samples",
+		Meaning: "there are too few successes to bound a percentile of this row on both sides."}
+	flagFewClusters = table.Flag{Name: "few-clusters",
+		Meaning: fmt.Sprintf("under %d profiles are too few to resample, so the interval comes from the requests, and leaves out variation between runs.", stats.FewestClusters)}
+	flagFlagged = table.Flag{Name: "flagged-profiles",
+		Meaning: "the row draws on a profile that is incomplete or failed a check; the profiles table says which."}
+	flagPooledHosts = table.Flag{Name: "mixed-hosts", Meaning: "the row pools requests from different hosts."}
+	flagPooledLinks = table.Flag{Name: "mixed-links", Meaning: "the row pools requests from different links."}
+)
+
+// poolFlags warns of what a row takes over from its profiles.
+func poolFlags(profiles ...*profile) (flags []table.Flag) {
+	var hosts, links []string
+	for _, p := range profiles {
+		hosts, links = append(hosts, p.hosts...), append(links, p.links...)
+	}
+	flags = flagIf(flags, slices.ContainsFunc(profiles, (*profile).flagged), flagFlagged)
+	flags = flagIf(flags, len(distinct(links)) > 1, flagPooledLinks)
+	return flagIf(flags, len(distinct(hosts)) > 1, flagPooledHosts)
+}
+
+func (p *profile) flagged() bool { return len(p.distrust) > 0 }
+
+func flagIf(flags []table.Flag, raised bool, flag table.Flag) []table.Flag {
+	if !raised {
+		return flags
+	}
+	return append(slices.Clip(flags), flag)
 }

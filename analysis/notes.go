@@ -11,7 +11,7 @@ import (
 func (s *Study) sampleNotes() []string {
 	needed, few := stats.SamplesToBound(0.99, intervalAlpha), 0
 	for _, p := range s.profiles {
-		if len(p.ttfb) < needed {
+		if p.timed() && len(p.ttfb) < needed {
 			few++
 		}
 	}
@@ -70,9 +70,4 @@ func (from *source) describe(ids []string) string {
 	return " (" + strings.Join(parts, ", ") + ")"
 }
 
-func profileCount(n int) string {
-	if n == 1 {
-		return "1 profile"
-	}
-	return fmt.Sprintf("%d profiles", n)
-}
+func profileCount(n int) string { return counted(n, "profile") }

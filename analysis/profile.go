@@ -7,6 +7,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/stats"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 const (
@@ -23,24 +24,35 @@ type profile struct {
 
 	hosts, links []string
 	requests     int
-	classes      map[string]int
+	// classes counts requests by finerClass.
+	classes map[string]int
 	// ttfb holds the successes, and wireRTT every request that has one. Both are sorted.
 	ttfb, wireRTT []float64
 
 	// These count the values of clean requests.
-	payloadSegments, flightBytes map[int]int
-	groups                       map[string]int
+	payloadSegments, clientSegments, flightBytes map[int]int
+	groups                                       map[string]int
 
 	linkPackets, linkDrops int
 	linkLateP99            archive.Optional[float64]
 	synLost                archive.Optional[int]
 	tapMissed, restarts    int
+
+	// phases holds the medians of the four parts of the time to first byte.
+	phases [4]float64
+	median stats.Estimate
+	tail   tail
+	evidence
+
+	// These depend on how many profiles the study tests.
+	distrust   []table.Flag
+	synVerdict string
 }
 
 func summarise(from *source, planned archive.Profile, batches []archive.Batch) *profile {
 	p := &profile{
 		source: from, planned: planned, synLost: archive.Known(0), classes: map[string]int{},
-		payloadSegments: map[int]int{}, flightBytes: map[int]int{}, groups: map[string]int{},
+		payloadSegments: map[int]int{}, clientSegments: map[int]int{}, flightBytes: map[int]int{}, groups: map[string]int{},
 	}
 	for _, b := range batches {
 		p.hosts, p.links = append(p.hosts, from.hosts[b.Run]), append(p.links, b.Link)
@@ -58,13 +70,59 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 	p.hosts, p.links = distinct(p.hosts), distinct(p.links)
 	slices.Sort(p.ttfb)
 	slices.Sort(p.wireRTT)
-	median := p.percentile(0.5)
-	for _, b := range batches {
-		for i := range b.Requests {
-			p.classes[delayClass(&b.Requests[i], median)]++
+	p.median, p.phases = stats.Median(p.ttfb), phaseMedians(batches)
+	floor := roundTripFloor(p.asked("rtt_ms"))
+	p.evidence = newEvidence(batches)
+	for i := range batches {
+		b := &batches[i]
+		for j := range b.Requests {
+			class := finerClass(&b.Requests[j], p.median.Value, floor)
+			p.classes[class]++
+			p.observe(b, &b.Requests[j], class)
 		}
 	}
+	p.kept = slowestOfEachCause(p.kept)
+	p.tail = p.estimateTail()
 	return p
+}
+
+func phaseMedians(batches []archive.Batch) (medians [4]float64) {
+	var times [4][]float64
+	for _, b := range batches {
+		for i := range b.Requests {
+			r := &b.Requests[i]
+			for phase, ms := range [...]archive.Optional[float64]{r.Startup, r.Connect, r.Handshake, r.Response} {
+				if r.OK && ms.Known {
+					times[phase] = append(times[phase], ms.Value)
+				}
+			}
+		}
+	}
+	for phase := range times {
+		medians[phase] = stats.MedianOf(times[phase])
+	}
+	return medians
+}
+
+// isClean reports whether a request succeeded with nothing sent twice or missed.
+func isClean(r *archive.Request) bool {
+	return r.OK && r.ClientRetransmissions.Value == 0 && r.ServerRetransmissions.Value == 0 && r.TapMissed.Value == 0
+}
+
+// classified counts the failures and the timed successes: the denominator of a share.
+func (p *profile) classified() int { return p.requests - p.classes[""] }
+
+// timed is false for a profile that holds only packet counts.
+func (p *profile) timed() bool { return p.classified() > 0 }
+
+func (p *profile) succeeded() bool { return len(p.ttfb) > 0 }
+
+// predictedPct is the share that should lose a SYN or SYN-ACK, or NaN where loss is not by chance.
+func (p *profile) predictedPct() float64 {
+	if p.dropsChosen() {
+		return math.NaN()
+	}
+	return predictedOneSecondPct(p.asked("loss_pct"))
 }
 
 func (p *profile) add(r *archive.Request) {
@@ -79,15 +137,18 @@ func (p *profile) add(r *archive.Request) {
 		p.linkPackets += r.LinkPackets.Value
 		p.linkDrops += r.LinkDrops.Value
 	}
-	if slices.ContainsFunc(r.Drops, func(d archive.Drop) bool { return d.Packet == "syn" || d.Packet == "synack" }) {
+	if loggedSYNLoss(r) {
 		p.synLost.Value++
 	}
 	p.tapMissed += r.TapMissed.Value
 	if r.ServerRestarted {
 		p.restarts++
 	}
-	if !r.OK || r.ClientRetransmissions.Value > 0 || r.ServerRetransmissions.Value > 0 || r.TapMissed.Value > 0 {
+	if !isClean(r) {
 		return
+	}
+	if r.ClientPayloadSegments.Known {
+		p.clientSegments[r.ClientPayloadSegments.Value]++
 	}
 	if r.ServerPayloadSegments.Known {
 		p.payloadSegments[r.ServerPayloadSegments.Value]++

@@ -1,7 +1,9 @@
 package analysis
 
 import (
-	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/stats"
@@ -18,49 +20,47 @@ func count(name string, of func(*profile) int) measure {
 	return measure{table.Column{Name: name, Numeric: true}, func(p *profile) table.Cell { return table.Int(of(p)) }}
 }
 
-func figure(name string, decimals int, of func(*profile) float64) measure {
+func quantity(name string, decimals int, of func(*profile) float64) measure {
 	return measure{table.Column{Name: name, Numeric: true, Decimals: decimals}, func(p *profile) table.Cell { return table.Float(of(p)) }}
 }
 
 func classCount(name, class string) measure {
-	return count(name, func(p *profile) int { return p.classes[class] })
+	return measure{table.Column{Name: name, Numeric: true}, func(p *profile) table.Cell {
+		return intCell(archive.Optional[int]{Value: p.classes[class], Known: p.timed()})
+	}}
+}
+
+func classShare(name, class string) measure {
+	return quantity(name, 2, func(p *profile) float64 { return percent(p.classes[class], p.classified()) })
+}
+
+func phase(name string, index int) measure {
+	return quantity(name, 1, func(p *profile) float64 { return p.phases[index] })
 }
 
 func percentile(name string, fraction float64) measure {
-	return figure(name, 1, func(p *profile) float64 { return p.percentile(fraction) })
+	return quantity(name, 1, func(p *profile) float64 { return p.percentile(fraction) })
 }
 
 func typical(name string, counts func(*profile) map[int]int) measure {
 	return measure{table.Column{Name: name, Numeric: true}, func(p *profile) table.Cell {
-		mode, known := stats.Mode(counts(p))
-		return intCell(archive.Optional[int]{Value: mode, Known: known})
+		return modeCell(counts(p))
 	}}
 }
 
 var profileMeasures = []measure{
 	count("requests", func(p *profile) int { return p.requests }),
-	classCount("failures", classFailed),
+	count("failures", func(p *profile) int { return p.classes[classFailed] }),
 	percentile("p50_ms", 0.5),
 	percentile("p95_ms", 0.95),
 	percentile("p99_ms", 0.99),
-	figure("p99_low_ms", 1, func(p *profile) float64 {
-		low, _ := stats.PercentileInterval(p.ttfb, 0.99, intervalAlpha)
-		return low
-	}),
-	figure("p99_high_ms", 1, func(p *profile) float64 {
-		_, high := stats.PercentileInterval(p.ttfb, 0.99, intervalAlpha)
-		return high
-	}),
+	quantity("p99_low_ms", 1, func(p *profile) float64 { return p.tail.Low }),
+	quantity("p99_high_ms", 1, func(p *profile) float64 { return p.tail.High }),
 	classCount("sub_second", classSubSecond),
 	classCount("one_second", classOneSecond),
 	classCount("longer", classLonger),
-	figure("one_second_pct", 2, func(p *profile) float64 { return percent(p.classes[classOneSecond], p.requests) }),
-	figure("one_second_predicted_pct", 2, func(p *profile) float64 {
-		if p.dropsChosen() {
-			return math.NaN()
-		}
-		return predictedOneSecondPct(p.asked("loss_pct"))
-	}),
+	classShare("one_second_pct", classOneSecond),
+	quantity("one_second_predicted_pct", 2, (*profile).predictedPct),
 	{table.Column{Name: "syn_lost", Numeric: true}, func(p *profile) table.Cell { return intCell(p.synLost) }},
 	typical("server_payload_segments", func(p *profile) map[int]int { return p.payloadSegments }),
 	typical("server_flight_bytes", func(p *profile) map[int]int { return p.flightBytes }),
@@ -69,9 +69,24 @@ var profileMeasures = []measure{
 		return table.Text(group)
 	}},
 	count("planned_requests", func(p *profile) int { return p.planned.Requests }),
-	figure("measured_loss_pct", 2, func(p *profile) float64 { return percent(p.linkDrops, p.linkPackets) }),
-	figure("wire_rtt_ms", 2, func(p *profile) float64 { return stats.Percentile(p.wireRTT, 0.5) }),
+	quantity("measured_loss_pct", 2, func(p *profile) float64 { return percent(p.linkDrops, p.linkPackets) }),
+	quantity("wire_rtt_ms", 2, func(p *profile) float64 { return stats.Percentile(p.wireRTT, 0.5) }),
 	{table.Column{Name: "link_late_p99_ms", Numeric: true, Decimals: 3}, func(p *profile) table.Cell { return floatCell(p.linkLateP99) }},
+	quantity("p50_low_ms", 1, func(p *profile) float64 { return p.median.Low }),
+	quantity("p50_high_ms", 1, func(p *profile) float64 { return p.median.High }),
+	quantity("mean_ms", 1, func(p *profile) float64 { return stat.Mean(p.ttfb, nil) }),
+	percentile("p999_ms", 0.999),
+	classShare("sub_second_pct", classSubSecond),
+	classCount("round_trip", classRoundTrip),
+	classShare("round_trip_pct", classRoundTrip),
+	phase("startup_ms", 0),
+	phase("connect_ms", 1),
+	phase("handshake_ms", 2),
+	phase("response_ms", 3),
+	typical("client_payload_segments", func(p *profile) map[int]int { return p.clientSegments }),
+	quantity("p99_in_one_second_probability", 2, func(p *profile) float64 { return p.tail.inOneSecond }),
+	quantity("requests_to_settle_p99", 0, func(p *profile) float64 { return p.tail.toSettle }),
+	{table.Column{Name: "syn_verdict"}, func(p *profile) table.Cell { return table.Text(p.synVerdict) }},
 	{table.Column{Name: "profile"}, func(p *profile) table.Cell { return table.Text(p.planned.ID) }},
 }
 
@@ -80,24 +95,20 @@ func (s *Study) profilesTable() *table.Table {
 }
 
 func (s *Study) tableOfProfiles(axes []axis, measures []measure) *table.Table {
-	flags, occurring := s.flags()
-	return &table.Table{
-		Columns: append(axisColumns(axes), measureColumns(measures)...),
-		Flags:   occurring,
-		Notes:   s.sampleNotes(),
-		Rows: func(yield func(table.Row) error) error {
-			for _, p := range s.profiles {
-				row := table.Row{Cells: axisCells(axes, p), Flags: flags[p]}
-				for _, m := range measures {
-					row.Cells = append(row.Cells, m.of(p))
-				}
-				if err := yield(row); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
+	t := newSheet(axes, measureColumns(measures))
+	for _, p := range s.profiles {
+		var cells []table.Cell
+		for _, m := range measures {
+			cells = append(cells, m.of(p))
+		}
+		t.add(p, slices.Concat(p.distrust, p.tailFlags()), cells...)
 	}
+	return t.finish(slices.Concat(s.sampleNotes(), s.straddleNotes(), s.gapNotes())...)
+}
+
+func modeCell(counts map[int]int) table.Cell {
+	mode, known := stats.Mode(counts)
+	return intCell(archive.Optional[int]{Value: mode, Known: known})
 }
 
 func measureColumns(measures []measure) (columns []table.Column) {

@@ -73,6 +73,7 @@ func (s *Study) requestsTable() *table.Table {
 	axes := s.axes(measured)
 	return &table.Table{
 		Columns: append(axisColumns(axes), measured...),
+		Notes:   s.gapNotes(),
 		Rows: func(yield func(table.Row) error) error {
 			for _, p := range s.profiles {
 				if err := p.yieldRequests(axes, yield); err != nil {

@@ -5,11 +5,8 @@ package analysis
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -26,6 +23,8 @@ type Study struct {
 	sources []*source
 	// profiles holds those with a measured request, in the order of the plans.
 	profiles []*profile
+	// tables computes each table at its first use.
+	tables map[string]func() *table.Table
 }
 
 type source struct {
@@ -46,6 +45,8 @@ func Load(dirs ...string) (*Study, error) {
 			return nil, err
 		}
 	}
+	s.judge()
+	s.prepareTables()
 	return s, nil
 }
 
@@ -82,36 +83,10 @@ func (s *Study) load(dir string) error {
 	return nil
 }
 
-// Table is a computed table, with its notes and the flags of its rows.
-type Table struct{ table *table.Table }
-
-// TableNames lists the names that Study.Table takes.
-func TableNames() []string { return []string{"profiles", "summary", "requests"} }
-
-// Formats lists the formats that Table.Write takes.
-func Formats() []string { return slices.Clone(table.Formats) }
-
-// Table returns a table by name. "requests" reads the archives again each time
-// it is written, and is never held in memory.
-func (s *Study) Table(name string) (*Table, error) {
-	var t *table.Table
-	switch name {
-	case "profiles":
-		t = s.profilesTable()
-	case "summary":
-		t = s.summaryTable()
-	case "requests":
-		t = s.requestsTable()
-	default:
-		return nil, fmt.Errorf("there is no table %q; choose from %s", name, strings.Join(TableNames(), ", "))
-	}
-	t.Name = name
-	t.Notes = append(t.Notes, s.gapNotes()...)
-	return &Table{t}, nil
-}
-
 // Measured reports whether the study holds any request.
 func (s *Study) Measured() bool { return len(s.profiles) > 0 }
 
-// Write writes the table in one of Formats.
-func (t *Table) Write(w io.Writer, format string) error { return t.table.Write(w, format) }
+// where returns the profiles that pass a test, in the order of the plans.
+func where(profiles []*profile, test func(*profile) bool) []*profile {
+	return slices.DeleteFunc(slices.Clone(profiles), func(p *profile) bool { return !test(p) })
+}

@@ -31,7 +31,7 @@ func (s *Study) summaryTable() *table.Table {
 	var varying []axis
 	var common []string
 	for _, a := range s.axes(measureColumns(profileMeasures)) {
-		switch values := s.values(a); {
+		switch values := valuesOn(a.key, s.profiles); {
 		case len(values) == 1 && values[0] != "":
 			common = append(common, a.Name+"="+values[0])
 		case len(values) > 1 && !slices.ContainsFunc(varying, func(shown axis) bool { return s.implies(shown, a) }):
@@ -53,18 +53,10 @@ func (s *Study) summaryTable() *table.Table {
 	return t
 }
 
-func (s *Study) values(a axis) []string {
-	var values []string
-	for _, p := range s.profiles {
-		values = append(values, a.value(p))
-	}
-	return distinct(values)
-}
-
 // implies reports whether an axis adds nothing to one that is shown: it only
 // spells out a named TLS configuration, or it is a further axis that repeats it.
 func (s *Study) implies(shown, other axis) bool {
-	spellsOut := shown.key == "tls" && slices.Contains([]string{"group", "cert", "chain"}, other.key)
+	spellsOut := shown.key == "tls" && slices.Contains(tlsAxes, other.key)
 	seen := map[string]string{}
 	for _, p := range s.profiles {
 		name, value := shown.value(p), other.value(p)

@@ -30,6 +30,8 @@ type Column struct {
 	// Heading, if set, replaces Name on a terminal. It may have two lines.
 	Heading string
 	Numeric bool
+	// Axis marks a column that identifies the row, as opposed to measuring it.
+	Axis bool
 	// Decimals is how many a Float shows in the formats that people read.
 	Decimals int
 }

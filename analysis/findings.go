@@ -1,0 +1,299 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/stats"
+	"github.com/pqlab/pqlab/internal/table"
+)
+
+// mostNamed bounds how many configurations or archives one finding spells out.
+const mostNamed = 4
+
+func (s *Study) findingsTable() *table.Table {
+	t := newSheet(nil, textColumns("finding"))
+	findings := []string{s.extentFinding()}
+	if setting, scope := s.mainSetting(); len(setting) > 0 {
+		findings = append(findings, scope, s.tailFinding(setting), s.synFinding(setting), causeFinding(setting), standingWaitFinding(setting))
+		findings = append(findings, s.configurationFindings(setting)...)
+		findings = append(findings, s.repeatFinding(setting))
+	}
+	findings = slices.Concat(findings, s.archiveFindings(), s.straddleNotes(), s.sampleNotes(), []string{s.validityFinding()})
+	for _, finding := range findings {
+		if finding != "" {
+			t.say(finding)
+		}
+	}
+	return t.finish("Ranges in brackets are 95% intervals.")
+}
+
+func (s *Study) extentFinding() string {
+	if !s.Measured() {
+		return "No request has been measured yet."
+	}
+	requests, failures := sum(s.profiles, func(p *profile) int { return p.requests }), sum(s.profiles, inClass(classFailed))
+	finding := fmt.Sprintf("The data are %s in %s", counted(requests, "request"), profileCount(len(s.profiles)))
+	switch {
+	case failures == requests:
+		return finding + ". Every request failed, so there is no time to first byte; the requests table gives each error."
+	case failures > 0:
+		finding += fmt.Sprintf("; %s failed (%s), and percentiles leave failures out.", thousands(failures), shareOf(failures, requests))
+	default:
+		finding += ", and none failed."
+	}
+	if dead := where(s.profiles, func(p *profile) bool { return p.classes[classFailed] == p.requests }); len(dead) > 0 {
+		finding += fmt.Sprintf(" In %s every request failed.", profileCount(len(dead)))
+	}
+	return finding
+}
+
+// mainSetting returns the largest set of profiles that may be pooled or matched
+// with one another, and a sentence that names it if there are others.
+func (s *Study) mainSetting() (setting []*profile, scope string) {
+	axes, succeeded := s.axesBut(slices.Concat(pooledButLoss, tlsAxes)), where(s.profiles, (*profile).succeeded)
+	settings := groupBy(axes, succeeded)
+	if len(settings) == 0 {
+		return nil, ""
+	}
+	setting = slices.MaxFunc(settings, func(a, b []*profile) int { return sum(a, (*profile).classified) - sum(b, (*profile).classified) })
+	if len(settings) == 1 {
+		return setting, ""
+	}
+	var values []string
+	for _, a := range axes {
+		if len(valuesOn(a.key, succeeded)) > 1 {
+			values = append(values, a.Name+"="+cmp.Or(a.value(setting[0]), "(unset)"))
+		}
+	}
+	return setting, fmt.Sprintf("The profiles fall into %d settings that are never pooled. Times and causes here are for the %s with %s; the tables cover all.",
+		len(settings), profileCount(len(setting)), listed(values))
+}
+
+// atExtremeLoss returns the profiles at the least and at the most loss.
+func atExtremeLoss(profiles []*profile) (least, most []*profile) {
+	if known := where(profiles, func(p *profile) bool { return !math.IsNaN(p.asked("loss_pct")) }); len(known) > 0 {
+		profiles = known
+	}
+	byLoss := func(a, b *profile) int { return cmp.Compare(a.asked("loss_pct"), b.asked("loss_pct")) }
+	low, high := slices.MinFunc(profiles, byLoss), slices.MaxFunc(profiles, byLoss)
+	return where(profiles, func(p *profile) bool { return byLoss(p, low) == 0 }), where(profiles, func(p *profile) bool { return byLoss(p, high) == 0 })
+}
+
+func atLoss(p *profile) string {
+	if p.on("loss_pct") == "" {
+		return ""
+	}
+	return " at " + p.on("loss_pct") + "% loss"
+}
+
+// tailFinding says what loss does to the median and to p99, or else what they are.
+func (s *Study) tailFinding(setting []*profile) string {
+	least, most := atExtremeLoss(setting)
+	var medians, tails []float64
+	if least[0] != most[0] {
+		for _, pair := range groupBy(s.axesBut([]string{"loss_pct"}), slices.Concat(least, most)) {
+			if len(pair) == 2 {
+				medians, tails = append(medians, pair[1].median.Value-pair[0].median.Value), append(tails, pair[1].tail.Value-pair[0].tail.Value)
+			}
+		}
+	}
+	if len(medians) > 0 {
+		return fmt.Sprintf("From %s%% to %s%% loss, the median time to first byte changed by %+.1f ms and p99 by %+.0f ms (medians over %s of profiles).",
+			least[0].on("loss_pct"), most[0].on("loss_pct"), stats.MedianOf(medians), stats.MedianOf(tails), counted(len(medians), "matched pair"))
+	}
+	for _, p := range setting {
+		medians, tails = append(medians, p.median.Value), append(tails, p.tail.Value)
+	}
+	finding := fmt.Sprintf("The median time to first byte was %s ms and p99 %s ms",
+		span("%.1f", slices.Min(medians), slices.Max(medians)), span("%.1f", slices.Min(tails), slices.Max(tails)))
+	if p := setting[0]; len(setting) > 1 {
+		finding += ", depending on the profile"
+	} else if p.tail.Bounded() {
+		finding += fmt.Sprintf(" (%.1f to %.1f)", p.tail.Low, p.tail.High)
+	}
+	return finding + "."
+}
+
+func (s *Study) synFinding(setting []*profile) string {
+	var tests []synTest
+	var lossy []*profile
+	for _, test := range s.pooledSYNTests() {
+		inSetting := slices.ContainsFunc(test.profiles, func(p *profile) bool { return slices.Contains(setting, p) })
+		if inSetting && test.verdict != "" && (test.profiles[0].predictedPct() > 0 || test.hits > 0) {
+			tests, lossy = append(tests, test), append(lossy, test.profiles...)
+		}
+	}
+	if len(tests) == 0 {
+		return ""
+	}
+	_, most := atExtremeLoss(lossy)
+	pooled := testSYNLoss([][]*profile{most})[0]
+	what, observed := "lost a SYN or SYN-ACK", pooled.observed()
+	if pooled.basis == basisTiming {
+		what = "were delayed by about 1 s, as a lost SYN or SYN-ACK would cause"
+	}
+	finding := fmt.Sprintf("At %s%% loss, %.2f%% of requests (%.2f to %.2f) %s; 1-(1-p)^2 predicts %.2f%%.",
+		most[0].on("loss_pct"), observed.Value, observed.Low, observed.High, what, most[0].predictedPct())
+	var verdicts []string
+	for _, v := range [][2]string{
+		{verdictAgrees, "agrees with the prediction"}, {verdictHigher, "is higher than predicted"},
+		{verdictLower, "is lower than predicted"}, {verdictTooFew, "rests on too few requests to judge"},
+	} {
+		if n := len(slices.DeleteFunc(slices.Clone(tests), func(t synTest) bool { return t.verdict != v[0] })); n > 0 {
+			if len(tests) == 1 {
+				return finding + " The share " + v[1] + "."
+			}
+			verdicts = append(verdicts, fmt.Sprintf("%s in %d", v[1], n))
+		}
+	}
+	return finding + fmt.Sprintf(" Of %d combinations of configuration and loss, the share %s.", len(tests), listed(verdicts))
+}
+
+var causeWords = map[string]string{
+	capture.CauseSYNLost:          "lost a SYN or SYN-ACK",
+	capture.CauseServerDataLost:   "lost data from the server",
+	capture.CauseClientDataLost:   "lost data from the client",
+	capture.CauseACKLost:          "lost an ACK",
+	capture.CauseCongestionWindow: "waited for the congestion window",
+	capture.CauseDelayedACK:       "waited for a delayed ACK",
+	capture.CauseServerBusy:       "waited for a busy server",
+	capture.CauseHost:             "were held up by the lab's own host",
+	capture.CauseMTUBlackHole:     "met an MTU black hole",
+}
+
+// leadingCause returns a class's commonest cause in words, with its requests and the class's.
+func leadingCause(tallies map[causeKey]*tally, class string) (words string, part, whole int) {
+	counts := map[string]int{}
+	for key, found := range tallies {
+		if key.class != class {
+			continue
+		}
+		if whole += found.count; isSYNCause(key.cause) {
+			key.cause = capture.CauseSYNLost
+		}
+		if causeWords[key.cause] != "" {
+			counts[causeWords[key.cause]] += found.count
+		}
+	}
+	words, _ = stats.Mode(counts)
+	return words, counts[words], whole
+}
+
+func causeFinding(setting []*profile) string {
+	tallies := pooledTallies(setting, causesOf)
+	var clauses []string
+	for _, class := range [][2]string{{classOneSecond, "the 1 s class"}, {classSubSecond, "the 100 to 900 ms class"}, {classRoundTrip, "the round-trip class"}} {
+		if words, part, whole := leadingCause(tallies, class[0]); part > 0 {
+			clauses = append(clauses, fmt.Sprintf("%s of %s %s (%s of %s)", shareOf(part, whole), class[1], words, thousands(part), thousands(whole)))
+		}
+	}
+	if clauses == nil {
+		return ""
+	}
+	return "By each request's largest wait in the packets, " + strings.Join(clauses, "; ") + "."
+}
+
+// standingWaitFinding names a wait that is in the median, and so in no delay class.
+func standingWaitFinding(setting []*profile) string {
+	affected := map[string][]*profile{}
+	for _, p := range setting {
+		if words, part, _ := leadingCause(p.causes, classNone); 2*part > p.requests {
+			affected[words] = append(affected[words], p)
+		}
+	}
+	var sentences []string
+	for _, words := range slices.Sorted(maps.Keys(affected)) {
+		sentences = append(sentences, fmt.Sprintf("In %s (%s), most requests %s, so that wait is part of the median.",
+			profileCount(len(affected[words])), listed(valuesOn("tls", affected[words])), words))
+	}
+	return strings.Join(sentences, " ")
+}
+
+// configurationFindings compares medians at the least loss, and delays at the most.
+func (s *Study) configurationFindings(setting []*profile) (findings []string) {
+	m := s.matchConfigurations()
+	byName := slices.DeleteFunc(s.axes(nil), func(a axis) bool { return !slices.Contains(tlsAxes, a.key) })
+	configurations := groupBy(byName, where(setting, func(p *profile) bool { return m.baseline[p] != nil }))
+	for _, profiles := range configurations[:min(len(configurations), mostNamed)] {
+		least, most := atExtremeLoss(profiles)
+		finding := fmt.Sprintf("Against %s, %s changed the median%s by %s, over %s.", m.baseline[least[0]].on("tls"), least[0].on("tls"),
+			atLoss(least[0]), withInterval(m.percentile(least, 0.5), "ms"), counted(len(least), "matched pair"))
+		if most[0].asked("loss_pct") > 0 {
+			finding += fmt.Sprintf(" The share of requests%s delayed by about a round trip changed by %s, and by 100 to 900 ms, %s.",
+				atLoss(most[0]), withInterval(m.share(most, classRoundTrip), "points"), withInterval(m.share(most, classSubSecond), "points"))
+		}
+		if len(least) < stats.FewestClusters && len(findings) == min(len(configurations), mostNamed)-1 {
+			finding += " With so few pairs, the intervals leave out variation between runs."
+		}
+		findings = append(findings, finding)
+	}
+	if rest := len(configurations) - mostNamed; rest > 0 {
+		findings = append(findings, fmt.Sprintf("The differences table has %s.", counted(rest, "more configuration")))
+	}
+	return findings
+}
+
+func (s *Study) repeatFinding(setting []*profile) string {
+	var between, within, ratios []float64
+	for _, v := range s.variations(setting) {
+		if !math.IsNaN(v.within) && v.leastP99 > 0 {
+			between, within, ratios = append(between, v.between), append(within, v.within), append(ratios, v.mostP99/v.leastP99)
+		}
+	}
+	if between == nil {
+		return ""
+	}
+	return fmt.Sprintf("Between repeats, the median typically had a standard deviation of %.2f ms, beside a standard error of %.2f ms within a run; p99 differed by a factor of up to %.2f.",
+		stats.MedianOf(between), stats.MedianOf(within), slices.Max(ratios))
+}
+
+func (s *Study) archiveFindings() (findings []string) {
+	pairs := s.matchArchives()
+	for _, from := range s.sources[1:min(len(s.sources), mostNamed+1)] {
+		byClient, differing := map[string][]float64{}, []string{}
+		for _, pair := range pairs {
+			if p := pair.profile; p.source == from {
+				byClient[p.on("client")] = append(byClient[p.on("client")], p.median.Value-pair.baseline.median.Value)
+				for _, flag := range methodFlags(p, pair.baseline) {
+					differing = append(differing, strings.TrimSuffix(flag.Name, "-differs"))
+				}
+			}
+		}
+		if len(byClient) == 0 {
+			findings = append(findings, fmt.Sprintf("No timed profile of %s matches one of %s, so the two are not compared.", from.Dir, s.sources[0].Dir))
+		}
+		for _, client := range slices.Sorted(maps.Keys(byClient)) {
+			differences := byClient[client]
+			finding := fmt.Sprintf("Medians in %s differ from those in %s by %s ms, over %s", from.Dir, s.sources[0].Dir,
+				span("%+.1f", slices.Min(differences), slices.Max(differences)), counted(len(differences), "matched pair"))
+			if len(byClient) > 1 {
+				finding += " with client=" + client
+			}
+			if len(differing) > 0 {
+				finding += "; the archives also differ in " + listed(distinct(differing))
+			}
+			findings = append(findings, finding+".")
+		}
+	}
+	return findings
+}
+
+func (s *Study) validityFinding() string {
+	var details []string
+	for _, v := range s.validities() {
+		// The sample size has a finding of its own.
+		if v.measured && v.warn && v.check != checkSampleSize {
+			details = append(details, v.detail)
+		}
+	}
+	if details == nil {
+		return ""
+	}
+	return "Take care: the lab's checks gave " + counted(len(details), "warning") + ". " + strings.Join(details, " ")
+}
