@@ -18,20 +18,20 @@ func delayClasses(s *study) *Figure {
 		return nil
 	}
 	e := estimates{axis: lossAxis, levels: v.levels(lossAxis), value: "share_pct", low: "share_low_pct", high: "share_high_pct"}
-	y := chart.Linear("Share of requests (%)", v.numbers(e.value, e.high, "predicted_pct")...)
 	c := chart.Chart{Legend: append(s.legend(v), v.hollowKey()...), Columns: len(classes)}
 	for _, class := range classes {
 		rows := v.with("delay_class", class)
 		if len(rows.rows) == 0 {
 			continue
 		}
+		y := chart.Linear("Share of requests (%)", rows.numbers(e.value, e.high, "predicted_pct")...)
 		c.Panels = append(c.Panels, chart.Panel{
 			Title: classNames[class], X: e.xAxis(), Y: y, Height: panelHeight,
 			Draw: func(f chart.Frame) {
+				e.draw(f, s, rows)
 				if class == "one_second" {
 					drawPrediction(f, e.places(rows, "predicted_pct", 0))
 				}
-				e.draw(f, s, rows)
 			},
 		})
 	}
@@ -41,7 +41,7 @@ func delayClasses(s *study) *Figure {
 	}
 	return &Figure{Name: "delay-classes", Title: "Delayed requests against loss", chart: c, Caption: v.caption(
 		"The share of requests in each class of delay over their profile's median, pooled over stacks, hosts, MTUs, round-trip times and repeats.",
-		"The tested levels are evenly spaced. Bars are 95% intervals.",
+		levelsNote, "Each panel has its own scale. Bars are 95% intervals, by cluster bootstrap where there are enough profiles.",
 		when(predicted, "The dashed line is the chance of losing the SYN or the SYN-ACK at loss p."),
 		"The class of one round trip runs from half the RTT, or 10 ms if that is more, up to 100 ms.",
 	)}

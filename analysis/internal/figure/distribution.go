@@ -13,7 +13,7 @@ func distribution(s *study) *Figure {
 		return nil
 	}
 	x := chart.Log("Time to first byte, t (ms)", v.numbers("ttfb_ms")...)
-	y := chart.Log("Requests slower than t (%)", append(v.numbers("share_slower_pct"), 100, 10)...)
+	y := chart.Log("Requests taking t or longer (%)", append(v.numbers("share_slower_pct"), 100, 10)...)
 	c := chart.Chart{Legend: append(s.legend(v), v.hollowKey()...), Columns: 3}
 	for _, loss := range v.levels(lossAxis) {
 		rows := v.with(lossAxis, loss)
@@ -27,27 +27,26 @@ func distribution(s *study) *Figure {
 		})
 	}
 	return &Figure{Name: "distribution", Title: "Distribution of the time to first byte", chart: c, Caption: v.caption(
-		"The share of successful requests slower than t, with both scales logarithmic; a line crosses 1% at its p99.",
-		"A flat stretch is a range of times that no request took. The markers only tell the lines apart.",
+		"The share of successful requests that took t or longer, with both scales logarithmic; a line crosses 1% at about its p99.",
+		"A flat stretch is a range of times that few requests took, or none. Each line ends at its slowest request.",
 	)}
 }
 
-// drawSteps holds each share until the next time, since a slope would invent
-// requests between a fast group and a slow one.
+// drawSteps holds each share back to the previous time, since a slope would
+// invent requests between a fast group and a slow one.
 func drawSteps(f chart.Frame, style chart.Style, line view) {
-	share := 100.0
 	var steps, marks []chart.XY
-	nextMark := 50.0
+	previous, nextMark := line.number("ttfb_ms"), 50.0
 	for _, r := range line.rows {
-		t, next := r.Float("ttfb_ms"), r.Float("share_slower_pct")
-		steps = append(steps, chart.XY{X: t, Y: share}, chart.XY{X: t, Y: next})
-		if share = next; share <= nextMark && share > 0 {
-			marks, nextMark = append(marks, chart.XY{X: t, Y: share}), share/5
+		at := chart.XY{X: r.Float("ttfb_ms"), Y: r.Float("share_slower_pct")}
+		steps, previous = append(steps, chart.XY{X: previous, Y: at.Y}, at), at.X
+		if at.Y <= nextMark {
+			marks, nextMark = append(marks, at), at.Y/5
 		}
 	}
 	f.Line(style, steps...)
 	style.Hollow = line.flagged()
-	for _, at := range marks {
+	for _, at := range append(marks, steps[len(steps)-1]) {
 		f.Mark(style, at)
 	}
 }

@@ -2,6 +2,7 @@ package figure
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pqlab/pqlab/analysis/internal/figure/internal/chart"
 	"github.com/pqlab/pqlab/internal/table"
@@ -19,16 +20,16 @@ func packetization(s *study) *Figure {
 	e := estimates{axis: mtuAxis, levels: v.levels(mtuAxis), value: "server_payload_segments"}
 	c := chart.Chart{Columns: 2, Panels: []chart.Panel{{
 		Title: "Segments from the server", Legend: append(s.legend(v), v.hollowKey()...),
-		X: e.xAxis(), Y: chart.Counts("Payload segments a connection", v.numbers(e.value)...), Height: panelHeight,
+		X: e.xAxis(), Y: chart.Counts("Payload segments per connection", v.numbers(e.value)...), Height: panelHeight,
 		Draw: func(f chart.Frame) { e.draw(f, s, v) },
 	}}}
-	description := []string{"The TCP segments with payload that the server sends on a connection that loses nothing."}
+	description := []string{"The TCP segments with payload that the server sends on a connection that loses nothing, with any HTTP response."}
 	if messages := v.messages(s); len(messages.rows) > 0 {
 		c.Panels = append(c.Panels, messagePanel(messages))
 		description = []string{
 			"(a) " + description[0],
-			"(b) The bytes of the server's handshake by message, at " + condition(mtuAxis, messages.text(mtuAxis)) + ", from one connection.",
-			when(slices.Contains(messages.values("inferred"), "true"), "Encrypted messages are named by their order, since no keys were kept."),
+			"(b) The server's TLS messages, without record headers, at " + condition(mtuAxis, messages.text(mtuAxis)) + ", from one connection.",
+			when(slices.Contains(messages.values("inferred"), "true"), "Encrypted messages are named by their order and size."),
 		}
 		v.rows = slices.Concat(v.rows, messages.rows)
 	}
@@ -42,7 +43,7 @@ func (v view) messages(s *study) view {
 			return !slices.ContainsFunc(v.axes, func(axis table.Column) bool { return r.Text(axis.Name) != m.Text(axis.Name) })
 		})
 	})
-	return messages.showing(paperPath)
+	return messages.with("sender", "server").showing(paperPath)
 }
 
 func messagePanel(v view) chart.Panel {
@@ -51,7 +52,7 @@ func messagePanel(v view) chart.Panel {
 	for _, configuration := range v.split(tlsAxis) {
 		b := bar{configuration.text(tlsAxis), make([]float64, len(parts))}
 		for _, r := range configuration.rows {
-			i := slices.IndexFunc(flight, func(p part) bool { return p.name == r.Text("message") })
+			i := slices.IndexFunc(flight, func(p part) bool { return p.name == strings.TrimPrefix(r.Text("message"), "Compressed") })
 			if i < 0 {
 				i = len(flight)
 			}
@@ -59,7 +60,7 @@ func messagePanel(v view) chart.Panel {
 		}
 		bars = append(bars, b)
 	}
-	panel := stackedBars("Handshake bytes from the server", chart.Counts("Size (bytes)", totals(bars)...), parts, bars, chart.Number)
+	panel := stackedBars("TLS messages from the server", chart.Counts("Size (bytes)", totals(bars)...), parts, bars, chart.Number)
 	panel.Legend = partKeys(parts)
 	return panel
 }

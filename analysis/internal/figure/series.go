@@ -12,6 +12,7 @@ const (
 	// maxLevels is how many values of an axis fit across a panel.
 	maxLevels   = 12
 	panelHeight = 130
+	levelsNote  = "The tested levels are evenly spaced, and each level's points stand side by side."
 )
 
 // estimates draws a column against the evenly spaced levels of an axis, with a
@@ -37,7 +38,8 @@ func (e estimates) draw(f chart.Frame, s *study, v view) {
 	for i, line := range lines {
 		style, offset := s.style(line.text(tlsAxis)), spacing*(float64(i)-float64(len(lines)-1)/2)
 		places := e.places(line, e.value, offset)
-		f.Line(style, places...)
+		// The line only guides the eye.
+		f.Line(chart.Style{Colour: chart.Blend([]chart.Colour{style.Colour, chart.White}, 0.55)}, places...)
 		for _, r := range line.rows {
 			marks = append(marks, func() { e.mark(f, style, r, places[slices.Index(e.levels, r.Text(e.axis))]) })
 		}

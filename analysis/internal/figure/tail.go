@@ -38,7 +38,7 @@ func tailAgainst(s *study, axis string, v view) *Figure {
 	}
 	unbounded := slices.ContainsFunc(v.numbers(e.low, e.high), func(bound float64) bool { return !known(bound) })
 	return &Figure{Name: "p99-vs-loss", Title: "Tail latency against " + table.Visible(axisName(axis)), chart: c, Caption: v.caption(
-		"The 99th percentile of the time to first byte, over successful requests, on a logarithmic scale. The tested levels are evenly spaced.",
+		"The 99th percentile of the time to first byte, over successful requests, on a logarithmic scale.", levelsNote,
 		"Bars are 95% order-statistic intervals within one run.",
 		when(unbounded, "A dotted bar has no bound: the run had too few requests."),
 		when(v.varies(repeatAxis), "Each repeat has its own line."),

@@ -61,11 +61,12 @@ func Log(label string, values ...float64) Axis {
 			t := tick{value: float64(digit) * math.Pow10(power)}
 			if slices.Contains(labelled, digit) {
 				t.label = Number(t.value)
-				if t.value < least*0.999 {
-					a.from, a.ticks = t.value, nil
-				} else if t.value >= most*0.999999 {
-					a.to = t.value
-				}
+			}
+			// A wide axis has labels enough, wherever it ends.
+			if canEnd := t.label != "" || most/least > 20; canEnd && t.value < least*0.9 {
+				a.from, a.ticks = t.value, nil
+			} else if canEnd && t.value >= most*0.999999 {
+				a.to = t.value
 			}
 			a.ticks = append(a.ticks, t)
 		}

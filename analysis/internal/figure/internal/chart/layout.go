@@ -61,7 +61,7 @@ func (c Chart) layOut(s *scene) {
 			f.left, f.right = left(i)+s.gutter(p.Y, width), left(i)+width-8
 			f.drawY(left(i))
 			f.drawX()
-			s.line(Black, 0.6, nil, point{f.left, f.top}, point{f.left, f.bottom}, point{f.right, f.bottom})
+			s.line(Black, 0.6, nil, point{f.left - 0.5, f.top}, point{f.left - 0.5, f.bottom + 0.5}, point{f.right, f.bottom + 0.5})
 			p.Draw(f)
 		}
 		top = dataTop + height + 2*lineHeight + 6
