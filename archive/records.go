@@ -94,14 +94,14 @@ type Batch struct {
 	LinkLateP99 Optional[float64] `json:"link_late_p99_ms,omitzero"`
 	// Source is the published file that an imported batch came from.
 	Source string `json:"source,omitempty"`
-	// Messages is the server's flight, for a batch that has no capture to read it from.
+	// Messages holds the ClientHello and the server's flight, for a batch with no capture.
 	Messages []Message `json:"messages,omitempty"`
 	// Operations holds the timings of a primitive. Such a batch has no requests.
 	Operations []Operation `json:"operations,omitempty"`
 	Requests   []Request   `json:"-"`
 }
 
-// Message is one TLS message of the server's flight.
+// Message is one TLS message of a handshake.
 type Message struct {
 	Name string `json:"name"`
 	// Bytes is its size on the wire, less record headers, as in a capture.

@@ -241,5 +241,5 @@ func TestPublishedPacketization(t *testing.T) {
 	for _, r := range b.Requests {
 		equal(t, "Figure 2", []int{r.ServerPayloadSegments.Value, r.ClientPayloadSegments.Value, r.ServerFlightBytes.Value}, []int{11, 4, 10143})
 	}
-	equal(t, "Table 6", []int{b.Messages[0].Bytes, b.Messages[3].Bytes, b.Messages[4].Bytes}, []int{1178, 5508, 3334})
+	equal(t, "Table 6", []int{b.Messages[0].Bytes, b.Messages[1].Bytes, b.Messages[4].Bytes, b.Messages[5].Bytes}, []int{1452, 1178, 5508, 3334})
 }

@@ -100,8 +100,8 @@ func (c captureRecord) batch() (b archive.Batch) {
 			continue
 		}
 		messages, flightBytes := server.flight()
-		if b.Messages == nil {
-			b.Messages = messages
+		if b.Messages == nil && messages != nil {
+			b.Messages = append(client.hello(), messages...)
 		}
 		b.Requests = append(b.Requests, archive.Request{
 			Index: len(b.Requests), OK: true, ServerFlightBytes: flightBytes,
@@ -110,6 +110,13 @@ func (c captureRecord) batch() (b archive.Batch) {
 		})
 	}
 	return b
+}
+
+func (s direction) hello() []archive.Message {
+	if len(s.Records) == 0 || s.Records[0].ContentType != "handshake" {
+		return nil
+	}
+	return []archive.Message{{Name: "ClientHello", Bytes: int(s.Records[0].Length), Segments: int(s.Records[0].Segments)}}
 }
 
 // flight names the server's first records, unless they are not the usual flight.
