@@ -65,7 +65,17 @@ func runSweep(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return summary.Write(c.App.Writer, "text")
+	if err := summary.Write(c.App.Writer, "text"); err != nil {
+		return err
+	}
+	// The measurements are safe by now, so a report that fails does not fail the sweep.
+	page := filepath.Join(out, reportName)
+	if err := saveReport(c.Context, study, page); err != nil {
+		fmt.Fprintf(c.App.ErrWriter, "warning: no report was written: %v; `pqlab report %s --out FILE` tries again\n", err, out)
+		return c.Err()
+	}
+	fmt.Fprintln(c.App.ErrWriter, "report:", page)
+	return nil
 }
 
 // overrides collects those of the named flags that were given.
