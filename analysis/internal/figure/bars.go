@@ -25,15 +25,19 @@ func partKeys(parts []part) (keys []chart.Key) {
 
 func totals(bars []bar) (sums []float64) {
 	for _, b := range bars {
-		sum := 0.0
-		for _, value := range b.values {
-			if value > 0 {
-				sum += value
-			}
-		}
-		sums = append(sums, sum)
+		sums = append(sums, sum(b.values))
 	}
 	return sums
+}
+
+// sum passes over NaN.
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		if known(value) {
+			total += value
+		}
+	}
+	return total
 }
 
 // stackedBars lays bars on their sides, which leaves room for long names.
@@ -45,11 +49,13 @@ func stackedBars(title string, x chart.Axis, parts []part, bars []bar, spell fun
 	return chart.Panel{
 		Title: title, X: x, Y: chart.Levels("", names...).Reversed(), Height: barPitch * float64(len(bars)),
 		Draw: func(f chart.Frame) {
+			// A taller neighbour stretches the panel, but must not swell its bars.
+			half := min(0.36, 0.7*barPitch*float64(len(bars))/f.Height())
 			for row, b := range bars {
 				start, y := 0.0, float64(row)
 				for i, value := range b.values {
 					if value > 0 {
-						f.Box(parts[i].colour, chart.XY{X: start, Y: y - 0.36}, chart.XY{X: start + value, Y: y + 0.36}, spell(value))
+						f.Box(parts[i].colour, chart.XY{X: start, Y: y - half}, chart.XY{X: start + value, Y: y + half}, spell(value))
 						start += value
 					}
 				}

@@ -49,8 +49,7 @@ func causes(s *study) *Figure {
 }
 
 func causeBar(v view, parts []part) bar {
-	requests := totals([]bar{{values: v.numbers("requests")}})[0]
-	b := bar{name: fmt.Sprintf("%s (n = %.0f)", v.text(tlsAxis), requests)}
+	b := bar{name: fmt.Sprintf("%s (n = %.0f)", v.text(tlsAxis), sum(v.numbers("requests")))}
 	for _, p := range parts {
 		b.values = append(b.values, v.with("cause", p.name).number("share_of_class_pct"))
 	}

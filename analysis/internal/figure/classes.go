@@ -43,7 +43,7 @@ func delayClasses(s *study) *Figure {
 		"The share of requests in each class of delay over their profile's median, pooled over stacks, hosts, MTUs, round-trip times and repeats.",
 		levelsNote, "Each panel has its own scale. Bars are 95% intervals, by cluster bootstrap where there are enough profiles.",
 		when(predicted, "The dashed line is the chance of losing the SYN or the SYN-ACK at loss p."),
-		"The class of one round trip runs from half the RTT, or 10 ms if that is more, up to 100 ms.",
+		"The class under 100 ms starts at half the RTT, or at 10 ms if that is more. It holds delays of one round trip, and also a busy host's own pauses.",
 	)}
 }
 

@@ -106,6 +106,12 @@ func TestNearestPathAndOtherAxes(t *testing.T) {
 	wantIn(t, f.Title+f.Caption+written(t, f, "svg"), "against RTT", "loss 1%", "Round-trip time (ms)")
 }
 
+func TestASetUpWithoutLossDoesNotHideOneWithIt(t *testing.T) {
+	m := paperShaped(presets...)
+	m["classes"] = slices.Concat(cross(m.only("loss_pct", 0.0)["classes"], "host", "quiet"), cross(m["classes"], "host", "lossy"))
+	wantIn(t, figures(t, m)["delay-classes"].Caption, "host lossy")
+}
+
 func TestWarningsAndOpenIntervalsShow(t *testing.T) {
 	m := paperShaped("classical")
 	for _, r := range m["profiles"] {
@@ -190,7 +196,7 @@ func TestAnUnreadableTableIsAnError(t *testing.T) {
 }
 
 func BenchmarkPaperGridAsSVG(b *testing.B) {
-	m := paperShaped(presets...)
+	m := paperShaped(presets...) // making its tables counts too
 	for b.Loop() {
 		for _, f := range figures(b, m) {
 			written(b, f, "svg")

@@ -8,8 +8,11 @@ import (
 	"github.com/pqlab/pqlab/internal/table"
 )
 
-// flight is the server's messages that a post-quantum algorithm enlarges.
-var flight = []part{{"ServerHello", partColours[0]}, {"Certificate", partColours[1]}, {"CertificateVerify", partColours[2]}}
+// messageParts is the messages that a post-quantum algorithm enlarges, the rest, and the response.
+var messageParts = []part{
+	{"ServerHello", partColours[0]}, {"Certificate", partColours[1]}, {"CertificateVerify", partColours[2]},
+	{"Other", grey}, {"ApplicationData", partColours[3]},
+}
 
 // packetization is the paper's Figure 2.
 func packetization(s *study) *Figure {
@@ -47,16 +50,20 @@ func (v view) messages(s *study) view {
 }
 
 func messagePanel(v view) chart.Panel {
-	parts := append(slices.Clone(flight), part{"Other", grey})
+	partOf := func(r table.Record) string {
+		name := strings.TrimPrefix(r.Text("message"), "Compressed")
+		if slices.ContainsFunc(messageParts, func(p part) bool { return p.name == name }) {
+			return name
+		}
+		return "Other"
+	}
+	rowsOf := func(v view, p part) view { return v.where(func(r table.Record) bool { return partOf(r) == p.name }) }
+	parts := slices.DeleteFunc(slices.Clone(messageParts), func(p part) bool { return len(rowsOf(v, p).rows) == 0 })
 	var bars []bar
 	for _, configuration := range v.split(tlsAxis) {
-		b := bar{configuration.text(tlsAxis), make([]float64, len(parts))}
-		for _, r := range configuration.rows {
-			i := slices.IndexFunc(flight, func(p part) bool { return p.name == strings.TrimPrefix(r.Text("message"), "Compressed") })
-			if i < 0 {
-				i = len(flight)
-			}
-			b.values[i] += r.Float("bytes")
+		b := bar{name: configuration.text(tlsAxis)}
+		for _, p := range parts {
+			b.values = append(b.values, sum(rowsOf(configuration, p).numbers("bytes")))
 		}
 		bars = append(bars, b)
 	}

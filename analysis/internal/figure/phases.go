@@ -22,6 +22,7 @@ func phases(s *study) *Figure {
 	if v = v.showing(paperPath, setUpAxes...).atMost(8, "set-ups", setUpAxes...); len(v.rows) == 0 {
 		return nil
 	}
+	v.irrelevantFlag = "p99-straddles"
 	x := chart.Linear("Median duration (ms)", totals(phaseBars(v))...)
 	c := chart.Chart{Legend: partKeys(phaseParts), Columns: 1}
 	for _, setUp := range v.split(setUpAxes...) {

@@ -33,7 +33,8 @@ func (e estimates) draw(f chart.Frame, s *study, v view) {
 	for _, configuration := range v.split(tlsAxis) {
 		lines = append(lines, configuration.split(repeatAxis)...)
 	}
-	spacing := min(0.14, 0.66/float64(len(lines)))
+	// Fewer levels are wider, so the same gap in points is less of one.
+	spacing := min(0.03*float64(len(e.levels)), 0.62/float64(len(lines)))
 	var marks []func()
 	for i, line := range lines {
 		style, offset := s.style(line.text(tlsAxis)), spacing*(float64(i)-float64(len(lines)-1)/2)

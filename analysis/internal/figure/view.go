@@ -35,6 +35,8 @@ type view struct {
 	axes []table.Column
 	// fixed and omissions are for the caption.
 	fixed, omissions []string
+	// irrelevantFlag is about a column that the figure does not draw.
+	irrelevantFlag string
 }
 
 func known(x float64) bool { return !math.IsNaN(x) }
@@ -78,14 +80,15 @@ func (v view) numbers(columns ...string) (all []float64) {
 func (v view) split(columns ...string) (groups []view) {
 	index, empty := map[string]int{}, v
 	empty.rows = nil
+	var key []byte
 	for _, r := range v.rows {
-		key := ""
+		key = key[:0]
 		for _, column := range columns {
-			key += r.Text(column) + "\x00"
+			key = append(append(key, r.Text(column)...), 0)
 		}
-		i, seen := index[key]
+		i, seen := index[string(key)]
 		if !seen {
-			i, index[key], groups = len(groups), len(groups), append(groups, empty)
+			i, index[string(key)], groups = len(groups), len(groups), append(groups, empty)
 		}
 		groups[i].rows = append(groups[i].rows, r)
 	}
@@ -138,7 +141,7 @@ func (v view) showing(wanted target, shown ...string) view {
 		}
 		varied := v.varies(axis.Name)
 		if varied {
-			v = v.nearest(axis.Name, wanted)
+			v = v.nearest(axis.Name, wanted, shown)
 		}
 		if value := v.text(axis.Name); varied || alwaysStated(axis.Name, value) {
 			v.fixed = append(slices.Clip(v.fixed), condition(axis.Name, value))
@@ -149,21 +152,25 @@ func (v view) showing(wanted target, shown ...string) view {
 }
 
 // nearest keeps one value of an axis: the closest to the target, or else the
-// one with the most configurations, then no chosen drop, then the first.
-func (v view) nearest(axis string, wanted target) view {
+// one with no chosen drop, then the one with most to show, then the first.
+func (v view) nearest(axis string, wanted target, shown []string) view {
 	cost := func(group view) float64 {
 		if goal, ok := wanted[axis]; ok && known(group.number(axis)) {
 			return math.Abs(group.number(axis) - goal)
 		} else if ok {
 			return math.Inf(1)
 		}
-		cost := -float64(len(group.values(tlsAxis)))
-		if isUnset(group.text(axis)) {
-			cost -= 0.5
+		if axis == "drop" && isUnset(group.text(axis)) {
+			return math.Inf(-1)
 		}
-		return cost
+		return -float64(len(group.split(append([]string{tlsAxis}, shown...)...)))
 	}
-	return slices.MinFunc(v.split(axis), func(a, b view) int { return cmp.Compare(cost(a), cost(b)) })
+	groups := v.split(axis)
+	costs := make([]float64, len(groups))
+	for i, group := range groups {
+		costs[i] = cost(group)
+	}
+	return groups[slices.Index(costs, slices.Min(costs))]
 }
 
 // atMost keeps the first groups, for a figure that has no room for more.

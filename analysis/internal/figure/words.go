@@ -17,7 +17,7 @@ var axisWords = map[string]struct{ name, unit, title string }{
 }
 
 var classNames = map[string]string{
-	"round_trip": "One round trip, under 100 ms",
+	"round_trip": "Delayed RTT/2 to 100 ms",
 	"sub_second": "Delayed 100–900 ms",
 	"one_second": "Delayed 900–1600 ms",
 	"longer":     "Delayed 1600 ms or more",
@@ -93,7 +93,7 @@ func (v view) caption(description ...string) string {
 	var flags []table.Flag
 	for _, r := range v.rows {
 		for _, flag := range r.Flags {
-			if !slices.Contains(flags, flag) {
+			if !slices.Contains(flags, flag) && flag.Name != v.irrelevantFlag {
 				flags = append(flags, flag)
 				sentences = append(sentences, "Warning, "+flag.String())
 			}

@@ -53,6 +53,9 @@ func (f Frame) at(x, y float64) point {
 	return point{f.left + f.x.fraction(x)*(f.right-f.left), f.bottom - f.y.fraction(y)*(f.bottom-f.top)}
 }
 
+// Height is that of the data, in points.
+func (f Frame) Height() float64 { return f.bottom - f.top }
+
 // Line joins places, and breaks at each NaN.
 func (f Frame) Line(style Style, places ...XY) {
 	var run []point

@@ -43,6 +43,10 @@ func (c Chart) layOut(s *scene) {
 	top := s.legend(c.Legend, point{margin, margin}, pageWidth-2*margin)
 	columns := min(max(c.Columns, 1), len(c.Panels))
 	width := (pageWidth - 2*margin - panelGap*float64(columns-1)) / float64(columns)
+	gutters := make([]float64, columns) // shared, so that a column's axes line up
+	for i, p := range c.Panels {
+		gutters[i%columns] = max(gutters[i%columns], s.gutter(p.Y, width))
+	}
 	for first := 0; first < len(c.Panels); first += columns {
 		row := c.Panels[first:min(first+columns, len(c.Panels))]
 		left := func(i int) float64 { return margin + float64(i)*(width+panelGap) }
@@ -58,7 +62,7 @@ func (c Chart) layOut(s *scene) {
 		}
 		for i, p := range row {
 			f := Frame{scene: s, x: p.X, y: p.Y, top: dataTop, bottom: dataTop + height}
-			f.left, f.right = left(i)+s.gutter(p.Y, width), left(i)+width-8
+			f.left, f.right = left(i)+gutters[i], left(i)+width-8
 			f.drawY(left(i))
 			f.drawX()
 			s.line(Black, 0.6, nil, point{f.left - 0.5, f.top}, point{f.left - 0.5, f.bottom + 0.5}, point{f.right, f.bottom + 0.5})
