@@ -34,6 +34,8 @@ func (s *Study) axes(measured []table.Column) []axis {
 	if len(s.sources) > 1 {
 		keys = append(keys, "archive")
 	}
+	// Only primitives have this axis, and they have a table to themselves.
+	keys = slices.DeleteFunc(keys, func(key string) bool { return key == primitiveAxis })
 	var axes []axis
 	for i, key := range keys {
 		if slices.Index(keys, key) < i {

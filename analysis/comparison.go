@@ -14,7 +14,10 @@ import (
 var methodAxes = []string{"host", "link", "layout", "isolate", "verify", "stack"}
 
 // absentMeans is the condition of an archive that does not have the axis.
-var absentMeans = map[string]string{"drop": "none", "initcwnd": "10", "concurrency": "1", "icmp": "on", "reuse": "false", "client": "s_client"}
+var absentMeans = map[string]string{"drop": "none", "initcwnd": "10", "concurrency": "1", "icmp": "on", "session": "fresh", "client": "s_client"}
+
+// matchedIfKnown are axes that an archive may leave unrecorded, as the paper's does its loopback's MTU.
+var matchedIfKnown = append([]string{"mtu"}, tlsAxes...)
 
 // archivePair is a profile with its match in the first archive.
 type archivePair struct{ profile, baseline *profile }
@@ -27,7 +30,7 @@ func (s *Study) matchArchives() (pairs []archivePair) {
 	condition := func(p *profile) string {
 		var values []string
 		for _, a := range axes {
-			if !slices.Contains(tlsAxes[1:], a.key) {
+			if a.key == "tls" || !slices.Contains(matchedIfKnown, a.key) {
 				values = append(values, cmp.Or(a.value(p), absentMeans[a.key]))
 			}
 		}
@@ -46,7 +49,7 @@ func (s *Study) matchArchives() (pairs []archivePair) {
 		sharesStack := slices.ContainsFunc(profiles, func(p *profile) bool { return slices.Contains(stacks, p.on("stack")) })
 		for _, p := range profiles {
 			matches := where(byCondition[condition(p)], func(b *profile) bool {
-				return sameConfiguration(p, b) && (!sharesStack || p.on("stack") == b.on("stack"))
+				return agreeWhereKnown(p, b) && (!sharesStack || p.on("stack") == b.on("stack"))
 			})
 			for _, b := range matches {
 				if !slices.ContainsFunc(matches, func(other *profile) bool { return len(methodFlags(p, other)) < len(methodFlags(p, b)) }) {
@@ -58,9 +61,8 @@ func (s *Study) matchArchives() (pairs []archivePair) {
 	return pairs
 }
 
-// sameConfiguration keeps one name for two configurations from matching.
-func sameConfiguration(a, b *profile) bool {
-	return !slices.ContainsFunc(tlsAxes, func(key string) bool {
+func agreeWhereKnown(a, b *profile) bool {
+	return !slices.ContainsFunc(matchedIfKnown, func(key string) bool {
 		return a.on(key) != "" && b.on(key) != "" && !strings.EqualFold(a.on(key), b.on(key))
 	})
 }

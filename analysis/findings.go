@@ -34,7 +34,9 @@ func (s *Study) findingsTable() *table.Table {
 }
 
 func (s *Study) extentFinding() string {
-	if !s.Measured() {
+	if !s.Measured() && len(s.primitives) > 0 {
+		return "The data are timings of cryptographic operations, with no request; the primitives table has them."
+	} else if !s.Measured() {
 		return "No request has been measured yet."
 	}
 	requests, failures := sum(s.profiles, func(p *profile) int { return p.requests }), sum(s.profiles, inClass(classFailed))

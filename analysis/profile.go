@@ -38,11 +38,13 @@ type profile struct {
 	synLost                archive.Optional[int]
 	tapMissed, restarts    int
 
-	// phases holds the medians of the four parts of the time to first byte.
-	phases [4]float64
+	// phases holds the medians of the four parts of the time to first byte, and of the whole request.
+	phases [5]float64
 	median stats.Estimate
 	tail   tail
 	evidence
+	operations []archive.Operation
+	seconds    float64
 
 	// These depend on how many profiles the study tests.
 	distrust   []table.Flag
@@ -56,6 +58,7 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 	}
 	for _, b := range batches {
 		p.hosts, p.links = append(p.hosts, from.hosts[b.Run]), append(p.links, b.Link)
+		p.operations, p.seconds = append(p.operations, b.Operations...), p.seconds+b.Seconds
 		// Percentiles cannot be pooled, but the worst batch's bounds the profile's.
 		if late := b.LinkLateP99; late.Known && (!p.linkLateP99.Known || late.Value > p.linkLateP99.Value) {
 			p.linkLateP99 = late
@@ -86,12 +89,12 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 	return p
 }
 
-func phaseMedians(batches []archive.Batch) (medians [4]float64) {
-	var times [4][]float64
+func phaseMedians(batches []archive.Batch) (medians [5]float64) {
+	var times [5][]float64
 	for _, b := range batches {
 		for i := range b.Requests {
 			r := &b.Requests[i]
-			for phase, ms := range [...]archive.Optional[float64]{r.Startup, r.Connect, r.Handshake, r.Response} {
+			for phase, ms := range [...]archive.Optional[float64]{r.Startup, r.Connect, r.Handshake, r.Response, r.Total} {
 				if r.OK && ms.Known {
 					times[phase] = append(times[phase], ms.Value)
 				}
@@ -116,6 +119,14 @@ func (p *profile) classified() int { return p.requests - p.classes[""] }
 func (p *profile) timed() bool { return p.classified() > 0 }
 
 func (p *profile) succeeded() bool { return len(p.ttfb) > 0 }
+
+// throughput is NaN but for a capacity record, whose duration holds nothing but its requests.
+func (p *profile) throughput() float64 {
+	if p.on("workers") == "" || p.seconds <= 0 {
+		return math.NaN()
+	}
+	return float64(p.requests-p.classes[classFailed]) / p.seconds
+}
 
 // predictedPct is the share that should lose a SYN or SYN-ACK, or NaN where loss is not by chance.
 func (p *profile) predictedPct() float64 {

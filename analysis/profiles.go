@@ -86,6 +86,8 @@ var profileMeasures = []measure{
 	typical("client_payload_segments", func(p *profile) map[int]int { return p.clientSegments }),
 	quantity("p99_in_one_second_probability", 2, func(p *profile) float64 { return p.tail.inOneSecond }),
 	quantity("requests_to_settle_p99", 0, func(p *profile) float64 { return p.tail.toSettle }),
+	phase("total_ms", 4),
+	quantity("successes_per_second", 1, (*profile).throughput),
 	{table.Column{Name: "syn_verdict"}, func(p *profile) table.Cell { return table.Text(p.synVerdict) }},
 	{table.Column{Name: "profile"}, func(p *profile) table.Cell { return table.Text(p.planned.ID) }},
 }

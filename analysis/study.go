@@ -23,6 +23,8 @@ type Study struct {
 	sources []*source
 	// profiles holds those with a measured request, in the order of the plans.
 	profiles []*profile
+	// primitives holds those that timed cryptographic operations.
+	primitives []*profile
 	// tables computes each table at its first use.
 	tables map[string]func() *table.Table
 }
@@ -74,9 +76,12 @@ func (s *Study) load(dir string) error {
 		return cmp.Or(faults...) // the first in the plan, whichever reader met one first
 	}
 	for _, p := range profiles {
+		if len(p.operations) > 0 {
+			s.primitives = append(s.primitives, p)
+		}
 		if p.requests > 0 {
 			s.profiles = append(s.profiles, p)
-		} else {
+		} else if len(p.operations) == 0 {
 			from.unmeasured = append(from.unmeasured, p.planned.ID)
 		}
 	}

@@ -137,7 +137,7 @@ func TestClassesAndTypicalValues(t *testing.T) {
 	wantColumns(t, s, "profiles", map[string]string{
 		"requests": "12,1", "failures": "1,1", "p50_ms": "28.2,", "p99_high_ms": ",", "one_second_pct": "16.666667,0",
 		"one_second_predicted_pct": "3.96,1.99", "syn_lost": "1,0", "server_payload_segments": "11,", "negotiated_group": "X25519,",
-		"server_flight_bytes": ",", "measured_loss_pct": ",", "link": "builtin,builtin", "host": "first-host,first-host", "flags": ",",
+		"server_flight_bytes": ",", "measured_loss_pct": ",", "link": "builtin,builtin", "host": "first-host,first-host", "flags": "p99-straddles few-samples,few-samples",
 	})
 }
 
@@ -151,13 +151,13 @@ func TestFlagsAndGaps(t *testing.T) {
 	profiles := []archive.Profile{planned("p", 3, ""), planned("sound", 1, ""), planned("gap", 1, "tls=fullpqc"), planned("later", 1, "")}
 	s := study(t, profiles, batch("p", broken), elsewhere, batch("sound", sound))
 	wantColumns(t, s, "profiles", map[string]string{
-		"flags":    "incomplete tap-missed server-restarted mixed-links mixed-hosts loss-mismatch rtt-mismatch,",
+		"flags":    "incomplete tap-missed server-restarted mixed-links mixed-hosts loss-mismatch rtt-mismatch few-samples,few-samples",
 		"syn_lost": ",0", "link": "builtin+netem,builtin", "measured_loss_pct": "4,1.6", "wire_rtt_ms": "100,50.4",
 	})
 	wantColumns(t, s, "requests", map[string]string{"host": "first-host,second-host,first-host", "link": "builtin,netem,builtin", "drops": "[],,[]"})
 	for _, name := range analysis.TableNames() {
 		for _, want := range []string{"1 of 4 profiles (tls=fullpqc): second reason. Remedy: second remedy", "1 of 4 profiles that no run has reached"} {
-			if got := column(t, s, name, "notes"); !strings.Contains(got, want) {
+			if got := written(t, s, name, "json"); !strings.Contains(got, want) {
 				t.Errorf("%s: want %q in %q", name, want, got)
 			}
 		}

@@ -29,6 +29,7 @@ var tableBuilders = []struct {
 	{"distribution", (*Study).distributionTable},
 	{"packetization", (*Study).packetizationTable},
 	{"messages", (*Study).messagesTable},
+	{"primitives", (*Study).primitivesTable},
 	{"comparison", (*Study).comparisonTable},
 	{"slowest", (*Study).slowestTable},
 	{"validity", (*Study).validityTable},

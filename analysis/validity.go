@@ -36,7 +36,7 @@ func (v validity) result() string {
 }
 
 func (s *Study) validities() []validity {
-	planned := 0
+	planned := -len(s.primitives)
 	for _, from := range s.sources {
 		planned += len(from.Manifest.Profiles)
 	}
