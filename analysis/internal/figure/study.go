@@ -37,6 +37,12 @@ func (s *study) whole(name string) view {
 			}
 		}
 		v.axes = slices.DeleteFunc(slices.Clone(v.axes), v.isRedundant)
+		// Axes are fixed in order, and these two decide what the others mean.
+		for _, name := range []string{"drop", "archive"} {
+			if i := slices.IndexFunc(v.axes, func(c table.Column) bool { return c.Name == name }); i > 0 {
+				v.axes = slices.Concat(v.axes[i:i+1], v.axes[:i], v.axes[i+1:])
+			}
+		}
 	}
 	s.read[name] = v
 	return v

@@ -134,20 +134,22 @@ func (v view) isRedundant(axis table.Column) bool {
 // showing keeps rows that differ only in their configuration and on the shown
 // axes. It fixes every other axis at one value, and records which.
 func (v view) showing(wanted target, shown ...string) view {
-	before := v.values(tlsAxis)
+	all := v
 	for _, axis := range v.axes {
-		if len(v.rows) == 0 || axis.Name == tlsAxis || slices.Contains(shown, axis.Name) && v.varies(axis.Name) {
-			continue
-		}
-		varied := v.varies(axis.Name)
-		if varied {
+		if axis.Name != tlsAxis && !slices.Contains(shown, axis.Name) && v.varies(axis.Name) {
 			v = v.nearest(axis.Name, wanted, shown)
 		}
-		if value := v.text(axis.Name); varied || alwaysStated(axis.Name, value) {
+	}
+	// Fixing one axis can settle another, so the record comes last.
+	for _, axis := range v.axes {
+		if len(v.rows) == 0 || axis.Name == tlsAxis || v.varies(axis.Name) {
+			continue
+		}
+		if value := v.text(axis.Name); all.varies(axis.Name) || alwaysStated(axis.Name, value) {
 			v.fixed = append(slices.Clip(v.fixed), condition(axis.Name, value))
 		}
 	}
-	v = v.noteAbsent(before)
+	v = v.noteAbsent(all.values(tlsAxis))
 	return v.atMost(maxConfigurations, "configurations", tlsAxis)
 }
 

@@ -31,17 +31,22 @@ func Counts(label string, values ...float64) Axis { return linear(label, 1, valu
 
 func linear(label string, finestStep float64, values []float64) Axis {
 	_, most := positiveRange(values)
-	step := math.Pow10(int(math.Floor(math.Log10(most / 6))))
+	return stepped(label, 0, most, finestStep)
+}
+
+// stepped covers a range in about five round steps.
+func stepped(label string, least, most, finestStep float64) Axis {
+	step := math.Pow10(int(math.Floor(math.Log10((most - least) / 6))))
 	for _, factor := range []float64{1, 2, 5, 10} {
-		if most/(step*factor) <= 6 || factor == 10 {
+		if (most-least)/(step*factor) <= 6 || factor == 10 {
 			step = max(step*factor, finestStep)
 			break
 		}
 	}
-	steps := int(math.Ceil(most/step - 1e-9))
-	a := Axis{label: label, to: float64(steps) * step}
-	for i := range steps + 1 {
-		a.ticks = append(a.ticks, tick{float64(i) * step, Number(float64(i) * step)})
+	first, last := math.Floor(least/step), math.Ceil(most/step-1e-9)
+	a := Axis{label: label, from: first * step, to: last * step}
+	for i := first; i <= last; i++ {
+		a.ticks = append(a.ticks, tick{i * step, Number(i * step)})
 	}
 	return a
 }
@@ -49,6 +54,11 @@ func linear(label string, finestStep float64, values []float64) Axis {
 // Log spans the positive values, from one round number to another.
 func Log(label string, values ...float64) Axis {
 	least, most := positiveRange(values)
+	if most/least < 2 { // too narrow for a tick at each leading digit
+		a := stepped(label, 0.97*least, 1.03*most, 0)
+		a.log = true
+		return a
+	}
 	labelled := []int{1, 2, 5}
 	if most/least > 300 {
 		labelled = []int{1}
@@ -63,7 +73,7 @@ func Log(label string, values ...float64) Axis {
 				t.label = Number(t.value)
 			}
 			// A wide axis has labels enough, wherever it ends.
-			if canEnd := t.label != "" || most/least > 20; canEnd && t.value < least*0.9 {
+			if canEnd := t.label != "" || most/least > 20; canEnd && t.value < least*0.95 {
 				a.from, a.ticks = t.value, nil
 			} else if canEnd && t.value >= most*0.999999 {
 				a.to = t.value
