@@ -56,8 +56,8 @@ func scopeOf(profiles *table.Table, records []table.Record) scope {
 		for _, r := range firsts {
 			if value := r.Text(c.Name); value != "" && c.Name == "tls" {
 				axis.Values = append(axis.Values, value+s.spell(r))
-			} else if value != "" {
-				axis.Values = append(axis.Values, value)
+			} else if value != "" || len(firsts) > 1 {
+				axis.Values = append(axis.Values, cmp.Or(value, "(unset)"))
 			}
 		}
 		if axis.Values != nil {

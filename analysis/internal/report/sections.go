@@ -65,7 +65,7 @@ var sections = []section{
 		sentence: "The share of requests slower than each time. The log scale gives the tail as much room as the median.",
 		figures:  []string{"distribution"},
 	},
-	{id: "grid", heading: "The whole grid", sentence: "Where in the grid the tail is long.", figures: []string{"heat-map"}},
+	{id: "grid", heading: "Heat map", sentence: "Where in the grid the tail is long.", figures: []string{"heat-map"}},
 	{
 		id: "causes", heading: "Causes",
 		sentence: "Where the time goes, and what the delayed requests waited for, as read from their packets.",
