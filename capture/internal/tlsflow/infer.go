@@ -60,7 +60,7 @@ func (s *Summary) measureFlight(tls13 bool) {
 			end, serverDone = s.find(false, named(ServerHelloDone))
 		}
 	}
-	if greeted && serverDone {
+	if greeted && serverDone && end.End > hello.End {
 		s.ServerFlightBytes = int(end.End - hello.Start)
 	}
 }
