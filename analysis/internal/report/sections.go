@@ -51,6 +51,11 @@ var sections = []section{
 		},
 	},
 	{
+		id: "primitives", heading: "Primitives",
+		sentence: "What each algorithm's own operations cost, outside any connection.",
+		tables:   []listing{{name: "primitives", title: "Cryptographic operations"}},
+	},
+	{
 		id: "repeats", heading: "Repeats",
 		sentence: "How much a result moves when it is measured again, beside how much it varies within one run.",
 		tables:   []listing{{name: "repeats", title: "Variation between and within repeats"}},
