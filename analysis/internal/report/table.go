@@ -124,7 +124,7 @@ var acronyms = map[string]string{"tls": "TLS", "mtu": "MTU", "rtt": "RTT", "syn"
 // heading turns a column's name into words and a unit.
 func heading(name string) (label, unit string) {
 	words := strings.Split(name, "_")
-	if unit = map[string]string{"ms": "ms", "pct": "%"}[words[len(words)-1]]; unit != "" {
+	if unit = map[string]string{"ms": "ms", "us": "µs", "pct": "%"}[words[len(words)-1]]; unit != "" {
 		words = words[:len(words)-1]
 	}
 	for i, word := range words {
