@@ -106,6 +106,9 @@ func (p *profile) observe(b *archive.Batch, r *archive.Request, class string) {
 // sawSYNLoss goes by the link's log, or else by the waits. In the direct layout
 // the taps sit behind the loss, and see none.
 func (p *profile) sawSYNLoss(b *archive.Batch, r *archive.Request) (seen, lost bool) {
+	if r.LinkPackets == archive.Known(0) {
+		return false, false // the client failed before it had a SYN to lose
+	}
 	if b.Link == loggingLink {
 		return true, loggedSYNLoss(r)
 	}

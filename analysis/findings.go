@@ -20,7 +20,7 @@ func (s *Study) findingsTable() *table.Table {
 	t := newSheet(nil, textColumns("finding"))
 	findings := []string{s.extentFinding()}
 	if setting, scope := s.mainSetting(); len(setting) > 0 {
-		findings = append(findings, scope, s.tailFinding(setting), s.synFinding(setting), causeFinding(setting), standingWaitFinding(setting))
+		findings = append(findings, scope, poolFinding(setting), s.tailFinding(setting), s.synFinding(setting), causeFinding(setting), standingWaitFinding(setting))
 		findings = append(findings, s.configurationFindings(setting)...)
 		findings = append(findings, s.repeatFinding(setting))
 	}
@@ -75,6 +75,13 @@ func (s *Study) mainSetting() (setting []*profile, scope string) {
 	}
 	return setting, fmt.Sprintf("The profiles fall into %d settings that are never pooled. Times and causes here are for the %s with %s; the tables cover all.",
 		len(settings), profileCount(len(setting)), listed(values))
+}
+
+func poolFinding(setting []*profile) string {
+	if hosts := valuesOn("host", setting); len(hosts) > 1 {
+		return "Shares and differences pool the hosts " + listed(hosts) + "."
+	}
+	return ""
 }
 
 // atExtremeLoss returns the profiles at the least and at the most loss.
@@ -222,6 +229,7 @@ func (s *Study) configurationFindings(setting []*profile) (findings []string) {
 	m := s.matchConfigurations()
 	byName := slices.DeleteFunc(s.axes(nil), func(a axis) bool { return !slices.Contains(tlsAxes, a.key) })
 	configurations := groupBy(byName, where(setting, func(p *profile) bool { return m.baseline[p] != nil }))
+	fewPairs := false
 	for _, profiles := range configurations[:min(len(configurations), mostNamed)] {
 		least, most := atExtremeLoss(profiles)
 		finding := fmt.Sprintf("Against %s, %s changed the median%s by %s, over %s.", m.baseline[least[0]].on("tls"), least[0].on("tls"),
@@ -230,10 +238,10 @@ func (s *Study) configurationFindings(setting []*profile) (findings []string) {
 			finding += fmt.Sprintf(" The share of requests%s delayed by about a round trip changed by %s, and by 100 to 900 ms, %s.",
 				atLoss(most[0]), withInterval(m.share(most, classRoundTrip), "points"), withInterval(m.share(most, classSubSecond), "points"))
 		}
-		if len(least) < stats.FewestClusters && len(findings) == min(len(configurations), mostNamed)-1 {
-			finding += " With so few pairs, the intervals leave out variation between runs."
-		}
-		findings = append(findings, finding)
+		findings, fewPairs = append(findings, finding), fewPairs || min(len(least), len(most)) < stats.FewestClusters
+	}
+	if fewPairs {
+		findings[len(findings)-1] += fmt.Sprintf(" Intervals from under %d pairs leave out variation between runs.", stats.FewestClusters)
 	}
 	if rest := len(configurations) - mostNamed; rest > 0 {
 		findings = append(findings, fmt.Sprintf("The differences table has %s.", counted(rest, "more configuration")))

@@ -1,5 +1,6 @@
 // Package analysis turns archives into statistics and tables. It reads nothing
-// but archives, and needs no privileges. docs/columns.md defines every figure.
+// but archives, and needs no privileges. docs/columns.md defines every figure,
+// and docs/statistics.md the methods.
 package analysis
 
 import (

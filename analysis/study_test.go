@@ -137,7 +137,7 @@ func TestClassesAndTypicalValues(t *testing.T) {
 	wantColumns(t, s, "profiles", map[string]string{
 		"requests": "12,1", "failures": "1,1", "p50_ms": "28.2,", "p99_high_ms": ",", "one_second_pct": "16.666667,0",
 		"one_second_predicted_pct": "3.96,1.99", "syn_lost": "1,0", "server_payload_segments": "11,", "negotiated_group": "X25519,",
-		"server_flight_bytes": ",", "measured_loss_pct": ",", "link": "builtin,builtin", "host": "first-host,first-host", "flags": "p99-straddles few-samples,few-samples",
+		"server_flight_bytes": ",", "measured_loss_pct": ",", "link": "builtin,builtin", "host": "first-host,first-host", "flags": "few-samples p99-straddles,few-samples",
 	})
 }
 

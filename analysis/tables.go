@@ -79,8 +79,11 @@ func (s *Study) Table(name string) (*Table, error) {
 	if shared == nil {
 		return nil, fmt.Errorf("there is no table %q; choose from %s", name, strings.Join(TableNames(), ", "))
 	}
-	// A table that travels alone must say what the archive lacks.
 	t := *shared
+	if name != "requests" && t.Rows(func(table.Row) error { return io.EOF }) == nil {
+		t.Notes = []string{"The archives hold nothing for this table."}
+	}
+	// A table that travels alone must say what the archive lacks.
 	for _, note := range s.gapNotes() {
 		if !slices.Contains(t.Notes, note) {
 			t.Notes = append(slices.Clip(t.Notes), note)

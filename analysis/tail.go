@@ -58,7 +58,7 @@ func (p *profile) estimateTail() tail {
 func (p *profile) straddles() bool { return p.tail.straddles }
 
 func (p *profile) tailFlags() []table.Flag {
-	return flagIf(flagIf(nil, p.straddles(), flagStraddles), p.timed() && !p.tail.Bounded(), flagFewSamples)
+	return flagIf(flagIf(nil, p.timed() && !p.tail.Bounded(), flagFewSamples), p.straddles(), flagStraddles)
 }
 
 func (s *Study) straddleNotes() []string {

@@ -27,6 +27,7 @@ func exportCommand() *cli.Command {
 		Usage:     "write a table of an archive's results",
 		ArgsUsage: "DIR...",
 		Description: "Examples:\n   pqlab export results/paper --table summary --format text\n" +
+			"   pqlab export results/paper --table overhead --out overhead.tex\n" +
 			"   pqlab export results/paper --table requests --out requests.csv",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "table", Value: "profiles", Usage: "the table's `NAME`: " + strings.Join(analysis.TableNames(), ", ")},
