@@ -54,7 +54,7 @@ func isUnset(value string) bool { return value == "" || value == "none" }
 
 // alwaysStated reports whether a caption needs an axis that never varies.
 func alwaysStated(axis, value string) bool {
-	return !isUnset(value) && slices.Contains([]string{"stack", "client", "link", "drop", rttAxis, lossAxis, mtuAxis}, axis)
+	return !isUnset(value) && slices.Contains([]string{"archive", "stack", "client", "link", "drop", rttAxis, lossAxis, mtuAxis}, axis)
 }
 
 // setUpName tells a part of a view from the other parts.
