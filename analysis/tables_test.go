@@ -39,10 +39,10 @@ func numbers(t *testing.T, s *analysis.Study, table, name string) (values []floa
 	return values
 }
 
-func wantText(t *testing.T, s *analysis.Study, table string, phrases ...string) {
+func wantFindings(t *testing.T, s *analysis.Study, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
-		if got := written(t, s, table, "json"); !strings.Contains(got, phrase) {
+		if got := written(t, s, "findings", "json"); !strings.Contains(got, phrase) {
 			t.Errorf("want %q in %s", phrase, got)
 		}
 	}
@@ -73,7 +73,7 @@ func TestExtraSegmentsCostRoundTrips(t *testing.T) {
 	if roundTrip, oneSecond := 9, 11; low[roundTrip] < 5 || high[roundTrip] > 12 || low[oneSecond] > 0 || high[oneSecond] < 0 {
 		t.Error(written(t, s, "differences", "text"))
 	}
-	wantText(t, s, "findings", "Against classical, fullpqc", "of the 1 s class lost a SYN or SYN-ACK", "which includes zero", "Between repeats")
+	wantFindings(t, s, "Against classical, fullpqc", "of the 1 s class lost a SYN or SYN-ACK", "which includes zero", "Between repeats")
 
 	g.TimingOnly = true
 	s = synthetic(t, g)
@@ -96,7 +96,7 @@ func TestClientsAndFurtherAxesStayApart(t *testing.T) {
 	s := study(t, profiles, batches...)
 	wantColumns(t, s, "overhead", map[string]string{"baseline": "a", "difference_ms": "10", "overhead_pct": "10"})
 	wantColumns(t, s, "syn", map[string]string{"requests": "20,10,10,10", "flags": "mixed-hosts,,,"})
-	wantText(t, s, "findings", "4 settings that are never pooled", "3 profiles with client=s_client")
+	wantFindings(t, s, "4 settings that are never pooled", "3 profiles with client=s_client")
 }
 
 func TestCausesAndRoundTripClass(t *testing.T) {
@@ -111,7 +111,7 @@ func TestCausesAndRoundTripClass(t *testing.T) {
 	wantColumns(t, s, "causes", map[string]string{"cause": "syn-lost,host", "share_of_class_pct": "66.666667,33.333333", "median_cost_ms": "1005,1020"})
 	wantColumns(t, s, "losses", map[string]string{"cause": "client-data-lost,syn-lost", "waits": "3,2"})
 	wantColumns(t, s, "distribution", map[string]string{"ttfb_ms": "100,124.9,125,199.9,1100"})
-	wantText(t, s, "findings", "67% of the 1 s class lost a SYN or SYN-ACK (2 of 3)", "The host's own pauses put 1 of 3")
+	wantFindings(t, s, "67% of the 1 s class lost a SYN or SYN-ACK (2 of 3)", "The host's own pauses put 1 of 3")
 }
 
 func TestArchivesCompareOnMatchedProfiles(t *testing.T) {
@@ -119,7 +119,7 @@ func TestArchivesCompareOnMatchedProfiles(t *testing.T) {
 	mine.RTTsMS, theirs.TimingOnly, theirs.Host = []float64{20, 50}, true, "other"
 	s := synthetic(t, theirs, mine)
 	wantColumns(t, s, "comparison", map[string]string{"rtt_ms": "50", "baseline_host": "other", "flags": "host-differs link-differs layout-differs"})
-	wantText(t, synthetic(t, mine, oneCondition(1)), "findings", "the two are not compared")
+	wantFindings(t, synthetic(t, mine, oneCondition(1)), "the two are not compared")
 }
 
 func TestOddArchivesGiveEveryTableTwiceAlike(t *testing.T) {
@@ -132,7 +132,7 @@ func TestOddArchivesGiveEveryTableTwiceAlike(t *testing.T) {
 		"over 12 matched pairs":       {Stacks: []string{"go"}, RTTsMS: []float64{20, 50}, LossPcts: []float64{0, 2}, Requests: 30},
 	} {
 		first, second := synthetic(t, g), synthetic(t, g)
-		wantText(t, first, "findings", phrase)
+		wantFindings(t, first, phrase)
 		for _, name := range analysis.TableNames() {
 			got := written(t, first, name, "csv")
 			if got != written(t, second, name, "csv") {
