@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pqlab/pqlab/lab/stack"
 )
@@ -225,13 +226,14 @@ func chainFromColumn(text string) ([]string, error) {
 	return chain, nil
 }
 
-var validName = regexp.MustCompile(`^[\pL\d][\pL\pM\d ._+-]{0,127}$`)
+// The length is checked apart: a counted repeat of Unicode classes takes 10 ms to compile.
+var validName = regexp.MustCompile(`^[\pL\d][\pL\pM\d ._+-]*$`)
 
 func configurationName(text string) (string, error) {
 	if preset, err := oneOf(classical.name, hybrid.name, fullPQC.name)(text); err == nil {
 		return preset, nil
 	}
-	if !validName.MatchString(text) {
+	if !validName.MatchString(text) || utf8.RuneCountInString(text) > 128 {
 		return "", errors.New(quote(text) + " cannot name a configuration; use up to 128 letters, digits, spaces and . _ + -")
 	}
 	return strings.ToLower(text), nil
