@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 export CGO_ENABLED := 0
 
-.PHONY: build demo test test-netem lint install
+.PHONY: build demo test test-netem bench lint install
 
 build:
 	go build -trimpath -ldflags '-X main.buildVersion=$(VERSION)' -o bin/pqlab ./cmd/pqlab
@@ -19,6 +19,12 @@ test: build
 # The tests that need netem, in a guest kernel.
 test-netem:
 	scripts/test-netem.sh
+
+# Takes about 20 minutes, and needs an idle machine.
+bench: build
+	bin/pqlab stack install openssl-3.5.0
+	go build -o bin/bench ./scripts/bench
+	$(SUDO) bin/bench
 
 lint:
 	go build ./...

@@ -84,6 +84,12 @@ type Batch struct {
 	Run     string    `json:"run"`
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds,omitzero"`
+	Started time.Time `json:"started"`
+	Seconds float64   `json:"seconds"`
+	// Attempt counts how often the batch was measured before. Disturbed is why
+	// the guard distrusts this attempt, or empty.
+	Attempt   int    `json:"attempt,omitempty"`
+	Disturbed string `json:"disturbed,omitempty"`
 	// Link is the link that carried the batch, never "auto".
 	Link          string   `json:"link"`
 	Warmup        int      `json:"warmup"`
@@ -157,6 +163,15 @@ type Request struct {
 	LinkLate Optional[float64] `column:"link_late_ms"`
 	// TapMissed counts packets that the taps themselves failed to keep.
 	TapMissed Optional[int] `column:"tap_missed"`
+	// RunQueueWait is how long the client and the server were ready to run and
+	// had no CPU, and ClientCPU and ServerCPU how long they did run.
+	RunQueueWait Optional[float64] `column:"run_queue_wait_ms"`
+	ClientCPU    Optional[float64] `column:"client_cpu_ms"`
+	ServerCPU    Optional[float64] `column:"server_cpu_ms"`
+	// Stolen is the most that a hypervisor took from a CPU in any tenth of a second of the request.
+	Stolen Optional[float64] `column:"stolen_ms"`
+	// Disturbed says that the lab's own interference passed the guard's limits.
+	Disturbed bool `column:"disturbed"`
 	// ServerRestarted says that the server did not come free after this request.
 	ServerRestarted bool `column:"server_restarted"`
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/slowfd"
 )
 
 // tapQueue bounds what the kernel holds for a tap between two drains. It is a
@@ -112,4 +113,4 @@ func (t *Tap) receive() (more bool, err error) {
 }
 
 // Close ends the tap.
-func (t *Tap) Close() error { return unix.Close(t.fd) }
+func (t *Tap) Close() error { return slowfd.Close(t.fd) }

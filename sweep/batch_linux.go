@@ -16,6 +16,24 @@ import (
 // cleanCaptures is how many of a profile's first requests are kept for comparison.
 const cleanCaptures = 3
 
+// measureUndisturbed measures a batch, and again while the guard distrusts it.
+// Each attempt has the same seeds, so the choice cannot favour lucky losses.
+func (r *runner) measureUndisturbed(ctx context.Context, j job) error {
+	for attempt := 0; ; attempt++ {
+		batch, captures, err := r.measure(ctx, j)
+		if err != nil {
+			return err
+		}
+		if batch.Attempt = attempt; batch.Disturbed != "" {
+			r.lanes.noteDisturbed(batch.Disturbed)
+		}
+		if batch.Disturbed == "" || attempt == r.plan.grid.Remeasure || r.plan.single {
+			return r.writer.AddBatch(batch, captures)
+		}
+		r.lanes.meter.Extend(j.warmup+j.requests, j.weight())
+	}
+}
+
 // measure runs one batch in a lab of its own.
 func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captures archive.Captures, err error) {
 	setup := r.setups[j.profile.ID]
@@ -31,12 +49,12 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 	}
 	keeper := newKeeper(r.plan.grid.Capture, j.profile.RTT)
 	var lateness []time.Duration
+	var spans [][2]time.Time
 	for i := -j.warmup; i < j.requests; i++ {
-		result, err := bench.Request(ctx, r.plan.trial(j, i))
+		result, err := r.lanes.request(ctx, bench, j.profile, r.plan.trial(j, i))
 		if err != nil {
 			return batch, captures, err
 		}
-		r.meter.Step(requestSeconds(j.profile))
 		result.Record.Index = j.first + i
 		if i >= 0 {
 			if err := keeper.offer(result); err != nil {
@@ -45,6 +63,7 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 			r.drops.note(j.profile, result)
 			r.options.Trace(traceOf(bench, result))
 			batch.Requests = append(batch.Requests, result.Record)
+			spans = append(spans, [2]time.Time{result.Launched, result.Ended})
 			lateness = append(lateness, result.Link.Lateness...)
 		}
 		keeper.learn(result.Record)
@@ -53,6 +72,11 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 		slices.Sort(lateness)
 		batch.LinkLateP99 = rig.Millis(lateness[(len(lateness)*99+99)/100-1])
 	}
+	r.lanes.machine.CatchUp()
+	for i, span := range spans {
+		batch.Requests[i].Stolen = rig.Millis(r.lanes.machine.Stolen(span[0], span[1]))
+	}
+	batch.Disturbed = guard(batch.Requests)
 	batch.Seconds = time.Since(started).Seconds()
 	return batch, archive.Captures{Client: keeper.client.Bytes(), Server: keeper.server.Bytes()}, nil
 }

@@ -95,3 +95,14 @@ func size(bytes float64) string {
 	}
 	return fmt.Sprintf("%.0f MB", max(bytes/1e6, 1))
 }
+
+// laneCPU is about what it takes to build a lab, start its server and free both.
+const laneCPU = 15 * time.Millisecond
+
+// requestCPU is about what a request costs its client and server together.
+func requestCPU(p *grid.Profile) time.Duration {
+	if p.Client == "persistent" {
+		return 3 * time.Millisecond
+	}
+	return 14 * time.Millisecond
+}

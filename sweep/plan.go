@@ -72,6 +72,9 @@ type job struct {
 	first, requests, warmup int
 }
 
+// weight is how many seconds a job is expected to hold its lane.
+func (j job) weight() float64 { return float64(j.warmup+j.requests) * requestSeconds(j.profile) }
+
 // job cuts a profile's requests into batches, each with its share of the
 // warm-up, because each has a new server.
 func (p *Plan) job(profile *grid.Profile, index int) job {
@@ -118,4 +121,15 @@ func (p *Plan) jobs() []job {
 func (p *Plan) seed(name ...any) uint64 {
 	sum := sha256.Sum256(fmt.Appendln(nil, p.grid.Seed, name))
 	return binary.LittleEndian.Uint64(sum[:])
+}
+
+// mostLanes bounds the labs that `lanes: auto` keeps open, and so its memory.
+const mostLanes = 160
+
+// finishTogether orders the last jobs longest first, so that the sweep does not
+// end on a few slow lanes. A cell's configurations take about equally long, and stay together.
+func finishTogether(jobs []job) {
+	slices.SortStableFunc(jobs[max(len(jobs)-3*mostLanes, 0):], func(a, b job) int {
+		return cmp.Or(cmp.Compare(b.profile.RTT, a.profile.RTT), cmp.Compare(b.profile.Loss, a.profile.Loss))
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
@@ -54,6 +55,8 @@ type preflight struct {
 	log     io.Writer
 	// trace, if set, is given each trial request that fails.
 	trace func(Trace)
+
+	clients persistent.Pool
 
 	stacks      memo[*stack.Stack]
 	credentials memo[stack.Credentials]
@@ -121,6 +124,9 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 		Endpoint: stack.Endpoint{Group: p.Group, Verify: p.Verify},
 		Timeout:  timeout, Isolate: p.Isolate, Scratch: f.scratch,
 	}
+	if p.Client == "persistent" {
+		setup.Persistent = &f.clients
+	}
 	var err error
 	if setup.Lab, err = labConfig(p); err != nil {
 		return setup, err
@@ -132,7 +138,7 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 		return setup, err
 	}
 	pair := fmt.Sprintf("%s with %s and %s", p.Stack, p.Group, strings.Join(p.Chain, "+"))
-	_, err = f.proofs.get(fmt.Sprint(pair, p.Verify), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
+	_, err = f.proofs.get(fmt.Sprint(pair, p.Verify, p.Client), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
 	return setup, err
 }
 
@@ -195,6 +201,8 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 			f.trace(Trace{Preflight: true, Server: refusal.Command, ServerErrors: refusal.Output})
 		}
 		return &obstacle{pair + ": " + refusal.Error(), tryDoctor}
+	} else if stopped, ok := errors.AsType[*persistent.StoppedError](err); ok {
+		return &obstacle{pair + ": " + stopped.Error(), "use client: s_client"}
 	} else if err != nil {
 		return err
 	}

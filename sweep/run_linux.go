@@ -11,13 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/scratch"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
-	"github.com/pqlab/pqlab/sweep/internal/progress"
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
 
@@ -44,7 +41,7 @@ type runner struct {
 	writer  *archive.Writer
 	setups  map[string]rig.Setup
 	runID   string
-	meter   *progress.Meter
+	lanes   *lanes
 	drops   dropTally
 }
 
@@ -158,37 +155,4 @@ func listGaps(gaps []archive.Gap) string {
 		lines = append(lines, fmt.Sprintf("  %s: %s; %s", count(len(gap.Profiles), "profile"), gap.Reason, gap.Remedy))
 	}
 	return strings.Join(lines, "\n")
-}
-
-func (r *runner) measureAll(ctx context.Context, jobs []job) error {
-	var requests int
-	var seconds float64
-	links := map[string]bool{}
-	for _, j := range jobs {
-		requests += j.warmup + j.requests
-		seconds += float64(j.warmup+j.requests) * requestSeconds(j.profile)
-		links[r.setups[j.profile.ID].Lab.Link] = true
-	}
-	fmt.Fprintf(r.options.Log, "measuring %s into %s; link: %s\n",
-		count(len(r.setups), "profile"), r.options.Out, strings.Join(slices.Sorted(maps.Keys(links)), " and "))
-	r.meter = progress.Start(r.options.Log, "requests", requests, seconds)
-	defer r.meter.Stop()
-
-	lanes, ctx := errgroup.WithContext(ctx)
-	lanes.SetLimit(max(r.plan.grid.Lanes, 1))
-	for _, j := range jobs {
-		lanes.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			batch, captures, err := r.measure(ctx, j)
-			if err != nil && r.plan.single {
-				return err
-			} else if err != nil {
-				return fmt.Errorf("%s: %w; finished batches are kept, and the same command resumes", j.profile, err)
-			}
-			return r.writer.AddBatch(batch, captures)
-		})
-	}
-	return lanes.Wait()
 }

@@ -3,6 +3,8 @@
 package worker
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 )
@@ -30,4 +32,27 @@ func Argv(name string, args ...string) ([]string, error) {
 		return nil, fmt.Errorf("find pqlab's own executable: %w", err)
 	}
 	return append([]string{executable, prefix + name}, args...), nil
+}
+
+// RegisterWith is Register for a job whose settings travel as one JSON argument.
+func RegisterWith[Settings any](name string, run func(Settings) error) {
+	Register(name, func(args []string) error {
+		var settings Settings
+		if len(args) != 1 {
+			return errors.New("expected the settings as one JSON argument")
+		}
+		if err := json.Unmarshal([]byte(args[0]), &settings); err != nil {
+			return err
+		}
+		return run(settings)
+	})
+}
+
+// ArgvWith is the command line that runs a job of RegisterWith.
+func ArgvWith(name string, settings any) ([]string, error) {
+	data, err := json.Marshal(settings)
+	if err != nil {
+		return nil, err
+	}
+	return Argv(name, string(data))
 }

@@ -47,6 +47,11 @@ func (s *Stack) files(ctx context.Context) (map[string]string, error) {
 		executable, err := os.Executable()
 		return map[string]string{"binary": executable}, err
 	}
+	s.found.Lock()
+	defer s.found.Unlock()
+	if s.found.files != nil {
+		return s.found.files, nil
+	}
 	files := map[string]string{"binary": o.path}
 	if o.provider.path != "" {
 		files["provider"] = o.provider.path
@@ -54,6 +59,9 @@ func (s *Stack) files(ctx context.Context) (map[string]string, error) {
 	memoryMap, err := o.memoryMap(ctx)
 	for _, match := range mappedLibrary.FindAllStringSubmatch(memoryMap, -1) {
 		files[match[2]] = match[1]
+	}
+	if err == nil {
+		s.found.files = files
 	}
 	return files, err
 }

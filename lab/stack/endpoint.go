@@ -52,15 +52,9 @@ func (s *Stack) Server(e Endpoint) (Command, error) {
 // writes only the response to standard output. On failure it exits non-zero,
 // with the reason on standard error.
 func (s *Stack) Client(e Endpoint) (Command, error) {
-	g, err := s.checkEndpoint(e)
+	g, root, err := s.checkClient(e)
 	if err != nil {
 		return Command{}, err
-	}
-	var root string
-	if e.Verify {
-		if root = e.Credentials.Root; root == "" {
-			return Command{}, errors.New("a client that verifies needs a root certificate")
-		}
 	}
 	if s.openssl == nil {
 		return goCommand(gotls.Client{Addr: e.Addr, Group: g.id, ServerName: serverName, Root: root, KeyLog: e.KeyLog}.Argv())
@@ -75,6 +69,17 @@ func (s *Stack) Client(e Endpoint) (Command, error) {
 		args = append(args, "-keylogfile", e.KeyLog)
 	}
 	return s.openssl.command("s_client", args...), nil
+}
+
+// checkClient also returns the root to trust, which is empty without Verify.
+func (s *Stack) checkClient(e Endpoint) (g group, root string, err error) {
+	if g, err = s.checkEndpoint(e); err != nil || !e.Verify {
+		return g, "", err
+	}
+	if e.Credentials.Root == "" {
+		return g, "", errors.New("a client that verifies needs a root certificate")
+	}
+	return g, e.Credentials.Root, nil
 }
 
 func (s *Stack) checkEndpoint(e Endpoint) (group, error) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Stack is one TLS implementation: an OpenSSL binary, perhaps with
@@ -15,6 +16,12 @@ import (
 type Stack struct {
 	Name    string
 	openssl *openssl // nil for the go stack
+
+	// found holds the answer of files, which takes a process to find.
+	found struct {
+		sync.Mutex
+		files map[string]string
+	}
 }
 
 // MissingError says why a stack cannot be used on this machine.

@@ -34,6 +34,8 @@ type Grid struct {
 	Capture string
 	// Lanes is 0 for auto.
 	Lanes int
+	// Remeasure is how many more times a disturbed batch may be measured.
+	Remeasure int
 	// Profiles is in grid order.
 	Profiles []Profile
 

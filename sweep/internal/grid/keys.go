@@ -85,8 +85,8 @@ var axes = []axis{
 	},
 	{
 		key: "client", fallback: "s_client", compared: true,
-		help:  "kind of client: s_client, a new process for each request",
-		codec: bind(func(p *Profile) *string { return &p.Client }, oneOf("s_client"), verbatim),
+		help:  "kind of client: s_client, a new process for each request, or persistent, one that stays alive",
+		codec: bind(func(p *Profile) *string { return &p.Client }, oneOf("s_client", "persistent"), verbatim),
 	},
 	{
 		key: "group", compared: true, partOfTLS: true,
@@ -146,6 +146,7 @@ var settings = []setting{
 	{key: "timeout", fallback: "5s", codec: bind(func(g *Grid) *time.Duration { return &g.Timeout }, timeLimit, time.Duration.String)},
 	{key: "seed", fallback: "1", codec: bind(func(g *Grid) *uint64 { return &g.Seed }, seed, func(n uint64) string { return strconv.FormatUint(n, 10) })},
 	{key: "capture", fallback: "slow", codec: bind(func(g *Grid) *string { return &g.Capture }, oneOf("slow", "all", "none"), verbatim)},
+	{key: "remeasure", fallback: "2", local: true, codec: bind(func(g *Grid) *int { return &g.Remeasure }, wholeNumber(0, 9), strconv.Itoa)},
 	{key: "lanes", fallback: "auto", local: true, codec: bind(func(g *Grid) *int { return &g.Lanes }, lanes, strconv.Itoa)},
 }
 

@@ -113,6 +113,9 @@ func Words(d time.Duration) string {
 	switch minutes := int(d.Round(time.Minute).Minutes()); {
 	case d < 100*time.Second:
 		return fmt.Sprintf("%.0f s", max(d.Seconds(), 1))
+	case d < 10*time.Minute:
+		d = d.Round(10 * time.Second)
+		return fmt.Sprintf("%d min %02d s", d/time.Minute, d%time.Minute/time.Second)
 	case minutes < 100:
 		return fmt.Sprintf("%d min", minutes)
 	default:

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 )
@@ -21,11 +20,26 @@ type attempt struct {
 	// firstByte is zero where no response came.
 	firstByte, ended time.Time
 	// failure is empty for a success.
-	failure string
-	errors  []byte
+	failure        string
+	errors, keyLog []byte
+	client         usage
 }
 
 const timedOut = "timeout"
+
+// judge sets the failure from how the client ended and how its response began.
+func (a *attempt) judge(late bool, complaint string, start []byte) {
+	switch {
+	case late:
+		a.failure = timedOut
+	case complaint != "":
+		a.failure = complaint
+	case len(start) == 0:
+		a.failure = "the connection closed with no response"
+	case !bytes.HasPrefix([]byte("HTTP/"), start[:min(len(start), len("HTTP/"))]):
+		a.failure = "the response is not HTTP"
+	}
+}
 
 // spawnClient makes a request with a new client process.
 func (r *Rig) spawnClient(ctx context.Context) (a attempt, err error) {
@@ -33,16 +47,20 @@ func (r *Rig) spawnClient(ctx context.Context) (a attempt, err error) {
 	if err != nil {
 		return a, err
 	}
-	output, outputEnd, err := os.Pipe()
+	output, err := newOutput()
 	if err != nil {
 		return a, errors.Join(err, input.Close())
 	}
 	defer func() { err = errors.Join(err, output.Close()) }()
 	cmd := command(r.ClientCommand)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, outputEnd, r.clientErrors.File
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, output.childEnd, r.clientErrors.File
 
 	a.launched = time.Now()
-	if err := errors.Join(r.lab.Client.Start(cmd), input.Close(), outputEnd.Close()); err != nil {
+	err = r.lab.Client.Start(cmd)
+	if err == nil && r.setup.Isolate {
+		tasks{cmd.Process.Pid, cmd.Process.Pid}.prefer(startingPriority)
+	}
+	if err := errors.Join(err, input.Close(), output.childEnd.Close()); err != nil {
 		return a, fmt.Errorf("start the client: %w", err)
 	}
 	limited, cancel := context.WithDeadline(ctx, a.launched.Add(r.setup.Timeout))
@@ -51,30 +69,24 @@ func (r *Rig) spawnClient(ctx context.Context) (a attempt, err error) {
 		_ = cmd.Process.Kill()
 		_ = output.SetReadDeadline(time.Now())
 	})
-	var start [16]byte
-	count, _ := output.Read(start[:]) // a failed read shows as no response
-	if count > 0 {
-		a.firstByte = time.Now()
-		_, _ = io.Copy(io.Discard, output)
-	}
+	var start []byte
+	start, a.firstByte = output.first(a.launched)
+	a.client = tasks{process: cmd.Process.Pid}.usage()
+	output.drain()
 	exitErr := cmd.Wait()
 	a.ended = time.Now()
 	inTime := spare()
+	a.client.ran = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 
-	if a.errors, err = r.clientErrors.take(); err != nil {
-		return a, err
+	var keysErr error
+	a.keyLog, keysErr = r.keyLog.take()
+	a.errors, err = r.clientErrors.take()
+	var complaint string
+	if exitErr != nil {
+		complaint = cmp.Or(gist(a.errors), "the client ended with "+exitErr.Error())
 	}
-	switch {
-	case !inTime:
-		a.failure = timedOut
-	case exitErr != nil:
-		a.failure = cmp.Or(gist(a.errors), "the client ended with "+exitErr.Error())
-	case count == 0:
-		a.failure = "the connection closed with no response"
-	case !bytes.HasPrefix([]byte("HTTP/"), start[:min(count, len("HTTP/"))]):
-		a.failure = "the response is not HTTP"
-	}
-	return a, ctx.Err()
+	a.judge(!inTime, complaint, start)
+	return a, errors.Join(err, keysErr, ctx.Err())
 }
 
 // pipeHolding returns a pipe that yields a short text and then ends.

@@ -23,6 +23,9 @@ type Result struct {
 	KeyLog                       []byte
 	ClientErrors, ServerErrors   []byte
 	Link                         lab.LinkLog
+	// Launched and Ended bound the client's part, and CPU is what both ends used.
+	Launched, Ended time.Time
+	CPU             time.Duration
 }
 
 // Request makes one request. A request that fails is a result; an error means
@@ -33,7 +36,11 @@ func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
 	if err = errors.Join(err, r.lab.Begin(trial)); err != nil {
 		return nil, err
 	}
-	attempt, err := r.spawnClient(ctx)
+	request := r.spawnClient
+	if r.session != nil {
+		request = r.dispatch
+	}
+	attempt, err := request(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +76,7 @@ func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
 func (r *Rig) awaitIdleServer(ctx context.Context) (idle bool, err error) {
 	toServer, toClient := r.setup.Lab.ToServer.Delay, r.setup.Lab.ToClient.Delay
 	deadline := time.Now().Add(2*time.Second + 4*(toServer+toClient))
-	// The client's FIN cannot arrive sooner than the first pause ends.
+	// The client's last packet cannot arrive sooner than the first pause ends.
 	for pause, next := toServer+200*time.Microsecond, time.Millisecond; time.Now().Before(deadline); pause, next = next, min(2*next, 32*time.Millisecond) {
 		select {
 		case <-ctx.Done():
@@ -96,15 +103,14 @@ func (r *Rig) kernelRetransmissions() (counts [2]int, err error) {
 
 // collect gathers what the link, the taps and the processes saw of an attempt.
 func (r *Rig) collect(a attempt) (*Result, error) {
-	result := &Result{ClientErrors: a.errors}
+	result := &Result{ClientErrors: a.errors, KeyLog: a.keyLog, Launched: a.launched, Ended: a.ended}
 	var missed [2]int
-	var errs [5]error
+	var errs [4]error
 	result.Link, errs[0] = r.lab.End()
 	drained := time.Now()
 	result.ClientPackets, missed[0], errs[1] = r.clientTap.Drain()
 	result.ServerPackets, missed[1], errs[2] = r.serverTap.Drain()
-	result.KeyLog, errs[3] = r.keyLog.take()
-	result.ServerErrors, errs[4] = r.server.errors.take()
+	result.ServerErrors, errs[3] = r.server.errors.take()
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -116,6 +122,12 @@ func (r *Rig) collect(a attempt) (*Result, error) {
 		}
 	}
 	result.record(a, r.setup.Lab.Link, missed[0]+missed[1], clockHeld(a.launched, drained))
+	server := r.server.served()
+	result.CPU = a.client.ran + server.ran
+	if a.client.known && server.known {
+		result.Record.RunQueueWait = Millis(a.client.queued + server.queued)
+		result.Record.ClientCPU, result.Record.ServerCPU = Millis(a.client.ran), Millis(server.ran)
+	}
 	if startup := result.Record.Startup; startup.Known {
 		r.quickestStart = min(r.quickestStart, startup.Value)
 		result.recordCause(r.quickestStart)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/stack"
 )
@@ -28,8 +29,11 @@ type Setup struct {
 	// Endpoint's address and key log are filled in by the rig.
 	Endpoint stack.Endpoint
 	Timeout  time.Duration
-	// Isolate holds each request back until the server is done with the last.
+	// Isolate holds each request back until the server is done with the last,
+	// and puts both ends ahead of other work on the machine.
 	Isolate bool
+	// Persistent, if set, provides a client that stays alive.
+	Persistent *persistent.Pool
 	// Scratch is a private folder for the rig's own files.
 	Scratch string
 }
@@ -44,6 +48,7 @@ type Rig struct {
 	lab                  *lab.Lab
 	clientTap, serverTap *capture.Tap
 	server               *server
+	session              *persistent.Session
 	keyLog, clientErrors *spool
 	// idleSockets is how many TCP sockets the server's host has between requests.
 	idleSockets int
@@ -68,7 +73,13 @@ func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
 	if r.clientErrors, err = newSpool(filepath.Join(r.dir, "client.err")); err != nil {
 		return nil, err
 	}
-	return r, r.build(ctx)
+	if err = r.build(ctx); err == nil && setup.Persistent != nil {
+		err = r.openSession(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 func (r *Rig) build(ctx context.Context) (err error) {
@@ -86,12 +97,21 @@ func (r *Rig) build(ctx context.Context) (err error) {
 	if r.ServerCommand, err = r.setup.Stack.Server(endpoint); err != nil {
 		return err
 	}
-	if r.ClientCommand, err = r.setup.Stack.Client(endpoint); err != nil {
+	if r.setup.Persistent != nil {
+		r.ClientCommand, err = r.setup.Stack.PersistentClient(ctx, endpoint)
+	} else {
+		r.ClientCommand, err = r.setup.Stack.Client(endpoint)
+	}
+	if err != nil {
 		return err
 	}
 	if r.server, err = startServer(ctx, r.lab.Server, r.ServerCommand, filepath.Join(r.dir, "server.err")); err != nil {
 		return err
 	}
+	if r.setup.Isolate {
+		tasks{process: r.server.cmd.Process.Pid}.prefer(talkingPriority)
+	}
+	r.server.served()
 	r.idleSockets, err = r.lab.Server.TCPSockets()
 	return err
 }
@@ -133,6 +153,9 @@ func (r *Rig) dismantle() (err error) {
 func (r *Rig) TCPSettings() (map[string]string, error) { return r.lab.Server.TCPSettings() }
 
 // Close ends the server and frees the lab.
-func (r *Rig) Close() error {
-	return errors.Join(r.dismantle(), r.keyLog.close(), r.clientErrors.close(), os.RemoveAll(r.dir))
+func (r *Rig) Close() (err error) {
+	if r.session != nil {
+		err = r.session.Close()
+	}
+	return errors.Join(err, r.dismantle(), r.keyLog.close(), r.clientErrors.close(), os.RemoveAll(r.dir))
 }

@@ -31,6 +31,8 @@ type server struct {
 	cmd     *exec.Cmd
 	errors  *spool
 	exited  chan struct{}
+	// used is its usage when last asked.
+	used usage
 }
 
 func command(c stack.Command) *exec.Cmd {
@@ -76,6 +78,13 @@ func (s *server) awaitListening(ctx context.Context, host *lab.Host) error {
 		}
 	}
 	return s.failure(fmt.Sprintf("not listening on port %d after %v", serverPort, startLimit))
+}
+
+// served returns the server's usage since the last call.
+func (s *server) served() usage {
+	earlier := s.used
+	s.used = tasks{process: s.cmd.Process.Pid}.usage()
+	return s.used.since(earlier)
 }
 
 func (s *server) hasExited() bool {

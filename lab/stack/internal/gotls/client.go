@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/netip"
 	"os"
+
+	"github.com/pqlab/pqlab/internal/worker"
 )
 
 // Client sends standard input over one connection and prints the response.
@@ -23,12 +25,15 @@ type Client struct {
 }
 
 // Argv is the command line that runs the client.
-func (c Client) Argv() ([]string, error) { return jobArgv(clientJob, c) }
+func (c Client) Argv() ([]string, error) { return worker.ArgvWith(clientJob, c) }
 
-func (c Client) run() error {
+// PersistentArgv is the command line that runs it as a persistent client.
+func (c Client) PersistentArgv() ([]string, error) { return worker.ArgvWith(persistentJob, c) }
+
+func (c Client) config() (*tls.Config, error) {
 	roots, err := c.loadRoots()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	config := newConfig(c.Group)
 	config.ServerName = c.ServerName
@@ -40,6 +45,14 @@ func (c Client) run() error {
 			return fmt.Errorf("certificate verify failed: %w", err)
 		}
 		return nil
+	}
+	return config, nil
+}
+
+func (c Client) run() error {
+	config, err := c.config()
+	if err != nil {
+		return err
 	}
 	if c.KeyLog != "" {
 		// Unbuffered, and closed when the process exits.

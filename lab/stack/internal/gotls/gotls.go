@@ -4,41 +4,20 @@ package gotls
 
 import (
 	"crypto/tls"
-	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/pqlab/pqlab/internal/worker"
 )
 
 const (
-	clientJob = "tls-client"
-	serverJob = "tls-server"
+	clientJob     = "tls-client"
+	persistentJob = "tls-persistent-client"
+	serverJob     = "tls-server"
 )
 
 func init() {
-	worker.Register(clientJob, runJob[Client])
-	worker.Register(serverJob, runJob[Server])
-}
-
-// A job's settings travel as one JSON argument.
-func jobArgv(name string, settings any) ([]string, error) {
-	data, err := json.Marshal(settings)
-	if err != nil {
-		return nil, err
-	}
-	return worker.Argv(name, string(data))
-}
-
-func runJob[Job interface{ run() error }](args []string) error {
-	if len(args) != 1 {
-		return errors.New("expected the settings as one JSON argument")
-	}
-	var job Job
-	if err := json.Unmarshal([]byte(args[0]), &job); err != nil {
-		return err
-	}
-	return job.run()
+	worker.RegisterWith(clientJob, Client.run)
+	worker.RegisterWith(serverJob, Server.run)
 }
 
 // HasGroup reports whether crypto/tls has the group with that code point.

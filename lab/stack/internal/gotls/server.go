@@ -10,6 +10,8 @@ import (
 	"net/textproto"
 	"os"
 	"strings"
+
+	"github.com/pqlab/pqlab/internal/worker"
 )
 
 // pageSize is near that of s_server -www, so both take as many segments.
@@ -24,7 +26,7 @@ type Server struct {
 }
 
 // Argv is the command line that runs the server.
-func (s Server) Argv() ([]string, error) { return jobArgv(serverJob, s) }
+func (s Server) Argv() ([]string, error) { return worker.ArgvWith(serverJob, s) }
 
 func (s Server) run() error {
 	certificate, err := s.loadCertificate()

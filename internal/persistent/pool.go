@@ -1,0 +1,153 @@
+//go:build linux
+
+package persistent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Pool shares one worker among the sessions that run the same command, for as
+// long as there are any. The zero value is ready.
+type Pool struct {
+	mu      sync.Mutex
+	workers map[string]*process
+}
+
+type process struct {
+	key       string
+	cmd       *exec.Cmd
+	control   *net.UnixConn
+	sessions  int
+	complaint bytes.Buffer
+	exited    chan struct{}
+}
+
+// Session is one lane's thread in a worker.
+type Session struct {
+	// Process and Thread identify that thread.
+	Process, Thread int
+
+	pool   *Pool
+	worker *process
+	conn   *net.UnixConn
+	buffer []byte
+}
+
+// Open starts a session, and the worker if need be.
+func (p *Pool) Open(ctx context.Context, argv, env []string) (*Session, error) {
+	worker, err := p.acquire(argv, env)
+	if err != nil {
+		return nil, fmt.Errorf("start the persistent client: %w", err)
+	}
+	conn, theirs, err := socketPair()
+	if err != nil {
+		return nil, errors.Join(err, p.release(worker))
+	}
+	s := &Session{Process: worker.cmd.Process.Pid, pool: p, worker: worker, conn: conn, buffer: make([]byte, maxMessage)}
+	_, _, _ = worker.control.WriteMsgUnix([]byte("{}"), unix.UnixRights(int(theirs.Fd())), nil) // a dead worker shows below
+	var hello greeting
+	if err = errors.Join(theirs.Close(), s.await(ctx, 30*time.Second, &hello)); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.Thread = hello.Thread
+	return s, nil
+}
+
+func (p *Pool) acquire(argv, env []string) (*process, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := strings.Join(argv, "\x00")
+	if worker := p.workers[key]; worker != nil {
+		worker.sessions++
+		return worker, nil
+	}
+	control, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	// The worker ends when its control socket closes, which pqlab's death does too.
+	worker := &process{key: key, cmd: exec.Command(argv[0], argv[1:]...), control: control, sessions: 1, exited: make(chan struct{})}
+	worker.cmd.Env, worker.cmd.Stdin, worker.cmd.Stderr = env, theirs, &worker.complaint
+	worker.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := errors.Join(worker.cmd.Start(), theirs.Close()); err != nil {
+		return nil, errors.Join(err, control.Close())
+	}
+	go func() {
+		_ = worker.cmd.Wait() // its sessions report how it ended
+		close(worker.exited)
+	}()
+	if p.workers == nil {
+		p.workers = map[string]*process{}
+	}
+	p.workers[key] = worker
+	return worker, nil
+}
+
+func (p *Pool) release(worker *process) error {
+	p.mu.Lock()
+	worker.sessions--
+	last := worker.sessions == 0
+	if last {
+		delete(p.workers, worker.key)
+	}
+	p.mu.Unlock()
+	if !last {
+		return nil
+	}
+	_ = worker.cmd.Process.Kill() // it may have ended already
+	<-worker.exited
+	return worker.control.Close()
+}
+
+// Do has the worker make one request on an unconnected socket, which it takes over.
+func (s *Session) Do(ctx context.Context, socket int, request Request) (reply Reply, err error) {
+	message, err := json.Marshal(request)
+	if err == nil {
+		_, _, _ = s.conn.WriteMsgUnix(message, unix.UnixRights(socket), nil) // a dead worker shows below
+	}
+	if err = errors.Join(err, unix.Close(socket)); err != nil {
+		return reply, err
+	}
+	const grace = 10 * time.Second
+	return reply, s.await(ctx, request.Deadline-Now()+grace, &reply)
+}
+
+func (s *Session) await(ctx context.Context, limit time.Duration, message any) error {
+	if err := s.conn.SetReadDeadline(time.Now().Add(limit)); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = s.conn.SetReadDeadline(time.Now()) })()
+	size, err := s.conn.Read(s.buffer)
+	if err == nil {
+		return json.Unmarshal(s.buffer[:size], message)
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.worker.exited:
+		first, _, _ := strings.Cut(strings.TrimSpace(s.worker.complaint.String()), "\n")
+		return &StoppedError{fmt.Sprintf("%s (%v)", first, s.worker.cmd.ProcessState)}
+	case <-time.After(time.Second):
+		return &StoppedError{err.Error()}
+	}
+}
+
+// StoppedError says that the worker would not start, or no longer answers.
+type StoppedError struct{ Reason string }
+
+func (e *StoppedError) Error() string { return "the persistent client stopped: " + e.Reason }
+
+// Close ends the session.
+func (s *Session) Close() error { return errors.Join(s.conn.Close(), s.pool.release(s.worker)) }

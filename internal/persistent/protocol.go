@@ -1,0 +1,81 @@
+//go:build linux
+
+// Package persistent runs a TLS client that stays alive. A worker process holds
+// one TLS configuration and gives each lane a thread. The lane hands it a new
+// socket for every request, so the worker needs no privilege and no namespace.
+package persistent
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Request is what to do with one socket.
+type Request struct {
+	// Payload is the HTTP request.
+	Payload []byte
+	// Deadline, like every time here, is a reading of Now.
+	Deadline time.Duration
+}
+
+// Reply is how a request went.
+type Reply struct {
+	// FirstByte is 0 where no response came, and Start is how the response began.
+	FirstByte, Ended time.Duration
+	Start            []byte
+	TimedOut         bool
+	// Failure is the TLS library's reason, or empty.
+	Failure string
+	KeyLog  []byte
+}
+
+// greeting is a session's first message.
+type greeting struct{ Thread int }
+
+// Now reads the monotonic clock, which all processes share.
+func Now() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // this clock always exists
+	return time.Duration(now.Nano())
+}
+
+const maxMessage = 8 << 10
+
+func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	file, theirs := os.NewFile(uintptr(pair[0]), "client"), os.NewFile(uintptr(pair[1]), "client")
+	conn, err := net.FileConn(file)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return conn.(*net.UnixConn), theirs, nil
+}
+
+// receive blocks the calling thread for a message and the descriptor that comes with it.
+func receive(from int, buffer []byte, message any) (fd int, err error) {
+	rights := make([]byte, unix.CmsgSpace(4))
+	size, rightsSize, _, _, err := unix.Recvmsg(from, buffer, rights, unix.MSG_CMSG_CLOEXEC)
+	switch {
+	case errors.Is(err, unix.EINTR):
+		return receive(from, buffer, message)
+	case size <= 0:
+		return -1, io.EOF
+	}
+	var fds []int
+	if controls, _ := unix.ParseSocketControlMessage(rights[:rightsSize]); len(controls) == 1 {
+		fds, _ = unix.ParseUnixRights(&controls[0])
+	}
+	if len(fds) != 1 {
+		return -1, errors.New("a socket did not arrive: raise the open-file limit (ulimit -n)")
+	}
+	return fds[0], json.Unmarshal(buffer[:size], message)
+}

@@ -1,0 +1,36 @@
+package stack
+
+import (
+	"context"
+
+	"github.com/pqlab/pqlab/lab/stack/internal/gotls"
+	"github.com/pqlab/pqlab/lab/stack/internal/libssl"
+)
+
+// PersistentClient returns the command of a worker that stays alive, and makes
+// each request on a socket that pqlab hands it, with the same bytes on the wire
+// as Client. It does not use the endpoint's KeyLog.
+func (s *Stack) PersistentClient(ctx context.Context, e Endpoint) (Command, error) {
+	g, root, err := s.checkClient(e)
+	if err != nil {
+		return Command{}, err
+	}
+	if s.openssl == nil {
+		return goCommand(gotls.Client{Addr: e.Addr, Group: g.id, ServerName: serverName, Root: root}.PersistentArgv())
+	}
+	files, err := s.files(ctx)
+	if err != nil {
+		return Command{}, err
+	}
+	if files["libssl"] == "" || files["libcrypto"] == "" {
+		return Command{}, &UnsupportedError{
+			Reason: "stack " + s.Name + " is linked statically, so the persistent client has no libssl to load",
+			Remedy: "use client: s_client, or a build with shared libraries",
+		}
+	}
+	argv, err := libssl.Client{
+		Libssl: files["libssl"], Libcrypto: files["libcrypto"], Provider: files["provider"],
+		Addr: e.Addr, Group: s.openssl.groupSpelling(g), ServerName: serverName, Root: root,
+	}.Argv()
+	return Command{Argv: argv, Env: s.openssl.command("").Env}, err
+}

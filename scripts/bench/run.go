@@ -1,0 +1,104 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/pqlab/pqlab/archive"
+)
+
+// run is one finished sweep.
+type run struct {
+	name              string
+	estimate, elapsed time.Duration
+	// made counts the planned requests, warm-ups included; repeats of disturbed batches only cost time.
+	made, batches, remeasured int
+	profiles                  []profile
+	warnings                  string
+	footprints                []footprint
+	left                      footprint
+}
+
+type profile struct {
+	axes     map[string]string
+	requests []archive.Request
+	flagged  bool
+}
+
+func (r *run) rate() float64 { return float64(r.made) / r.elapsed.Seconds() }
+
+var estimateLine = regexp.MustCompile(`(?m)^time: about ((?:\d+ \w+ ?)+)`)
+
+// sweep runs a grid, with a CPU hog from a given moment if that is not 0.
+func (b *bench) sweep(name, grid string, hogAfter time.Duration) *run {
+	r, file, out := &run{name: name}, filepath.Join(b.out, name+".yaml"), filepath.Join(b.out, name)
+	must(os.WriteFile(file, []byte(grid), 0o644))
+	plan, err := exec.Command(b.binary, "sweep", "--grid", file, "--dry-run").Output()
+	must(err)
+	r.estimate, err = time.ParseDuration(strings.NewReplacer(" ", "", "min", "m").Replace(string(estimateLine.FindSubmatch(plan)[1])))
+	must(err)
+
+	var warnings bytes.Buffer
+	cmd := exec.Command(b.binary, "sweep", "--grid", file, "--out", out, "--strict")
+	cmd.Stderr = &warnings
+	done := make(chan struct{})
+	started := time.Now()
+	must(cmd.Start())
+	go func() {
+		err, r.elapsed = cmd.Wait(), time.Since(started)
+		close(done)
+	}()
+	if hogAfter > 0 {
+		go hog(started.Add(hogAfter), done)
+	}
+	r.footprints, r.left = watch(b.binary, done)
+	if r.warnings = warnings.String(); err != nil {
+		log.Fatalf("%s: %v\n%s", name, err, r.warnings)
+	}
+	r.read(out)
+	fmt.Printf("%-18s %6d requests in %5.0f s (estimated %.0f s): %6.1f a second; %d of %d batches measured again\n",
+		name, r.made, r.elapsed.Seconds(), r.estimate.Seconds(), r.rate(), r.remeasured, r.batches)
+	return r
+}
+
+// hog keeps one core busy until done.
+func hog(from time.Time, done <-chan struct{}) {
+	time.Sleep(time.Until(from))
+	for {
+		select {
+		case <-done:
+			return
+		default:
+		}
+	}
+}
+
+func (r *run) read(dir string) {
+	results, err := archive.Open(dir)
+	must(err)
+	for _, planned := range results.Manifest.Profiles {
+		batches, err := results.Batches(planned.ID)
+		must(err)
+		p := profile{axes: planned.Axes}
+		for _, batch := range batches {
+			p.requests, p.flagged = append(p.requests, batch.Requests...), p.flagged || batch.Disturbed != ""
+			r.made, r.batches, r.remeasured = r.made+batch.Warmup+len(batch.Requests), r.batches+1, r.remeasured+min(batch.Attempt, 1)
+		}
+		r.profiles = append(r.profiles, p)
+	}
+}
+
+func must(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

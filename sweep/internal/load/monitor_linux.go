@@ -1,0 +1,156 @@
+// Package load watches how much CPU is really there for a sweep: what its
+// affinity and cgroup allow, less what other work and the hypervisor take.
+package load
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	interval = 100 * time.Millisecond
+	// tick is the unit of /proc/stat, whatever the kernel's own.
+	tick = 10 * time.Millisecond
+	// memory is how many samples are kept: longer than any ordinary batch.
+	memory = 6000
+	// smoothing is how many samples the free CPU is averaged over.
+	smoothing = 20
+)
+
+// sample is a reading of running totals.
+type sample struct {
+	at time.Time
+	// busy and stolen are the machine's, inGroup the limiting cgroup's, and own the sweep's.
+	busy, stolen, inGroup, own time.Duration
+}
+
+// Monitor samples the machine until it is stopped.
+type Monitor struct {
+	cpus    unix.CPUSet
+	limit   limit
+	stop    chan struct{}
+	stopped sync.WaitGroup
+
+	mu        sync.Mutex
+	samples   []sample
+	endpoints time.Duration
+}
+
+// Start begins to watch the CPUs that this process may use.
+func Start() *Monitor {
+	m := &Monitor{limit: findLimit("/"), stop: make(chan struct{})}
+	_ = unix.SchedGetaffinity(os.Getpid(), &m.cpus) // an empty set counts as one CPU
+	m.sample()
+	m.stopped.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-m.stop:
+				return
+			case <-ticker.C:
+				m.sample()
+			}
+		}
+	})
+	return m
+}
+
+// Stop ends the sampling.
+func (m *Monitor) Stop() {
+	close(m.stop)
+	m.stopped.Wait()
+}
+
+// Spent tells the monitor of CPU time that the sweep's clients and servers used,
+// so that it is not taken for other work.
+func (m *Monitor) Spent(cpu time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.endpoints += cpu
+}
+
+func (m *Monitor) sample() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var self unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &self) // cannot fail for the caller itself
+	s := sample{at: time.Now(), inGroup: m.limit.used(), own: m.endpoints + time.Duration(self.Utime.Nano()+self.Stime.Nano())}
+	stat, _ := os.ReadFile("/proc/stat") // unreadable, the machine looks idle, and the guard still sees the harm
+	s.busy, s.stolen = readStat(string(stat), m.cpus.IsSet)
+	if len(m.samples) == 2*memory {
+		m.samples = slices.Delete(m.samples, 0, memory)
+	}
+	m.samples = append(m.samples, s)
+}
+
+// readStat sums the busy and the stolen time of some CPUs.
+func readStat(stat string, counts func(cpu int) bool) (busy, stolen time.Duration) {
+	const user, nice, system, irq, softIRQ, steal = 1, 2, 3, 6, 7, 8
+	for line := range strings.Lines(stat) {
+		if !strings.HasPrefix(line, "cpu") {
+			break
+		}
+		fields := strings.Fields(line)
+		if cpu, err := strconv.Atoi(fields[0][len("cpu"):]); err != nil || !counts(cpu) || len(fields) <= steal {
+			continue
+		}
+		for _, column := range []int{user, nice, system, irq, softIRQ, steal} {
+			ticks, _ := strconv.ParseInt(fields[column], 10, 64)
+			if busy += time.Duration(ticks) * tick; column == steal {
+				stolen += time.Duration(ticks) * tick
+			}
+		}
+	}
+	return busy, stolen
+}
+
+// Cores is the most CPU that the sweep is allowed.
+func (m *Monitor) Cores() float64 {
+	cores := float64(max(m.cpus.Count(), 1))
+	if m.limit.cores > 0 {
+		return min(cores, m.limit.cores)
+	}
+	return cores
+}
+
+// Free is how many cores other work has left over the last two seconds. The
+// kernel's share of the sweep, and the link's, count as other work.
+func (m *Monitor) Free() float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now, then := m.samples[len(m.samples)-1], m.samples[max(len(m.samples)-1-smoothing, 0)]
+	if len(m.samples) < smoothing/4 {
+		return m.Cores() // too few ticks to go by
+	}
+	others := func(used time.Duration) float64 {
+		return max(used-(now.own-then.own), 0).Seconds() / now.at.Sub(then.at).Seconds()
+	}
+	free := float64(max(m.cpus.Count(), 1)) - others(now.busy-then.busy)
+	if m.limit.cores > 0 {
+		free = min(free, m.limit.cores-others(now.inGroup-then.inGroup))
+	}
+	return max(free, 0)
+}
+
+// Stolen is the most time that the hypervisor took from one CPU, on average, in
+// any tenth of a second that overlaps a span. A total would grow with the span,
+// and so blame slow requests for being slow.
+func (m *Monitor) Stolen(from, to time.Time) (most time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	first, _ := slices.BinarySearchFunc(m.samples, from, func(s sample, t time.Time) int { return s.at.Compare(t) })
+	for i := max(first, 1); i < len(m.samples) && m.samples[i-1].at.Before(to); i++ {
+		most = max(most, m.samples[i].stolen-m.samples[i-1].stolen)
+	}
+	return most / time.Duration(max(m.cpus.Count(), 1))
+}
+
+// CatchUp takes a sample now, so that Stolen covers everything until now.
+func (m *Monitor) CatchUp() { m.sample() }

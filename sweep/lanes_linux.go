@@ -1,0 +1,134 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/internal/load"
+	"github.com/pqlab/pqlab/sweep/internal/pace"
+	"github.com/pqlab/pqlab/sweep/internal/progress"
+	"github.com/pqlab/pqlab/sweep/internal/rig"
+)
+
+// lanes is what the labs that run side by side share.
+type lanes struct {
+	machine *load.Monitor
+	// pacer is nil for the serial method.
+	pacer *pace.Pacer
+	meter *progress.Meter
+
+	mu sync.Mutex
+	// costs holds a moving average of the CPU time that each kind of request takes.
+	costs map[costKey]time.Duration
+	// warned holds when each kind of warning was last given.
+	warned map[string]time.Time
+}
+
+type costKey struct{ stack, tls, client string }
+
+// measureAll runs the jobs in order, each in a lane of its own as room appears.
+func (r *runner) measureAll(ctx context.Context, jobs []job) error {
+	var requests int
+	var seconds float64
+	links := map[string]bool{}
+	for _, j := range jobs {
+		requests, seconds = requests+j.warmup+j.requests, seconds+j.weight()
+		links[r.setups[j.profile.ID].Lab.Link] = true
+	}
+	fmt.Fprintf(r.options.Log, "measuring %s into %s; link: %s\n",
+		count(len(r.setups), "profile"), r.options.Out, strings.Join(slices.Sorted(maps.Keys(links)), " and "))
+	l := &lanes{
+		machine: load.Start(), meter: progress.Start(r.options.Log, "requests", requests, seconds),
+		costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
+	}
+	defer l.machine.Stop()
+	defer l.meter.Stop()
+	r.lanes = l
+
+	group, ctx := errgroup.WithContext(ctx)
+	limit := cmp.Or(r.plan.grid.Lanes, min(mostLanes, lanesForDescriptors()))
+	if group.SetLimit(limit); limit > 1 {
+		l.pacer = pace.New(l.machine.Free)
+		finishTogether(jobs)
+	}
+	for _, j := range jobs {
+		if l.pacer != nil && l.pacer.WaitForRoom(ctx, laneCPU) != nil || ctx.Err() != nil {
+			break
+		}
+		group.Go(func() error {
+			err := r.measureUndisturbed(ctx, j)
+			if err != nil && !r.plan.single {
+				return fmt.Errorf("%s: %w; finished batches are kept, and the same command resumes", j.profile, err)
+			}
+			return err
+		})
+	}
+	interrupted := ctx.Err()
+	return cmp.Or(group.Wait(), interrupted)
+}
+
+// lanesForDescriptors is how many lanes the open-file limit has room for.
+func lanesForDescriptors() int {
+	const reserve, perLane = 64, 32
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return mostLanes
+	}
+	return max((int(min(limit.Cur, 1<<20))-reserve)/perLane, 1)
+}
+
+// request makes a request when its turn comes, and learns what it cost.
+func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, trial lab.Trial) (*rig.Result, error) {
+	key := costKey{p.Stack, p.TLS, p.Client}
+	l.mu.Lock()
+	cost := cmp.Or(l.costs[key], requestCPU(p))
+	l.mu.Unlock()
+	if l.pacer != nil {
+		if err := l.pacer.Wait(ctx, cost); err != nil {
+			return nil, err
+		}
+	}
+	result, err := bench.Request(ctx, trial)
+	if err != nil {
+		return nil, err
+	}
+	l.meter.Step(requestSeconds(p))
+	l.machine.Spent(result.CPU)
+	if result.Record.OK && result.CPU > 0 {
+		l.mu.Lock()
+		l.costs[key] = cost + (result.CPU-cost)/8
+		l.mu.Unlock()
+	}
+	if free, cores := l.machine.Free(), l.machine.Cores(); free < cores/2 {
+		l.warn("crowded", "other work leaves %.1f of %.3g cores free, so requests start less often", free, cores)
+	}
+	return result, nil
+}
+
+func (l *lanes) noteDisturbed(reason string) {
+	if l.pacer != nil {
+		l.pacer.BackOff()
+	}
+	l.warn("disturbed", "the guard distrusts a batch: %s", reason)
+}
+
+// warn gives each kind of warning at most once in a while; the summary has the totals.
+func (l *lanes) warn(kind, format string, args ...any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.warned[kind]) > 2*time.Minute {
+		l.warned[kind] = time.Now()
+		l.meter.Printf(format, args...)
+	}
+}
