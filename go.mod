@@ -8,6 +8,7 @@ require (
 	git.sr.ht/~sbinet/gg v0.7.0
 	github.com/chromedp/cdproto v0.161.4
 	github.com/chromedp/chromedp v0.24.8
+	github.com/ebitengine/purego v0.11.3
 	github.com/florianl/go-tc v0.4.8
 	github.com/goccy/go-yaml v1.19.2
 	github.com/google/gopacket v1.1.19
