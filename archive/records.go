@@ -84,8 +84,6 @@ type Batch struct {
 	Run     string    `json:"run"`
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds,omitzero"`
-	Started time.Time `json:"started"`
-	Seconds float64   `json:"seconds"`
 	// Attempt counts how often the batch was measured before. Disturbed is why
 	// the guard distrusts this attempt, or empty.
 	Attempt   int    `json:"attempt,omitempty"`
