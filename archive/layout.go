@@ -31,6 +31,7 @@ const (
 	setAsideDir  = "set-aside"
 	tempPrefix   = ".tmp-"
 
+	attemptMark         = ".attempt"
 	recordSuffix        = ".csv"
 	clientCaptureSuffix = ".client.pcapng"
 	serverCaptureSuffix = ".server.pcapng"
@@ -50,10 +51,18 @@ func (k batchKey) file(suffix string) string {
 	return fmt.Sprintf("%s/%s/%04d%s", profilesDir, k.profile, k.index, suffix)
 }
 
-// parseBatchFile is the inverse of batchKey.file.
+// attemptInfix comes before the suffixes of a batch's nth superseded attempt, counted from 1.
+func attemptInfix(n int) string { return attemptMark + strconv.Itoa(n) }
+
+// parseBatchFile is the inverse of batchKey.file. The suffix of a superseded
+// attempt's file includes its infix, so only a record that counts has recordSuffix.
 func parseBatchFile(name string) (key batchKey, suffix string, ok bool) {
 	for _, suffix := range []string{recordSuffix, clientCaptureSuffix, serverCaptureSuffix} {
-		index, err := strconv.Atoi(strings.TrimSuffix(path.Base(name), suffix))
+		number, attempt, _ := strings.Cut(strings.TrimSuffix(path.Base(name), suffix), attemptMark)
+		if n, err := strconv.Atoi(attempt); err == nil && n > 0 {
+			suffix = attemptInfix(n) + suffix
+		}
+		index, err := strconv.Atoi(number)
 		key := batchKey{path.Base(path.Dir(name)), index}
 		if err == nil && key.file(suffix) == name {
 			return key, suffix, true

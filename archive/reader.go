@@ -87,6 +87,44 @@ func (a *Archive) Batches(profile string) ([]Batch, error) {
 	return batches, nil
 }
 
+// Superseded returns the earlier attempts at a batch, oldest first. They count in no statistic.
+func (a *Archive) Superseded(b Batch) ([]Batch, error) {
+	f, err := openFolder(a.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.close()
+	var attempts []Batch
+	for {
+		e, ok := a.sums.byName[batchKey{b.Profile, b.Index}.file(attemptInfix(len(attempts)+1)+recordSuffix)]
+		if !ok {
+			return attempts, nil
+		}
+		attempt, err := readBatch(f, e)
+		if err != nil {
+			return nil, damaged(a.Dir, e.name, err)
+		}
+		attempts = append(attempts, attempt)
+	}
+}
+
+// CheckCaptures returns an error if a capture of a batch that counts is missing or fails its hash.
+func (a *Archive) CheckCaptures(b Batch) error {
+	f, err := openFolder(a.Dir)
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	for _, suffix := range []string{clientCaptureSuffix, serverCaptureSuffix} {
+		if e, ok := a.sums.byName[batchKey{b.Profile, b.Index}.file(suffix)]; ok {
+			if err := f.check(e); err != nil {
+				return damaged(a.Dir, e.name, err)
+			}
+		}
+	}
+	return nil
+}
+
 // CapturePaths returns where a batch's captures are. A path is empty where the
 // batch kept none, or where it no longer leads to a file inside the archive.
 func (a *Archive) CapturePaths(b Batch) (client, server string) {
@@ -122,7 +160,7 @@ func readBatch(f folder, e entry) (Batch, error) {
 		return Batch{}, err
 	}
 	b, err := decodeBatch(data)
-	if err == nil && (batchKey{b.Profile, b.Index}).file(recordSuffix) != e.name {
+	if key, _, _ := parseBatchFile(e.name); err == nil && key != (batchKey{b.Profile, b.Index}) {
 		err = fmt.Errorf("it describes batch %d of profile %q", b.Index, b.Profile)
 	}
 	return b, err

@@ -40,6 +40,8 @@ type Run struct {
 	Command []string  `json:"command"`
 	Host    Host      `json:"host"`
 	Stacks  []Stack   `json:"stacks"`
+	// Shard is "I/N" for a run of the Ith of N parts of the plan, counted from 1.
+	Shard string `json:"shard,omitempty"`
 	// CertificateCommands made the run's keys and certificates.
 	CertificateCommands [][]string `json:"certificate_commands,omitempty"`
 	Gaps                []Gap      `json:"gaps,omitempty"`

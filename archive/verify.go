@@ -72,7 +72,7 @@ func takeSurvey(f folder, h head) survey {
 	s.note(manifestFile, h.manifestErr)
 
 	passed := map[string]bool{manifestFile: true}
-	lostCapture := map[batchKey]bool{}
+	lostFile := map[batchKey]bool{}
 	for _, e := range h.sums.entries {
 		key, suffix, inBatch := parseBatchFile(e.name)
 		switch {
@@ -84,11 +84,11 @@ func takeSurvey(f folder, h head) survey {
 			}
 		default:
 			if passed[e.name] = s.note(e.name, f.check(e)); inBatch && !passed[e.name] {
-				lostCapture[key] = true
+				lostFile[key] = true
 			}
 		}
 	}
-	requests := s.checkRecords(f, h, passed, lostCapture)
+	requests := s.checkRecords(f, h, passed, lostFile)
 
 	for _, e := range h.sums.entries {
 		key, _, inBatch := parseBatchFile(e.name)
@@ -106,7 +106,7 @@ func takeSurvey(f folder, h head) survey {
 }
 
 // checkRecords finds the sound batches, and returns each profile's request indexes.
-func (s *survey) checkRecords(f folder, h head, passed map[string]bool, lostCapture map[batchKey]bool) map[string]map[int]bool {
+func (s *survey) checkRecords(f folder, h head, passed map[string]bool, lostFile map[batchKey]bool) map[string]map[int]bool {
 	planned := h.manifest.profilesByID()
 	requests := map[string]map[int]bool{}
 	for _, e := range h.sums.entries {
@@ -121,8 +121,8 @@ func (s *survey) checkRecords(f folder, h head, passed map[string]bool, lostCapt
 		if _, ok := planned[key.profile]; err == nil && !ok && h.manifestErr == nil {
 			err = errors.New("its profile is not in " + manifestFile)
 		}
-		// A batch stands or falls with its captures and with its run's provenance.
-		if !s.note(e.name, err) || lostCapture[key] || !passed[runFile(b.Run)] {
+		// A batch stands or falls with its captures, its superseded attempts and its run's provenance.
+		if !s.note(e.name, err) || lostFile[key] || !passed[runFile(b.Run)] {
 			continue
 		}
 		if requests[key.profile] == nil {

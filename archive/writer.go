@@ -34,6 +34,12 @@ type Writer struct {
 // Captures holds a batch's pcapng files. Nil means none.
 type Captures struct{ Client, Server []byte }
 
+// Attempt is one measurement of a batch.
+type Attempt struct {
+	Batch    Batch
+	Captures Captures
+}
+
 type newFile struct {
 	name string
 	data []byte
@@ -81,20 +87,35 @@ func (w *Writer) AddRun(r Run) error {
 	return w.commit([]newFile{{runFile(r.ID), data}}, func() { w.runs = append(w.runs, r) })
 }
 
-// AddBatch commits a batch with its captures, or else nothing.
-func (w *Writer) AddBatch(b Batch, c Captures) error {
+// AddBatch commits a batch with its captures and the attempts that it
+// supersedes, oldest first, or else nothing.
+func (w *Writer) AddBatch(b Batch, c Captures, superseded ...Attempt) error {
 	key := batchKey{b.Profile, b.Index}
-	record, err := encodeBatch(b)
-	if err = errors.Join(err, w.checkBatch(b)); err != nil {
-		return fmt.Errorf("cannot add batch %d of %s: %w", b.Index, b.Profile, err)
+	var files []newFile
+	for i, attempt := range append(slices.Clip(superseded), Attempt{b, c}) {
+		record, err := encodeBatch(attempt.Batch)
+		if key != (batchKey{attempt.Batch.Profile, attempt.Batch.Index}) {
+			err = fmt.Errorf("it cannot supersede batch %d of %s", attempt.Batch.Index, attempt.Batch.Profile)
+		}
+		if err = errors.Join(err, w.checkBatch(attempt.Batch)); err != nil {
+			return fmt.Errorf("cannot add batch %d of %s: %w", b.Index, b.Profile, err)
+		}
+		infix := ""
+		if i < len(superseded) {
+			infix = attemptInfix(i + 1)
+		}
+		files = append(files,
+			newFile{key.file(infix + clientCaptureSuffix), attempt.Captures.Client},
+			newFile{key.file(infix + serverCaptureSuffix), attempt.Captures.Server},
+			newFile{key.file(infix + recordSuffix), record})
 	}
-	files := slices.DeleteFunc([]newFile{
-		{key.file(clientCaptureSuffix), c.Client},
-		{key.file(serverCaptureSuffix), c.Server},
-		{key.file(recordSuffix), record},
-	}, func(f newFile) bool { return len(f.data) == 0 })
-	if w.Has(b.Profile, b.Index) || !w.reserve(key.file(recordSuffix)) {
-		return fmt.Errorf("the archive already holds batch %d of %s", b.Index, b.Profile)
+	return w.commitBatch(key, slices.DeleteFunc(files, func(f newFile) bool { return len(f.data) == 0 }))
+}
+
+// commitBatch takes a batch's files, of which the last is the record that counts.
+func (w *Writer) commitBatch(key batchKey, files []newFile) error {
+	if w.Has(key.profile, key.index) || !w.reserve(key.file(recordSuffix)) {
+		return fmt.Errorf("the archive already holds batch %d of %s", key.index, key.profile)
 	}
 	return w.commit(files, func() { w.done[key] = true })
 }
