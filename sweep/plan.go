@@ -29,6 +29,8 @@ type Plan struct {
 	profiles []grid.Profile
 	// single marks a plan from flags, whose errors should not speak of a sweep.
 	single bool
+	// shard is the part of the grid that profiles was narrowed to.
+	shard Shard
 }
 
 // Load reads a grid file or, where there is none, the built-in grid of that

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -21,13 +24,15 @@ func sweepCommand() *cli.Command {
 		Name:  "sweep",
 		Usage: "measure every profile of a grid into an archive; run it again to resume",
 		Description: "Examples:\n   pqlab sweep --grid paper.yaml --dry-run\n" +
-			"   sudo pqlab sweep --grid paper.yaml --only stack=openssl-3.5.0 --only rtt=50ms",
+			"   sudo pqlab sweep --grid paper.yaml --only stack=openssl-3.5.0 --only rtt=50ms\n" +
+			"   sudo pqlab sweep --grid paper.yaml --shard 2/8",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "grid", Usage: "read the grid `FILE` or, where there is none, the built-in grid of that name", TakesFile: true},
 			&cli.StringFlag{Name: "out", DefaultText: "results/<grid name>", Usage: "write the archive to `DIR`", TakesFile: true},
 			&cli.BoolFlag{Name: "dry-run", Usage: "check the grid and estimate its time and disk"},
 			&cli.BoolFlag{Name: "strict", Usage: "fail if any profile cannot run here"},
 			&cli.StringSliceFlag{Name: "only", Usage: "run just the profiles with `AXIS=VALUE`"},
+			&cli.StringFlag{Name: "shard", Usage: "run part `I/N` of the grid; auto asks a Slurm array, auto/N also a Kubernetes Job"},
 			&cli.StringFlag{Name: "lanes", Usage: "run `N` labs at once, or auto"},
 			&cli.StringFlag{Name: "requests", Usage: "make `N` requests a profile, whatever the grid says"},
 			&cli.StringFlag{Name: "client", Usage: "use the client `NAME`, whatever the grid says"},
@@ -45,11 +50,27 @@ func runSweep(c *cli.Context) error {
 	if err != nil {
 		return sweepError(err)
 	}
+	var shard sweep.Shard
+	if c.IsSet("shard") {
+		if shard, err = sweep.ParseShard(c.String("shard"), os.Getenv); err != nil {
+			return inputError{err}
+		}
+	}
+	plan, share := plan.Shard(shard)
+	switch {
+	case plan.Empty():
+		fmt.Fprintln(c.App.Writer, share)
+		return nil
+	case share != "" && c.Bool("dry-run"):
+		fmt.Fprintln(c.App.Writer, share)
+	case share != "":
+		fmt.Fprintln(c.App.ErrWriter, share)
+	}
 	if c.Bool("dry-run") {
 		plan.Describe(c.App.Writer)
 		return nil
 	}
-	out := cmp.Or(c.String("out"), filepath.Join("results", plan.Name()))
+	out := cmp.Or(c.String("out"), filepath.Join("results", plan.Name()+shard.Suffix()))
 	err = plan.Run(c.Context, sweep.Options{Out: out, Strict: c.Bool("strict"), Log: c.App.ErrWriter, Version: version(), Command: os.Args})
 	if err != nil {
 		if c.Err() != nil {
@@ -65,7 +86,7 @@ func runSweep(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := summary.Write(c.App.Writer, "text"); err != nil {
+	if err := writeSummary(c.App.Writer, summary, share); err != nil {
 		return err
 	}
 	// The measurements are safe by now, so a report that fails does not fail the sweep.
@@ -76,6 +97,23 @@ func runSweep(c *cli.Context) error {
 	}
 	fmt.Fprintln(c.App.ErrWriter, "report:", page)
 	return nil
+}
+
+// unreachedNote matches the summary's note on profiles that no run has tried, however it is wrapped.
+var unreachedNote = regexp.MustCompile(strings.ReplaceAll(`Not measured: \S+ of \S+ profiles that no run has reached\.[^.]*\.`, " ", `\s+`))
+
+// writeSummary points a shard's reader to the other shards, whose profiles are not missing.
+func writeSummary(w io.Writer, summary *analysis.Table, share string) error {
+	var buffer strings.Builder
+	if err := summary.Write(&buffer, "text"); err != nil {
+		return err
+	}
+	text := buffer.String()
+	if share != "" {
+		text = unreachedNote.ReplaceAllLiteralString(text, "This "+share+"; `pqlab archive merge` joins it to the others.")
+	}
+	_, err := io.WriteString(w, text)
+	return err
 }
 
 // overrides collects those of the named flags that were given.
