@@ -21,17 +21,20 @@ type MismatchError struct {
 // Difference is one setting on which two grids disagree. An absent value is empty.
 type Difference struct{ Key, Archived, Requested string }
 
-func (e *MismatchError) Error() string {
-	show := func(value string) string {
-		if value == "" {
-			return "not set"
-		}
-		return strconv.Quote(value)
+func showKey(key string) string { return strings.Trim(strconv.Quote(key), `"`) }
+
+func showValue(value string) string {
+	if value == "" {
+		return "not set"
 	}
+	return strconv.Quote(value)
+}
+
+func (e *MismatchError) Error() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s holds the results of a different grid:\n", e.Dir)
 	for _, d := range e.Differences {
-		fmt.Fprintf(&text, "  %s: %s in the archive, %s now\n", strings.Trim(strconv.Quote(d.Key), `"`), show(d.Archived), show(d.Requested))
+		fmt.Fprintf(&text, "  %s: %s in the archive, %s now\n", showKey(d.Key), showValue(d.Archived), showValue(d.Requested))
 	}
 	text.WriteString("give another folder with --out, or restore the archive's values to resume")
 	return text.String()

@@ -32,6 +32,17 @@ type Fault struct{ File, Problem string }
 // Intact reports whether everything that was committed is there, unchanged.
 func (v Verdict) Intact() bool { return len(v.Damaged) == 0 && len(v.Missing) == 0 }
 
+// fault returns the first fault as an error, or nil if the archive is intact.
+func (v Verdict) fault(dir string) error {
+	switch {
+	case len(v.Damaged) > 0:
+		return damaged(dir, v.Damaged[0].File, errors.New(v.Damaged[0].Problem))
+	case len(v.Missing) > 0:
+		return damaged(dir, v.Missing[0], fs.ErrNotExist)
+	}
+	return nil
+}
+
 // Verify checks every file of an archive. Faults go into the Verdict; the
 // error is for a folder that cannot be examined at all.
 func Verify(dir string) (Verdict, error) {
@@ -58,6 +69,8 @@ type survey struct {
 	Verdict
 	runs    []Run
 	batches map[batchKey]bool
+	// incomplete holds the IDs of the profiles that lack requests.
+	incomplete []string
 	// sound holds the lines of SHA256SUMS that still stand, in order.
 	sound []entry
 	// denied is the first file that the user may not read, which is no damage.
@@ -134,18 +147,17 @@ func (s *survey) checkRecords(f folder, h head, passed map[string]bool, lostFile
 }
 
 func (s *survey) count(m Manifest, requests map[string]map[int]bool) {
-	var incomplete []string
 	for _, p := range m.Profiles {
 		held := len(requests[p.ID])
 		s.Requests += held
 		s.PlannedRequests += p.Requests
 		if held < p.Requests {
-			incomplete = append(incomplete, p.ID)
+			s.incomplete = append(s.incomplete, p.ID)
 		}
 	}
 	s.PlannedProfiles = len(m.Profiles)
-	s.CompleteProfiles = s.PlannedProfiles - len(incomplete)
-	s.Gaps = explain(s.runs, incomplete)
+	s.CompleteProfiles = s.PlannedProfiles - len(s.incomplete)
+	s.Gaps = explain(s.runs, s.incomplete)
 }
 
 // note records a file's fault, and reports whether there was none.

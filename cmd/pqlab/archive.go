@@ -17,7 +17,7 @@ func init() { commands = append(commands, archiveCommand) }
 func archiveCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "archive",
-		Usage:       "check a folder of results, or import the paper's",
+		Usage:       "check or merge folders of results, or import the paper's",
 		Description: "Example:\n   pqlab archive verify results/paper",
 		Subcommands: []*cli.Command{{
 			Name:      "verify",
@@ -26,7 +26,7 @@ func archiveCommand() *cli.Command {
 			Description: "Exits with 1 if a file is damaged or missing, and with 2 if DIR is no archive.\n\n" +
 				"Example:\n   pqlab archive verify results/paper",
 			Action: verifyArchive,
-		}, importCommand()},
+		}, mergeCommand(), importCommand()},
 	}
 }
 
