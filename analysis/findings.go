@@ -14,22 +14,30 @@ import (
 )
 
 // mostNamed bounds how many configurations or archives one finding spells out.
-const mostNamed = 4
+const mostNamed = 2
 
+// findingsTable gives one finding for each topic, so that the list stays short.
 func (s *Study) findingsTable() *table.Table {
 	t := newSheet(nil, textColumns("finding"))
-	findings := []string{s.extentFinding()}
-	if setting, scope := s.mainSetting(); len(setting) > 0 {
-		findings = append(findings, scope, poolFinding(setting), s.tailFinding(setting), s.synFinding(setting), causeFinding(setting), standingWaitFinding(setting))
-		findings = append(findings, s.configurationFindings(setting)...)
-		findings = append(findings, s.repeatFinding(setting))
-	}
-	findings = slices.Concat(findings, s.archiveFindings(), s.straddleNotes(), s.sampleNotes(), []string{s.validityFinding()})
-	for _, finding := range findings {
-		if finding != "" {
-			t.say(finding)
+	say := func(sentences ...string) {
+		if sentences = slices.DeleteFunc(sentences, func(sentence string) bool { return sentence == "" }); len(sentences) > 0 {
+			t.say(strings.Join(sentences, " "))
 		}
 	}
+	setting, scope := s.mainSetting()
+	say(s.extentFinding(), scope, poolFinding(setting))
+	if len(setting) > 0 {
+		say(s.tailFinding(setting), s.repeatFinding(setting))
+		say(s.synFinding(setting))
+		say(causeFinding(setting), standingWaitFinding(setting))
+		say(s.configurationFindings(setting)...)
+	}
+	say(s.archiveFindings()...)
+	// Distrust goes with the other warnings.
+	if trust := s.guardValidity(); trust.measured && !trust.warn {
+		say(trust.detail)
+	}
+	say(s.warnings()...)
 	return t.finish("Ranges in brackets are 95% intervals.")
 }
 
@@ -291,19 +299,21 @@ func (s *Study) archiveFindings() (findings []string) {
 			findings = append(findings, finding+".")
 		}
 	}
+	if rest := len(s.sources) - 1 - mostNamed; rest > 0 {
+		findings = append(findings, fmt.Sprintf("The comparison table covers %s.", counted(rest, "more archive")))
+	}
 	return findings
 }
 
-func (s *Study) validityFinding() string {
-	var details []string
+func (s *Study) warnings() (sentences []string) {
 	for _, v := range s.validities() {
-		// The sample size has a finding of its own.
+		// The notes on the sample size say more than its check.
 		if v.measured && v.warn && v.check != checkSampleSize {
-			details = append(details, v.detail)
+			sentences = append(sentences, v.detail)
 		}
 	}
-	if details == nil {
-		return ""
+	if sentences = slices.Concat(sentences, s.straddleNotes(), s.sampleNotes()); len(sentences) == 0 {
+		return nil
 	}
-	return "Take care: the lab's checks gave " + counted(len(details), "warning") + ". " + strings.Join(details, " ")
+	return slices.Insert(sentences, 0, "Take care.")
 }

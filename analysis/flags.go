@@ -25,6 +25,8 @@ var checks = []struct {
 }{
 	{"incomplete", "the profile has fewer requests than were planned; the same sweep resumes it.",
 		func(p *profile, _ float64) bool { return p.requests < p.planned.Requests }},
+	{"disturbed", "the lab's own machine held up a batch even in its last attempt, so the times may be too high.",
+		func(p *profile, _ float64) bool { return p.disturbed() }},
 	{"tap-missed", "a tap missed packets, so phases and segment counts may be wrong.",
 		func(p *profile, _ float64) bool { return p.tapMissed > 0 }},
 	{"server-restarted", "the server did not come free after a request, and was restarted.",

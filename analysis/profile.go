@@ -37,6 +37,7 @@ type profile struct {
 	linkLateP99            archive.Optional[float64]
 	synLost                archive.Optional[int]
 	tapMissed, restarts    int
+	guard                  interference
 
 	// phases holds the medians of the four parts of the time to first byte, and of the whole request.
 	phases [5]float64
@@ -75,7 +76,7 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 	slices.Sort(p.wireRTT)
 	p.median, p.phases = stats.Median(p.ttfb), phaseMedians(batches)
 	floor := roundTripFloor(p.asked("rtt_ms"))
-	p.evidence = newEvidence(batches)
+	p.evidence, p.guard = newEvidence(batches), newInterference(batches)
 	for i := range batches {
 		b := &batches[i]
 		for j := range b.Requests {

@@ -88,6 +88,8 @@ var profileMeasures = []measure{
 	quantity("requests_to_settle_p99", 0, func(p *profile) float64 { return p.tail.toSettle }),
 	phase("total_ms", 4),
 	quantity("successes_per_second", 1, (*profile).throughput),
+	guardCount("remeasured_batches", func(g interference) int { return g.remeasured }),
+	guardCount("disturbed_requests", func(g interference) int { return g.marked }),
 	{table.Column{Name: "syn_verdict"}, func(p *profile) table.Cell { return table.Text(p.synVerdict) }},
 	{table.Column{Name: "profile"}, func(p *profile) table.Cell { return table.Text(p.planned.ID) }},
 }

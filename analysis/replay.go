@@ -21,6 +21,9 @@ func Replay(a *archive.Archive, batch archive.Batch, request archive.Request) (*
 	if !request.ClientPort.Known {
 		return nil, fmt.Errorf("request %d opened no connection", request.Index)
 	}
+	if err := a.CheckCaptures(batch); err != nil {
+		return nil, fmt.Errorf("request %d: %w", request.Index, err)
+	}
 	clientPath, serverPath := a.CapturePaths(batch)
 	client, keyLog, clientErr := readCapture(clientPath)
 	server, _, serverErr := readCapture(serverPath)

@@ -1,8 +1,11 @@
 package analysis_test
 
 import (
+	"bytes"
 	"net"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +19,8 @@ import (
 
 func TestReplayTellsApartRequestsOnOnePort(t *testing.T) {
 	const port = 40000
-	recording := capture.NewRecording("both")
+	var pcapng bytes.Buffer
+	recording := capture.NewRecording(&pcapng, "both")
 	requests := timed(1, 2, 3, 4)
 	for i := range requests {
 		requests[i].Index, requests[i].ClientPort, requests[i].Captured = i, archive.Known(port), i != 1
@@ -36,7 +40,7 @@ func TestReplayTellsApartRequestsOnOnePort(t *testing.T) {
 		w, err := archive.Create(dir, archive.Manifest{Format: archive.FormatVersion, Axes: []string{"layout"}, Profiles: []archive.Profile{profile}})
 		must(t, err)
 		must(t, w.AddRun(archive.Run{ID: b.Run}))
-		must(t, w.AddBatch(b, archive.Captures{Client: recording.Bytes(), Server: recording.Bytes()}))
+		must(t, w.AddBatch(b, archive.Captures{Client: pcapng.Bytes(), Server: pcapng.Bytes()}))
 		must(t, w.Close())
 		a, err := archive.Open(dir)
 		must(t, err)
@@ -48,6 +52,12 @@ func TestReplayTellsApartRequestsOnOnePort(t *testing.T) {
 			if err == nil && (c.Start.Unix() != int64(100+request.Index) || (c.Breakdown.Until == "") != (layout == "direct")) {
 				t.Errorf("%s request %d: got the connection of %v, with %+v", layout, request.Index, c.Start, c.Breakdown)
 			}
+		}
+		// Two sections make a valid capture, so only the hash can tell.
+		_, server := a.CapturePaths(b)
+		must(t, os.WriteFile(server, bytes.Repeat(pcapng.Bytes(), 2), 0o644))
+		if _, err := analysis.Replay(a, b, requests[0]); err == nil || !strings.Contains(err.Error(), "do not match SHA256SUMS") {
+			t.Errorf("a changed capture gave %v", err)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package analysis_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -178,7 +179,8 @@ func TestReportOutlivesACapture(t *testing.T) {
 		&layers.Ethernet{SrcMAC: mac, DstMAC: mac, EthernetType: layers.EthernetTypeIPv4},
 		&layers.IPv4{Version: 4, Protocol: layers.IPProtocolTCP, SrcIP: net.IP{10, 0, 0, 1}, DstIP: net.IP{10, 0, 0, 2}},
 		&layers.TCP{SrcPort: port, DstPort: 4433, SYN: true}))
-	recording := capture.NewRecording("both")
+	var pcapng bytes.Buffer
+	recording := capture.NewRecording(&pcapng, "both")
 	must(t, recording.Add([]capture.Packet{{Time: time.Unix(100, 0), Data: frame.Bytes(), Length: len(frame.Bytes())}}, nil))
 
 	for layout, want := range map[string]string{"routed": `class="account"`, "direct": "no cause is given"} {
@@ -186,7 +188,7 @@ func TestReportOutlivesACapture(t *testing.T) {
 		b.Requests[0].Captured, b.Requests[0].ClientPort = true, archive.Known(port)
 		w, err := archive.Create(dir, archive.Manifest{Profiles: []archive.Profile{planned("p", 1, "layout="+layout)}})
 		must(t, err)
-		must(t, errors.Join(w.AddRun(archive.Run{ID: b.Run}), w.AddBatch(b, archive.Captures{Client: recording.Bytes(), Server: recording.Bytes()}), w.Close()))
+		must(t, errors.Join(w.AddRun(archive.Run{ID: b.Run}), w.AddBatch(b, archive.Captures{Client: pcapng.Bytes(), Server: pcapng.Bytes()}), w.Close()))
 		if page := reportOf(t, dir); !strings.Contains(page, "The packets of request 0") || !strings.Contains(page, want) {
 			t.Errorf("%s: no ladder, or no %q", layout, want)
 		}

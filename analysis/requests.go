@@ -15,6 +15,8 @@ type cursor struct {
 	median  float64
 	batch   archive.Batch
 	request archive.Request
+	// attempt numbers a superseded batch from 1, as its file does. It is 0 for a batch that counts.
+	attempt int
 }
 
 // requestColumn reads one cell at a cursor.
@@ -66,8 +68,34 @@ func storedColumn(name string, field any) requestColumn {
 }
 
 func (s *Study) requestsTable() *table.Table {
+	return s.tableOfRequests(s.profiles, (*cursor).columns, func(c *cursor, b archive.Batch, visit func() error) error {
+		c.batch = b
+		return visit()
+	})
+}
+
+// supersededTable lists the requests of the attempts that the guard had measured again.
+func (s *Study) supersededTable() *table.Table {
+	at := func(c *cursor) []requestColumn {
+		return append(c.columns(), storedColumn("attempt", &c.attempt), storedColumn("reason", &c.batch.Disturbed))
+	}
+	remeasured := where(s.profiles, func(p *profile) bool { return p.guard.remeasured > 0 })
+	return s.tableOfRequests(remeasured, at, func(c *cursor, b archive.Batch, visit func() error) error {
+		attempts, err := c.profile.source.Superseded(b)
+		for i := 0; i < len(attempts) && err == nil; i++ {
+			c.batch, c.attempt = attempts[i], i+1
+			err = visit()
+		}
+		return err
+	})
+}
+
+// attemptWalk puts a cursor on each wanted attempt at a batch, and visits it.
+type attemptWalk func(c *cursor, counted archive.Batch, visit func() error) error
+
+func (s *Study) tableOfRequests(profiles []*profile, columnsAt func(*cursor) []requestColumn, walk attemptWalk) *table.Table {
 	var measured []table.Column
-	for _, column := range new(cursor).columns() {
+	for _, column := range columnsAt(new(cursor)) {
 		measured = append(measured, column.Column)
 	}
 	axes := s.axes(measured)
@@ -75,8 +103,14 @@ func (s *Study) requestsTable() *table.Table {
 		Columns: append(axisColumns(axes), measured...),
 		Notes:   s.gapNotes(),
 		Rows: func(yield func(table.Row) error) error {
-			for _, p := range s.profiles {
-				if err := p.yieldRequests(axes, yield); err != nil {
+			for _, p := range profiles {
+				batches, err := p.source.Batches(p.planned.ID)
+				at := &cursor{profile: p, median: p.percentile(0.5)}
+				columns := columnsAt(at)
+				for i := 0; i < len(batches) && err == nil; i++ {
+					err = walk(at, batches[i], func() error { return at.yieldBatch(axes, columns, yield) })
+				}
+				if err != nil {
 					return err
 				}
 			}
@@ -85,29 +119,21 @@ func (s *Study) requestsTable() *table.Table {
 	}
 }
 
-func (p *profile) yieldRequests(axes []axis, yield func(table.Row) error) error {
-	batches, err := p.source.Batches(p.planned.ID)
-	if err != nil {
-		return err
-	}
-	at := &cursor{profile: p, median: p.percentile(0.5)}
-	columns := at.columns()
-	for _, at.batch = range batches {
-		// A request has one host and one link, even where its profile mixes them.
-		narrowed := *p
-		narrowed.hosts, narrowed.links = []string{p.source.hosts[at.batch.Run]}, []string{at.batch.Link}
-		cells := slices.Grow(axisCells(axes, &narrowed), len(columns))
-		for _, at.request = range at.batch.Requests {
-			if at.request.Drops == nil && at.batch.Link == loggingLink {
-				at.request.Drops = []archive.Drop{} // known to be none
-			}
-			cells = cells[:len(axes)]
-			for _, column := range columns {
-				cells = append(cells, column.cell())
-			}
-			if err := yield(table.Row{Cells: cells}); err != nil {
-				return err
-			}
+func (c *cursor) yieldBatch(axes []axis, columns []requestColumn, yield func(table.Row) error) error {
+	// A request has one host and one link, even where its profile mixes them.
+	narrowed := *c.profile
+	narrowed.hosts, narrowed.links = []string{c.profile.source.hosts[c.batch.Run]}, []string{c.batch.Link}
+	cells := slices.Grow(axisCells(axes, &narrowed), len(columns))
+	for _, c.request = range c.batch.Requests {
+		if c.request.Drops == nil && c.batch.Link == loggingLink {
+			c.request.Drops = []archive.Drop{} // known to be none
+		}
+		cells = cells[:len(axes)]
+		for _, column := range columns {
+			cells = append(cells, column.cell())
+		}
+		if err := yield(table.Row{Cells: cells}); err != nil {
+			return err
 		}
 	}
 	return nil

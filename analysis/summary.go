@@ -40,6 +40,9 @@ func (s *Study) summaryTable() *table.Table {
 		}
 	}
 	t := s.tableOfProfiles(varying, measures)
+	if trust := s.guardValidity(); trust.measured {
+		t.Notes = slices.Insert(t.Notes, 0, trust.detail)
+	}
 	if len(common) > 0 {
 		t.Notes = slices.Insert(t.Notes, 0, "Every row: "+strings.Join(common, ", ")+".")
 	}

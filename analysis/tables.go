@@ -18,6 +18,7 @@ var tableBuilders = []struct {
 	{"profiles", (*Study).profilesTable},
 	{"summary", (*Study).summaryTable},
 	{"requests", (*Study).requestsTable},
+	{"superseded", (*Study).supersededTable},
 	{"findings", (*Study).findingsTable},
 	{"classes", (*Study).classesTable},
 	{"syn", (*Study).synTable},
@@ -72,8 +73,8 @@ func TableNames() (names []string) {
 func Formats() []string { return slices.Clone(table.Formats) }
 
 // Table returns a table by name. One that does not apply to the archives has no
-// rows. "requests" reads the archives again each time it is written, and is
-// never held in memory.
+// rows. "requests" and "superseded" read the archives again each time they are
+// written, and are never held in memory.
 func (s *Study) Table(name string) (*Table, error) {
 	shared := s.computed(name)
 	if shared == nil {

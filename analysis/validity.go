@@ -54,7 +54,7 @@ func (s *Study) validities() []validity {
 		s.flagValidity("The server came free after each request", "server-restarted", tapped),
 		s.flagValidity("Each profile ran on one link", "mixed-links", everyProfile),
 		s.flagValidity("Each profile ran on one host", "mixed-hosts", everyProfile),
-		s.latenessValidity(), s.hostValidity(), s.blameValidity(),
+		s.guardValidity(), s.latenessValidity(), s.hostValidity(), s.blameValidity(),
 	}
 }
 
