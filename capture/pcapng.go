@@ -1,31 +1,31 @@
 package capture
 
 import (
-	"bytes"
 	"encoding/binary"
+	"io"
 
 	"github.com/google/gopacket"
 	"github.com/google/gopacket/layers"
 	"github.com/google/gopacket/pcapgo"
 )
 
-// Recording builds a pcapng file in memory from one tap's frames. TLS keys are
+// Recording writes a pcapng file from one tap's frames. TLS keys are
 // embedded, so that Wireshark decrypts it with no set-up.
 type Recording struct {
-	file   bytes.Buffer
+	file   io.Writer
 	writer *pcapgo.NgWriter
 	name   string
 }
 
-// NewRecording starts an empty recording of the named tap.
-func NewRecording(name string) *Recording { return &Recording{name: name} }
+// NewRecording starts a recording of the named tap. It writes nothing until Add.
+func NewRecording(file io.Writer, name string) *Recording { return &Recording{file: file, name: name} }
 
 // Add appends Ethernet frames, behind the key log lines that decrypt them.
 func (r *Recording) Add(packets []Packet, keyLog []byte) (err error) {
 	if r.writer == nil {
 		device := pcapgo.NgInterface{Name: r.name, LinkType: layers.LinkTypeEthernet, TimestampResolution: 9}
 		options := pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "pqlab"}}
-		if r.writer, err = pcapgo.NewNgWriterInterface(&r.file, device, options); err != nil {
+		if r.writer, err = pcapgo.NewNgWriterInterface(r.file, device, options); err != nil {
 			return err
 		}
 		if err := r.writer.Flush(); err != nil {
@@ -33,7 +33,9 @@ func (r *Recording) Add(packets []Packet, keyLog []byte) (err error) {
 		}
 	}
 	if len(keyLog) > 0 {
-		r.file.Write(secretsBlock(keyLog))
+		if _, err := r.file.Write(secretsBlock(keyLog)); err != nil {
+			return err
+		}
 	}
 	for _, packet := range packets {
 		info := gopacket.CaptureInfo{Timestamp: packet.Time, CaptureLength: len(packet.Data), Length: packet.Length}
@@ -43,9 +45,6 @@ func (r *Recording) Add(packets []Packet, keyLog []byte) (err error) {
 	}
 	return r.writer.Flush()
 }
-
-// Bytes returns the file, or nil where nothing was added.
-func (r *Recording) Bytes() []byte { return r.file.Bytes() }
 
 // secretsBlock encodes a Decryption Secrets Block, which gopacket cannot write.
 func secretsBlock(keyLog []byte) []byte {

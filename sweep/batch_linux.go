@@ -3,22 +3,18 @@ package sweep
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
 
-// cleanCaptures is how many of a profile's first requests are kept for comparison.
-const cleanCaptures = 3
-
 // measureUndisturbed measures a batch, and again while the guard distrusts it.
 // Each attempt has the same seeds, so the choice cannot favour lucky losses.
 func (r *runner) measureUndisturbed(ctx context.Context, j job) error {
+	var superseded []archive.Attempt
 	for attempt := 0; ; attempt++ {
 		batch, captures, err := r.measure(ctx, j)
 		if err != nil {
@@ -28,9 +24,10 @@ func (r *runner) measureUndisturbed(ctx context.Context, j job) error {
 			r.lanes.noteDisturbed(batch.Disturbed)
 		}
 		if batch.Disturbed == "" || attempt == r.plan.grid.Remeasure || r.plan.single {
-			return r.writer.AddBatch(batch, captures)
+			return r.writer.AddBatch(batch, captures, superseded...)
 		}
-		r.lanes.meter.Extend(j.warmup+j.requests, j.weight())
+		superseded = append(superseded, archive.Attempt{Batch: batch, Captures: captures})
+		r.lanes.meter.Extend(j.warmup+j.requests, float64(j.warmup+j.requests)*weight(j.profile, r.lanes.limit))
 	}
 }
 
@@ -47,11 +44,15 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 		Profile: j.profile.ID, Index: j.index, Run: r.runID, Started: started.UTC(), Link: setup.Lab.Link, Warmup: j.warmup,
 		ServerCommand: bench.ServerCommand.Argv, ClientCommand: bench.ClientCommand.Argv,
 	}
-	keeper := newKeeper(r.plan.grid.Capture, j.profile.RTT)
+	keeper, err := newKeeper(setup.Scratch, r.plan.grid.Capture, j.profile.RTT)
+	if err != nil {
+		return batch, captures, err
+	}
+	defer func() { err = errors.Join(err, keeper.close()) }()
 	var lateness []time.Duration
 	var spans [][2]time.Time
 	for i := -j.warmup; i < j.requests; i++ {
-		result, err := r.lanes.request(ctx, bench, j.profile, r.plan.trial(j, i))
+		result, err := r.lanes.request(ctx, bench, j.profile, j.warmup+i, r.plan.trial(j, i))
 		if err != nil {
 			return batch, captures, err
 		}
@@ -78,7 +79,8 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 	}
 	batch.Disturbed = guard(batch.Requests)
 	batch.Seconds = time.Since(started).Seconds()
-	return batch, archive.Captures{Client: keeper.client.Bytes(), Server: keeper.server.Bytes()}, nil
+	captures, err = keeper.captures()
+	return batch, captures, err
 }
 
 // trial seeds the link for a batch's request i, which is negative for a warm-up.
@@ -89,36 +91,4 @@ func (p *Plan) trial(j job, i int) lab.Trial {
 		SeedToClient: p.seed(j.profile.ID, request, "to client"),
 		Drops:        j.profile.Drops,
 	}
-}
-
-// keeper decides, as requests come, whose packets go into the archive.
-type keeper struct {
-	mode           string
-	client, server *capture.Recording
-	// A request is slow once it is margin behind the fastest so far, in ms.
-	fastest, margin float64
-}
-
-func newKeeper(mode string, rtt time.Duration) *keeper {
-	return &keeper{
-		mode: mode, client: capture.NewRecording("client"), server: capture.NewRecording("server"),
-		fastest: math.Inf(1), margin: rig.Millis(min(max(rtt/2, 15*time.Millisecond), 50*time.Millisecond)).Value,
-	}
-}
-
-func (k *keeper) learn(record archive.Request) {
-	// A request that lost a packet may be slow itself, and is no yardstick.
-	if record.OK && record.LinkDrops.Value == 0 {
-		k.fastest = min(k.fastest, record.TTFB.Value)
-	}
-}
-
-func (k *keeper) offer(result *rig.Result) error {
-	record := &result.Record
-	slow := !record.OK || math.IsInf(k.fastest, 1) || record.TTFB.Value > k.fastest+k.margin
-	record.Captured = k.mode == "all" || k.mode == "slow" && (slow || record.Index < cleanCaptures)
-	if !record.Captured {
-		return nil
-	}
-	return errors.Join(k.client.Add(result.ClientPackets, result.KeyLog), k.server.Add(result.ServerPackets, result.KeyLog))
 }

@@ -1,16 +1,19 @@
 package sweep
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/internal/pace"
 	"github.com/pqlab/pqlab/sweep/internal/progress"
 )
 
@@ -33,15 +36,15 @@ func flightBytes(p *grid.Profile) float64 {
 // requestSeconds is how long one request is expected to hold a lane.
 func requestSeconds(p *grid.Profile) float64 {
 	const (
-		processes = 0.012
-		// A handshake and a response are three round trips, and the close is half of one.
-		roundTrips = 3.5
+		analysing = 0.003
+		// A handshake and a response are three round trips, and the close is one and a half.
+		roundTrips = 4.5
 		// Losing either SYN costs a second, and the last packet of any of five flights a probe timeout.
 		synTimeout, flights, probeTimeout = 1.02, 5, 0.22
 	)
 	rtt := p.RTT.Seconds()
 	segments := (flightBytes(p) + 5000) / float64(p.MTU)
-	return processes + roundTrips*rtt + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+segments*rtt/2)
+	return requestCPU(p).Seconds() + analysing + roundTrips*rtt + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+segments*rtt/2)
 }
 
 // requestBytes is the disk that one request is expected to take.
@@ -51,20 +54,37 @@ func requestBytes(p *grid.Profile, capture string) float64 {
 	return row + kept*2*(flightBytes(p)+headersAndResponse)
 }
 
+// duration is how long the plan should take on this machine when idle, if its
+// cores are about as fast as those in docs/speed.md.
+func (p *Plan) duration() time.Duration {
+	// The link and the kernel take a share of the machine that the pacer does not hand out.
+	const setUp, freeShare = 1.5, 0.82
+	var waiting, cpu, longest float64
+	for _, j := range p.jobs() {
+		waiting, longest = waiting+j.weight()+3*laneCPU.Seconds(), max(longest, j.weight())
+		cpu += (time.Duration(j.warmup+j.requests)*requestCPU(j.profile) + laneCPU).Seconds()
+	}
+	seconds := waiting
+	if lanes := float64(cmp.Or(p.grid.Lanes, mostLanes)); lanes > 1 {
+		paced := cpu / (pace.Share * freeShare * float64(runtime.GOMAXPROCS(0)))
+		seconds = max(paced, waiting/lanes, longest) + longest/8
+	}
+	return time.Duration((setUp + seconds) * float64(time.Second))
+}
+
 // Describe writes what running the plan would take. It needs no privilege.
 func (p *Plan) Describe(w io.Writer) {
-	var seconds, bytes float64
+	var bytes float64
 	var stacks []string
 	for i := range p.profiles {
 		profile := &p.profiles[i]
-		seconds += float64(p.grid.Warmup+p.grid.Requests) * requestSeconds(profile)
 		bytes += float64(p.grid.Requests) * requestBytes(profile, p.grid.Capture)
 		if !slices.Contains(stacks, profile.Stack) {
 			stacks = append(stacks, profile.Stack)
 		}
 	}
 	fmt.Fprintf(w, "%s: %s, each of %d requests after %d to warm up\n", p.Name(), count(len(p.profiles), "profile"), p.grid.Requests, p.grid.Warmup)
-	fmt.Fprintf(w, "time: about %s\n", progress.Words(time.Duration(seconds/float64(max(p.grid.Lanes, 1))*float64(time.Second))))
+	fmt.Fprintf(w, "time: about %s\n", progress.Words(p.duration()))
 	fmt.Fprintf(w, "disk: about %s\n", size(bytes))
 	for _, name := range stacks {
 		state := "ready"
@@ -102,7 +122,7 @@ const laneCPU = 15 * time.Millisecond
 // requestCPU is about what a request costs its client and server together.
 func requestCPU(p *grid.Profile) time.Duration {
 	if p.Client == "persistent" {
-		return 3 * time.Millisecond
+		return 3600 * time.Microsecond
 	}
-	return 14 * time.Millisecond
+	return 15 * time.Millisecond
 }

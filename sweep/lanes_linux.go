@@ -23,6 +23,7 @@ import (
 
 // lanes is what the labs that run side by side share.
 type lanes struct {
+	limit   int
 	machine *load.Monitor
 	// pacer is nil for the serial method.
 	pacer *pace.Pacer
@@ -39,17 +40,18 @@ type costKey struct{ stack, tls, client string }
 
 // measureAll runs the jobs in order, each in a lane of its own as room appears.
 func (r *runner) measureAll(ctx context.Context, jobs []job) error {
+	limit := cmp.Or(r.plan.grid.Lanes, min(mostLanes, lanesForDescriptors()))
 	var requests int
 	var seconds float64
 	links := map[string]bool{}
 	for _, j := range jobs {
-		requests, seconds = requests+j.warmup+j.requests, seconds+j.weight()
+		requests, seconds = requests+j.warmup+j.requests, seconds+float64(j.warmup+j.requests)*weight(j.profile, limit)
 		links[r.setups[j.profile.ID].Lab.Link] = true
 	}
 	fmt.Fprintf(r.options.Log, "measuring %s into %s; link: %s\n",
 		count(len(r.setups), "profile"), r.options.Out, strings.Join(slices.Sorted(maps.Keys(links)), " and "))
 	l := &lanes{
-		machine: load.Start(), meter: progress.Start(r.options.Log, "requests", requests, seconds),
+		limit: limit, machine: load.Start(), meter: progress.Start(r.options.Log, "requests", requests, seconds),
 		costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
 	}
 	defer l.machine.Stop()
@@ -57,7 +59,6 @@ func (r *runner) measureAll(ctx context.Context, jobs []job) error {
 	r.lanes = l
 
 	group, ctx := errgroup.WithContext(ctx)
-	limit := cmp.Or(r.plan.grid.Lanes, min(mostLanes, lanesForDescriptors()))
 	if group.SetLimit(limit); limit > 1 {
 		l.pacer = pace.New(l.machine.Free)
 		finishTogether(jobs)
@@ -78,6 +79,11 @@ func (r *runner) measureAll(ctx context.Context, jobs []job) error {
 	return cmp.Or(group.Wait(), interrupted)
 }
 
+// weight is a request's part in a sweep's time: its CPU, and its share of the waiting.
+func weight(p *grid.Profile, lanes int) float64 {
+	return requestCPU(p).Seconds() + requestSeconds(p)/float64(lanes)
+}
+
 // lanesForDescriptors is how many lanes the open-file limit has room for.
 func lanesForDescriptors() int {
 	const reserve, perLane = 64, 32
@@ -88,14 +94,20 @@ func lanesForDescriptors() int {
 	return max((int(min(limit.Cur, 1<<20))-reserve)/perLane, 1)
 }
 
-// request makes a request when its turn comes, and learns what it cost.
-func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, trial lab.Trial) (*rig.Result, error) {
+// request makes a lane's next request when the pacer allows, and learns what it cost.
+func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, turn int, trial lab.Trial) (*rig.Result, error) {
 	key := costKey{p.Stack, p.TLS, p.Client}
 	l.mu.Lock()
 	cost := cmp.Or(l.costs[key], requestCPU(p))
 	l.mu.Unlock()
-	if l.pacer != nil {
-		if err := l.pacer.Wait(ctx, cost); err != nil {
+	// With no round trip to wait out, a serial run keeps the CPU's caches warm,
+	// which is worth a millisecond. Bursts do the same.
+	burst := 1
+	if p.RTT < time.Millisecond {
+		burst = 11
+	}
+	if l.pacer != nil && turn%burst == 0 {
+		if err := l.pacer.Wait(ctx, time.Duration(burst)*cost); err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +115,7 @@ func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, tr
 	if err != nil {
 		return nil, err
 	}
-	l.meter.Step(requestSeconds(p))
+	l.meter.Step(weight(p, l.limit))
 	l.machine.Spent(result.CPU)
 	if result.Record.OK && result.CPU > 0 {
 		l.mu.Lock()

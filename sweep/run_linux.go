@@ -129,6 +129,7 @@ func (r *runner) prepare(ctx context.Context, scratch string, profiles []grid.Pr
 	if err := checkSameStacks(run, r.writer.Runs()); err != nil {
 		return err
 	}
+	run.Shard = r.plan.shard.String()
 	r.runID = run.ID
 	return r.writer.AddRun(run)
 }

@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
-	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,9 +26,8 @@ type Conn interface{ io.ReadWriteCloser }
 
 // Serve is the worker: it takes sessions until its standard input closes.
 func Serve(library Library, server netip.AddrPort) error {
-	// A thread back from a blocking call must never wait for the Go scheduler or its collector.
+	// A thread back from a blocking call must never wait for the Go scheduler.
 	runtime.GOMAXPROCS(32)
-	debug.SetGCPercent(400)
 	buffer := make([]byte, maxMessage)
 	for {
 		session, err := receive(unix.Stdin, buffer, new(struct{}))

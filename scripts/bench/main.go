@@ -49,7 +49,7 @@ func main() {
 	serialSpawn := b.sweep("s_client-serial", mix("s_client", *serial)+"lanes: 1\n", 0)
 	serialPersistent := b.sweep("persistent-serial", mix("persistent", *serial)+"lanes: 1\n", 0)
 	spawn := b.sweep("s_client-lanes", mix("s_client", 100), 0)
-	persistent := b.sweep("persistent-lanes", mix("persistent", 300), 0)
+	persistent := b.sweep("persistent-lanes", mix("persistent", 400), 0)
 	hogged := b.sweep("persistent-hog", mix("persistent", 100), 10*time.Second)
 	long := b.sweep("long", longRun, 0)
 

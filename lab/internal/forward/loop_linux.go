@@ -19,13 +19,24 @@ type wire struct {
 	link     *model.Link
 	inlets   [2]int // where each direction's frames arrive; they leave by the other
 	failures int    // receives and sends that the kernel refused
+	polled   bool   // its frames wake nobody, and are collected every pollEvery
 }
+
+// A frame is due a fixed time after the kernel's stamp, so on a long link it can
+// lie unread for a while. Waking for each would interrupt its sender in mid-flight.
+const (
+	pollEvery        = 4 * time.Millisecond
+	leastPolledDelay = 2 * pollEvery
+)
 
 // loop forwards the frames of every link on one thread. Only that thread touches
 // the wires; others reach them through do. A frame costs at most one receive,
 // one write, one setting of the timer and two waits.
 type loop struct {
 	epoll, timer, bell int
+	polledSet          int // an epoll that nothing waits on
+	polledWires        int
+	nextPoll           time.Duration
 	origin             time.Time
 	tasks              chan task
 
@@ -33,7 +44,7 @@ type loop struct {
 	byInlet map[int32]*wire
 	buffers model.Buffers
 	batch   *batch
-	events  [256]unix.EpollEvent
+	events  [1024]unix.EpollEvent
 	alarm   time.Duration // what the timer is set for
 	pinned  bool
 }
@@ -45,12 +56,13 @@ type task struct {
 
 func startLoop() (*loop, error) {
 	l := &loop{origin: time.Now(), tasks: make(chan task, 256), byInlet: map[int32]*wire{}, batch: newBatch()}
-	var errs [3]error
+	var errs [4]error
+	l.polledSet, errs[3] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	l.epoll, errs[0] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	l.timer, errs[1] = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC)
 	l.bell, errs[2] = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	// Edge-triggered, the timer and the bell never need reading.
-	if err := errors.Join(errors.Join(errs[:]...), l.watch(l.timer, unix.EPOLLET), l.watch(l.bell, unix.EPOLLET)); err != nil {
+	if err := errors.Join(errors.Join(errs[:]...), watch(l.epoll, l.timer, unix.EPOLLET), watch(l.epoll, l.bell, unix.EPOLLET)); err != nil {
 		return nil, fmt.Errorf("set up the forwarding loop: %w", err)
 	}
 	quietRuntime()
@@ -69,8 +81,15 @@ func startLoop() (*loop, error) {
 	return l, nil
 }
 
-func (l *loop) watch(fd int, flags uint32) error {
-	return unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | flags, Fd: int32(fd)})
+func (l *loop) setOf(w *wire) int {
+	if w.polled {
+		return l.polledSet
+	}
+	return l.epoll
+}
+
+func watch(set, fd int, flags uint32) error {
+	return unix.EpollCtl(set, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | flags, Fd: int32(fd)})
 }
 
 // do runs f on the loop's thread, after the frames that have already arrived. f must not block.
@@ -84,21 +103,26 @@ func (l *loop) do(f func()) {
 
 func (l *loop) add(w *wire) error {
 	l.do(func() {
-		l.wires = append(l.wires, w)
+		if l.wires = append(l.wires, w); w.polled {
+			l.polledWires++
+		}
 		for _, fd := range w.inlets {
 			l.byInlet[int32(fd)] = w
 		}
 	})
-	return os.NewSyscallError("watch a packet socket", errors.Join(l.watch(w.inlets[0], 0), l.watch(w.inlets[1], 0)))
+	return os.NewSyscallError("watch a packet socket", errors.Join(watch(l.setOf(w), w.inlets[0], 0), watch(l.setOf(w), w.inlets[1], 0)))
 }
 
 // remove returns once the loop will never touch the wire's sockets again.
 func (l *loop) remove(w *wire) {
 	for _, fd := range w.inlets {
-		_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, fd, nil) // absent if add failed
+		_ = unix.EpollCtl(l.setOf(w), unix.EPOLL_CTL_DEL, fd, nil) // absent if add failed
 	}
 	l.do(func() {
 		l.wires = slices.DeleteFunc(l.wires, func(other *wire) bool { return other == w })
+		if w.polled {
+			l.polledWires--
+		}
 		for _, fd := range w.inlets {
 			delete(l.byInlet, int32(fd))
 		}
@@ -107,37 +131,53 @@ func (l *loop) remove(w *wire) {
 
 func (l *loop) run() error {
 	for {
-		events, err := l.wait()
+		const forever = ^uintptr(0)
+		rung, err := l.collect(l.epoll, forever)
 		if err != nil {
 			return err
 		}
-		rung := false
-		for _, event := range events {
-			if w := l.byInlet[event.Fd]; w != nil {
-				l.receive(w, int(event.Fd))
+		// Polling a little early, while awake anyway, saves waking for it.
+		if now := time.Since(l.origin); l.polledWires > 0 && (rung || now >= l.nextPoll-pollEvery/2) {
+			if _, err := l.collect(l.polledSet, 0); err != nil {
+				return err
 			}
-			rung = rung || int(event.Fd) == l.bell
+			l.nextPoll = now + pollEvery
 		}
-		if err := l.setAlarm(l.release()); err != nil {
-			return err
-		}
+		due := l.release()
 		// Tasks come last, so that no event refers to a socket that one removed.
 		for rung && len(l.tasks) > 0 {
 			t := <-l.tasks
 			t.run()
 			close(t.done)
 		}
+		if l.polledWires > 0 {
+			due = min(due, l.nextPoll)
+		}
+		if err := l.setAlarm(due); err != nil {
+			return err
+		}
 	}
 }
 
-func (l *loop) wait() ([]unix.EpollEvent, error) {
-	const forever = ^uintptr(0)
+// collect takes in the frames of the sockets that are ready, and reports whether the bell rang.
+func (l *loop) collect(set int, timeout uintptr) (rung bool, err error) {
+	events, err := l.wait(set, timeout)
+	for _, event := range events {
+		if w := l.byInlet[event.Fd]; w != nil {
+			l.receive(w, int(event.Fd))
+		}
+		rung = rung || int(event.Fd) == l.bell
+	}
+	return rung, err
+}
+
+func (l *loop) wait(set int, timeout uintptr) ([]unix.EpollEvent, error) {
 	call := unix.Syscall6 // lets the collector proceed without this thread
 	if l.pinned {
 		call = unix.RawSyscall6
 	}
 	// The events live in l, on the heap, where nothing moves them.
-	n, _, errno := call(unix.SYS_EPOLL_PWAIT, uintptr(l.epoll), uintptr(unsafe.Pointer(&l.events)), uintptr(len(l.events)), forever, 0, 0)
+	n, _, errno := call(unix.SYS_EPOLL_PWAIT, uintptr(set), uintptr(unsafe.Pointer(&l.events)), uintptr(len(l.events)), timeout, 0, 0)
 	switch errno {
 	case 0:
 		return l.events[:n], nil
@@ -153,7 +193,11 @@ func (l *loop) receive(w *wire, fd int) {
 		direction = model.ToClient
 	}
 	// The bound keeps one flooded link from starving the rest.
-	for range 8 {
+	batches := 8
+	if w.polled {
+		batches = 256 // its next turn is far off
+	}
+	for range batches {
 		n, errno := l.batch.receive(fd)
 		if errno != 0 {
 			if errno != unix.EAGAIN {

@@ -66,7 +66,7 @@ func serveLink(l *loop, stream io.ReadWriter, inlets [2]int) error {
 	if err := decoder.Decode(&impairments); err != nil {
 		return unlessHungUp(err)
 	}
-	w := &wire{link: model.New(impairments, &l.buffers), inlets: inlets}
+	w := &wire{link: model.New(impairments, &l.buffers), inlets: inlets, polled: min(impairments[0].Delay, impairments[1].Delay) >= leastPolledDelay}
 	defer l.remove(w)
 	if err := l.add(w); err != nil {
 		return err

@@ -71,7 +71,9 @@ func (r *Rig) spawnClient(ctx context.Context) (a attempt, err error) {
 	})
 	var start []byte
 	start, a.firstByte = output.first(a.launched)
-	a.client = tasks{process: cmd.Process.Pid}.usage()
+	meter := tasks{process: cmd.Process.Pid}.meter()
+	a.client = meter.lap()
+	meter.close()
 	output.drain()
 	exitErr := cmd.Wait()
 	a.ended = time.Now()

@@ -13,10 +13,16 @@ import (
 )
 
 func (r *Rig) openSession(ctx context.Context) (err error) {
-	if r.session, err = r.setup.Persistent.Open(ctx, r.ClientCommand.Argv, r.ClientCommand.Env); err == nil && r.setup.Isolate {
-		tasks{r.session.Process, r.session.Thread}.prefer(talkingPriority)
+	if r.session, err = r.setup.Persistent.Open(ctx, r.ClientCommand.Argv, r.ClientCommand.Env); err != nil {
+		return err
 	}
-	return err
+	thread := tasks{r.session.Process, r.session.Thread}
+	if r.setup.Isolate {
+		thread.prefer(talkingPriority)
+	}
+	r.sessionMeter = thread.meter()
+	r.sessionMeter.lap()
+	return nil
 }
 
 // dispatch makes a request through the persistent client.
@@ -29,15 +35,13 @@ func (r *Rig) dispatch(ctx context.Context) (a attempt, err error) {
 	if err != nil {
 		return a, err
 	}
-	thread := tasks{r.session.Process, r.session.Thread}
-	before := thread.usage()
 	a.launched = time.Now()
 	now := persistent.Now()
 	reply, err := r.session.Do(ctx, socket, persistent.Request{Payload: []byte(httpRequest), Deadline: now + r.setup.Timeout})
 	if err != nil {
 		return a, err
 	}
-	a.client, a.keyLog, a.errors = thread.usage().since(before), reply.KeyLog, []byte(reply.Failure)
+	a.client, a.keyLog, a.errors = r.sessionMeter.lap(), reply.KeyLog, []byte(reply.Failure)
 	a.ended = a.launched.Add(reply.Ended - now)
 	if reply.FirstByte != 0 {
 		a.firstByte = a.launched.Add(reply.FirstByte - now)

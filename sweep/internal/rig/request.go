@@ -122,7 +122,7 @@ func (r *Rig) collect(a attempt) (*Result, error) {
 		}
 	}
 	result.record(a, r.setup.Lab.Link, missed[0]+missed[1], clockHeld(a.launched, drained))
-	server := r.server.served()
+	server := r.server.meter.lap()
 	result.CPU = a.client.ran + server.ran
 	if a.client.known && server.known {
 		result.Record.RunQueueWait = Millis(a.client.queued + server.queued)

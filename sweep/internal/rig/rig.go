@@ -48,6 +48,7 @@ type Rig struct {
 	lab                  *lab.Lab
 	clientTap, serverTap *capture.Tap
 	server               *server
+	sessionMeter         *meter
 	session              *persistent.Session
 	keyLog, clientErrors *spool
 	// idleSockets is how many TCP sockets the server's host has between requests.
@@ -111,7 +112,8 @@ func (r *Rig) build(ctx context.Context) (err error) {
 	if r.setup.Isolate {
 		tasks{process: r.server.cmd.Process.Pid}.prefer(talkingPriority)
 	}
-	r.server.served()
+	r.server.meter = tasks{process: r.server.cmd.Process.Pid}.meter()
+	r.server.meter.lap()
 	r.idleSockets, err = r.lab.Server.TCPSockets()
 	return err
 }
@@ -155,6 +157,7 @@ func (r *Rig) TCPSettings() (map[string]string, error) { return r.lab.Server.TCP
 // Close ends the server and frees the lab.
 func (r *Rig) Close() (err error) {
 	if r.session != nil {
+		r.sessionMeter.close()
 		err = r.session.Close()
 	}
 	return errors.Join(err, r.dismantle(), r.keyLog.close(), r.clientErrors.close(), os.RemoveAll(r.dir))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -50,17 +51,45 @@ type usage struct {
 	known       bool
 }
 
-func (t tasks) usage() (u usage) {
-	for _, thread := range t.threads() {
-		var ran, queued time.Duration
-		data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/schedstat", t.process, thread))
-		if _, err := fmt.Sscan(string(data), &ran, &queued); err == nil {
-			u = usage{u.ran + ran, u.queued + queued, true}
-		}
-	}
-	return u
+// meter reads the usage of some threads, through files that it holds open.
+type meter struct {
+	files []int
+	last  usage
 }
 
-func (u usage) since(earlier usage) usage {
-	return usage{max(u.ran-earlier.ran, 0), max(u.queued-earlier.queued, 0), u.known && earlier.known}
+// meter covers the threads that exist now. Go starts a few more later, which go uncounted.
+func (t tasks) meter() *meter {
+	m := &meter{last: usage{known: true}}
+	for _, thread := range t.threads() {
+		if fd, err := unix.Open(fmt.Sprintf("/proc/%d/task/%d/schedstat", t.process, thread), unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+			m.files = append(m.files, fd)
+		}
+	}
+	return m
+}
+
+// lap returns the usage since the last lap, or since the threads began.
+func (m *meter) lap() usage {
+	var total usage
+	for _, fd := range m.files {
+		var buffer [96]byte
+		size, _ := unix.Pread(fd, buffer[:], 0) // a thread that is gone reads as nothing
+		if fields := strings.Fields(string(buffer[:max(size, 0)])); len(fields) == 3 {
+			ran, _ := strconv.ParseInt(fields[0], 10, 64)
+			queued, _ := strconv.ParseInt(fields[1], 10, 64)
+			total = usage{total.ran + time.Duration(ran), total.queued + time.Duration(queued), true}
+		}
+	}
+	earlier := m.last
+	m.last = total
+	return usage{max(total.ran-earlier.ran, 0), max(total.queued-earlier.queued, 0), total.known && earlier.known}
+}
+
+func (m *meter) close() {
+	if m == nil {
+		return
+	}
+	for _, fd := range m.files {
+		_ = unix.Close(fd) // only read from
+	}
 }

@@ -31,8 +31,7 @@ type server struct {
 	cmd     *exec.Cmd
 	errors  *spool
 	exited  chan struct{}
-	// used is its usage when last asked.
-	used usage
+	meter   *meter
 }
 
 func command(c stack.Command) *exec.Cmd {
@@ -80,13 +79,6 @@ func (s *server) awaitListening(ctx context.Context, host *lab.Host) error {
 	return s.failure(fmt.Sprintf("not listening on port %d after %v", serverPort, startLimit))
 }
 
-// served returns the server's usage since the last call.
-func (s *server) served() usage {
-	earlier := s.used
-	s.used = tasks{process: s.cmd.Process.Pid}.usage()
-	return s.used.since(earlier)
-}
-
 func (s *server) hasExited() bool {
 	select {
 	case <-s.exited:
@@ -105,5 +97,6 @@ func (s *server) failure(state string) *StartError {
 func (s *server) stop() error {
 	_ = s.cmd.Process.Kill() // it may have ended already
 	<-s.exited
+	s.meter.close()
 	return s.errors.close()
 }
