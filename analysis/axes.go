@@ -56,7 +56,11 @@ func (s *Study) isNumeric(key string) bool {
 		return false
 	}
 	numbers := false
-	for _, p := range s.profiles {
+	profiles := slices.Clip(s.profiles)
+	for _, m := range s.maps {
+		profiles = append(profiles, m.profile)
+	}
+	for _, p := range profiles {
 		if p.planned.Axes[key] == "" {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/stats"
 )
 
@@ -38,7 +39,9 @@ func (s *Study) gapNotes() (notes []string) {
 			notes = append(notes, note)
 			rest -= len(gap.Profiles)
 		}
-		if rest > 0 {
+		if shard := from.shard(); rest > 0 && shard != "" {
+			notes = append(notes, fmt.Sprintf("This is shard %s, which leaves %d of %s to other runs; `pqlab archive merge` joins it to them.", shard, rest, planned))
+		} else if rest > 0 {
 			notes = append(notes, fmt.Sprintf("%s: %d of %s that no run has reached. A sweep of the whole grid into the same folder adds them.", lead, rest, planned))
 		}
 	}
@@ -68,6 +71,14 @@ func (from *source) describe(ids []string) string {
 		return ""
 	}
 	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+// shard returns the one shard that all of an archive's runs measured, if there is one.
+func (from *source) shard() string {
+	if len(from.Runs) == 0 || slices.ContainsFunc(from.Runs, func(run archive.Run) bool { return run.Shard != from.Runs[0].Shard }) {
+		return ""
+	}
+	return from.Runs[0].Shard
 }
 
 func profileCount(n int) string { return counted(n, "profile") }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -26,6 +27,8 @@ type Study struct {
 	profiles []*profile
 	// primitives holds those that timed cryptographic operations.
 	primitives []*profile
+	maps       []*lossMap
+	overlays   func() []overlay
 	// tables computes each table at its first use.
 	tables map[string]func() *table.Table
 }
@@ -49,6 +52,7 @@ func Load(dirs ...string) (*Study, error) {
 		}
 	}
 	s.judge()
+	s.overlays = sync.OnceValue(s.matchMaps)
 	s.prepareTables()
 	return s, nil
 }
@@ -86,7 +90,7 @@ func (s *Study) load(dir string) error {
 			from.unmeasured = append(from.unmeasured, p.planned.ID)
 		}
 	}
-	return nil
+	return s.loadMaps(from)
 }
 
 // Measured reports whether the study holds any request.

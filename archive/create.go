@@ -32,7 +32,7 @@ func Create(dir string, m Manifest) (*Writer, error) {
 		return nil, err
 	}
 	f.owner = owner
-	w := &Writer{folder: f, busy: map[string]bool{}}
+	w := &Writer{folder: f, busy: map[string]bool{}, maps: map[string]bool{}}
 	if err := w.start(m); err != nil {
 		_ = w.Close()
 		return nil, err
@@ -115,6 +115,11 @@ func (w *Writer) resume(m Manifest, manifest []byte) error {
 		return fmt.Errorf("cannot read %s: %w", w.folder.Name(), s.denied)
 	}
 	w.profiles, w.runs, w.done = h.manifest.profilesByID(), s.runs, s.batches
+	for _, e := range s.sound {
+		if isMapFile(e.name) {
+			w.maps[e.name] = true
+		}
+	}
 	if err := w.repair(h, s, manifest); err != nil {
 		return w.writeError(err)
 	}
@@ -160,7 +165,7 @@ func (w *Writer) usableHead(m Manifest, manifest []byte) (head, error) {
 }
 
 // repair leaves only sound lines in the log, and then only committed files
-// under runs/ and profiles/. After a kill at any step, the next resume goes on.
+// under runs/, profiles/ and maps/. After a kill at any step, the next resume goes on.
 func (w *Writer) repair(h head, s survey, manifest []byte) error {
 	f := w.folder
 	aside := path.Join(setAsideDir, NewRunID())
@@ -197,7 +202,7 @@ func (w *Writer) repair(h head, s survey, manifest []byte) error {
 		case committed.has(name):
 		case isTemp(name):
 			err = f.Remove(name)
-		case top == runsDir || top == profilesDir:
+		case top == runsDir || top == profilesDir || top == mapsDir:
 			err = w.moveAside(aside, name)
 		}
 		if err != nil {

@@ -278,7 +278,24 @@ func (p *part) copyTo(ctx context.Context, w *Writer) (added int, err error) {
 		}
 		added++
 	}
-	return added, nil
+	return added, p.copyMaps(f, w)
+}
+
+// copyMaps adds the loss maps that w lacks. Of two maps of one profile the first stays.
+func (p *part) copyMaps(f folder, w *Writer) error {
+	for _, e := range p.sums.entries {
+		if !isMapFile(e.name) || w.maps[e.name] {
+			continue
+		}
+		files, err := p.load(f, e)
+		if err == nil {
+			err = w.commitMap(files[0])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // load checks the very bytes that it returns. Unlike readChecked, it takes a capture of any size.

@@ -25,6 +25,7 @@ type Writer struct {
 	logSize int64
 	runs    []Run
 	done    map[batchKey]bool
+	maps    map[string]bool // by file name
 	// busy holds the last file of each commit that this Writer began or made.
 	busy map[string]bool
 	// stopped is why nothing more can be committed.

@@ -38,7 +38,7 @@ func (b builtinLink) begin(trial Trial) error {
 	for i, rule := range trial.Drops {
 		rules[i] = rule.name
 	}
-	return b.worker.Begin(model.Trial{Seeds: trial.seeds(), Rules: rules, Isolated: trial.Isolated})
+	return b.worker.Begin(model.Trial{Seeds: trial.seeds(), Rules: rules, Places: trial.Places, Isolated: trial.Isolated})
 }
 
 func (b builtinLink) end() (LinkLog, error) {

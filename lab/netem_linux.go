@@ -32,7 +32,7 @@ func (l *Lab) startNetem(config Config, toServer, toClient *namespace.Port) erro
 }
 
 func (n *netemLink) begin(trial Trial) (err error) {
-	if len(trial.Drops) > 0 {
+	if len(trial.Drops)+len(trial.Places) > 0 {
 		return errors.New("netem cannot drop a chosen packet: use the builtin link")
 	}
 	for d, qdisc := range n.qdiscs {

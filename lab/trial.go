@@ -15,6 +15,10 @@ type Trial struct {
 	// Drops apply to each connection opened during the trial. They need the builtin link.
 	Drops []DropRule
 
+	// Places drops packets by their order at the link, counting both directions
+	// from 1. It too needs the builtin link.
+	Places []int
+
 	// Isolated shields the trial from earlier ones. The client gets 256 fresh
 	// ports, and the builtin link delays the frames of earlier connections but
 	// never drops them, counts them or draws a random number for them.

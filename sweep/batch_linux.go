@@ -3,6 +3,7 @@ package sweep
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,21 +14,23 @@ import (
 
 // measureUndisturbed measures a batch, and again while the guard distrusts it.
 // Each attempt has the same seeds, so the choice cannot favour lucky losses.
-func (r *runner) measureUndisturbed(ctx context.Context, j job) error {
-	var superseded []archive.Attempt
-	for attempt := 0; ; attempt++ {
+// The last attempt is the one that counts.
+func (r *runner) measureUndisturbed(ctx context.Context, j job) (attempts []archive.Attempt, err error) {
+	for {
 		batch, captures, err := r.measure(ctx, j)
-		if err != nil {
-			return err
+		if err != nil && !r.plan.single {
+			return nil, fmt.Errorf("%s: %w; what is finished is kept, and the same command resumes", j.profile, err)
+		} else if err != nil {
+			return nil, err
 		}
-		if batch.Attempt = attempt; batch.Disturbed != "" {
+		if batch.Attempt = len(attempts); batch.Disturbed != "" {
 			r.lanes.noteDisturbed(batch.Disturbed)
 		}
-		if batch.Disturbed == "" || attempt == r.plan.grid.Remeasure || r.plan.single {
-			return r.writer.AddBatch(batch, captures, superseded...)
+		attempts = append(attempts, archive.Attempt{Batch: batch, Captures: captures})
+		if batch.Disturbed == "" || batch.Attempt == r.plan.grid.Remeasure || r.plan.single {
+			return attempts, nil
 		}
-		superseded = append(superseded, archive.Attempt{Batch: batch, Captures: captures})
-		r.lanes.meter.Extend(j.warmup+j.requests, float64(j.warmup+j.requests)*weight(j.profile, r.lanes.limit))
+		r.lanes.expect(j.profile, j.warmup+j.requests)
 	}
 }
 
@@ -44,7 +47,11 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 		Profile: j.profile.ID, Index: j.index, Run: r.runID, Started: started.UTC(), Link: setup.Lab.Link, Warmup: j.warmup,
 		ServerCommand: bench.ServerCommand.Argv, ClientCommand: bench.ClientCommand.Argv,
 	}
-	keeper, err := newKeeper(setup.Scratch, r.plan.grid.Capture, j.profile.RTT)
+	kept := r.plan.grid.Capture
+	if j.trials != nil {
+		kept = "none"
+	}
+	keeper, err := newKeeper(setup.Scratch, kept, j.profile.RTT)
 	if err != nil {
 		return batch, captures, err
 	}
@@ -60,6 +67,9 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 		if i >= 0 {
 			if err := keeper.offer(result); err != nil {
 				return batch, captures, err
+			}
+			if j.trials != nil {
+				observe(&j.trials[i], result)
 			}
 			r.drops.note(j.profile, result)
 			r.options.Trace(traceOf(bench, result))
@@ -85,6 +95,9 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 
 // trial seeds the link for a batch's request i, which is negative for a warm-up.
 func (p *Plan) trial(j job, i int) lab.Trial {
+	if j.trials != nil {
+		return j.linkTrial(i)
+	}
 	request := []int{j.first + max(i, 0), min(i, 0)}
 	return lab.Trial{
 		SeedToServer: p.seed(j.profile.ID, request, "to server"),

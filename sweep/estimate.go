@@ -57,16 +57,16 @@ func requestBytes(p *grid.Profile, capture string) float64 {
 // duration is how long the plan should take on this machine when idle, if its
 // cores are about as fast as those in docs/speed.md.
 func (p *Plan) duration() time.Duration {
-	// The link and the kernel take a share of the machine that the pacer does not hand out.
-	const setUp, freeShare = 1.5, 0.82
+	// The link's CPU time for a request looks to the pacer like other work.
+	const setUp, linkCPU = 1.5, 0.0015
 	var waiting, cpu, longest float64
 	for _, j := range p.jobs() {
 		waiting, longest = waiting+j.weight()+3*laneCPU.Seconds(), max(longest, j.weight())
-		cpu += (time.Duration(j.warmup+j.requests)*requestCPU(j.profile) + laneCPU).Seconds()
+		cpu += float64(j.warmup+j.requests)*(requestCPU(j.profile).Seconds()/pace.Share+linkCPU) + laneCPU.Seconds()/pace.Share
 	}
 	seconds := waiting
 	if lanes := float64(cmp.Or(p.grid.Lanes, mostLanes)); lanes > 1 {
-		paced := cpu / (pace.Share * freeShare * float64(runtime.GOMAXPROCS(0)))
+		paced := cpu / float64(runtime.GOMAXPROCS(0))
 		seconds = max(paced, waiting/lanes, longest) + longest/8
 	}
 	return time.Duration((setUp + seconds) * float64(time.Second))
@@ -124,5 +124,5 @@ func requestCPU(p *grid.Profile) time.Duration {
 	if p.Client == "persistent" {
 		return 3600 * time.Microsecond
 	}
-	return 15 * time.Millisecond
+	return 14 * time.Millisecond
 }

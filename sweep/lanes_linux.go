@@ -3,10 +3,7 @@ package sweep
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
+	"io"
 	"sync"
 	"time"
 
@@ -23,7 +20,8 @@ import (
 
 // lanes is what the labs that run side by side share.
 type lanes struct {
-	limit   int
+	// slots holds a token for each lab that is open.
+	slots   chan struct{}
 	machine *load.Monitor
 	// pacer is nil for the serial method.
 	pacer *pace.Pacer
@@ -38,50 +36,63 @@ type lanes struct {
 
 type costKey struct{ stack, tls, client string }
 
-// measureAll runs the jobs in order, each in a lane of its own as room appears.
-func (r *runner) measureAll(ctx context.Context, jobs []job) error {
-	limit := cmp.Or(r.plan.grid.Lanes, min(mostLanes, lanesForDescriptors()))
-	var requests int
-	var seconds float64
-	links := map[string]bool{}
-	for _, j := range jobs {
-		requests, seconds = requests+j.warmup+j.requests, seconds+float64(j.warmup+j.requests)*weight(j.profile, limit)
-		links[r.setups[j.profile.ID].Lab.Link] = true
-	}
-	fmt.Fprintf(r.options.Log, "measuring %s into %s; link: %s\n",
-		count(len(r.setups), "profile"), r.options.Out, strings.Join(slices.Sorted(maps.Keys(links)), " and "))
+// startLanes makes room for so many labs at once, or as many as fit if that is 0.
+func startLanes(log io.Writer, limit int) *lanes {
 	l := &lanes{
-		limit: limit, machine: load.Start(), meter: progress.Start(r.options.Log, "requests", requests, seconds),
+		machine: load.Start(), meter: progress.Start(log, "requests"),
+		slots: make(chan struct{}, cmp.Or(limit, min(mostLanes, lanesForDescriptors()))),
 		costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
 	}
-	defer l.machine.Stop()
-	defer l.meter.Stop()
-	r.lanes = l
-
-	group, ctx := errgroup.WithContext(ctx)
-	if group.SetLimit(limit); limit > 1 {
+	if cap(l.slots) > 1 {
 		l.pacer = pace.New(l.machine.Free)
-		finishTogether(jobs)
 	}
+	return l
+}
+
+func (l *lanes) stop() {
+	l.meter.Stop()
+	l.machine.Stop()
+}
+
+// run does the jobs in order, each in a lane of its own as room appears.
+// Several calls may share the lanes.
+func (l *lanes) run(ctx context.Context, jobs []job, do func(context.Context, job) error) error {
+	group, ctx := errgroup.WithContext(ctx)
 	for _, j := range jobs {
-		if l.pacer != nil && l.pacer.WaitForRoom(ctx, laneCPU) != nil || ctx.Err() != nil {
+		if l.admit(ctx) != nil {
 			break
 		}
 		group.Go(func() error {
-			err := r.measureUndisturbed(ctx, j)
-			if err != nil && !r.plan.single {
-				return fmt.Errorf("%s: %w; finished batches are kept, and the same command resumes", j.profile, err)
-			}
-			return err
+			defer func() { <-l.slots }()
+			return do(ctx, j)
 		})
 	}
 	interrupted := ctx.Err()
 	return cmp.Or(group.Wait(), interrupted)
 }
 
+func (l *lanes) admit(ctx context.Context) error {
+	if l.pacer != nil {
+		if err := l.pacer.WaitForRoom(ctx, laneCPU); err != nil {
+			return err
+		}
+	}
+	select {
+	case l.slots <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// expect adds a profile's requests to the progress display.
+func (l *lanes) expect(p *grid.Profile, requests int) {
+	l.meter.Extend(requests, float64(requests)*l.weight(p))
+}
+
 // weight is a request's part in a sweep's time: its CPU, and its share of the waiting.
-func weight(p *grid.Profile, lanes int) float64 {
-	return requestCPU(p).Seconds() + requestSeconds(p)/float64(lanes)
+func (l *lanes) weight(p *grid.Profile) float64 {
+	return requestCPU(p).Seconds() + requestSeconds(p)/float64(cap(l.slots))
 }
 
 // lanesForDescriptors is how many lanes the open-file limit has room for.
@@ -115,7 +126,7 @@ func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, tu
 	if err != nil {
 		return nil, err
 	}
-	l.meter.Step(weight(p, l.limit))
+	l.meter.Step(l.weight(p))
 	l.machine.Spent(result.CPU)
 	if result.Record.OK && result.CPU > 0 {
 		l.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
@@ -40,11 +41,43 @@ func Load(file string, only []string, overrides ...Override) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	return planOnly(g, only)
+}
+
+// FromFlags plans a grid that has no file. Unless the flags name another, its configuration is hybrid.
+func FromFlags(name string, only []string, overrides ...Override) (*Plan, error) {
+	if !slices.ContainsFunc(overrides, func(o Override) bool { return slices.Contains([]string{"tls", "group", "cert", "chain"}, o.Key) }) {
+		overrides = append(slices.Clip(overrides), Override{Key: "tls", Value: "hybrid"})
+	}
+	g, err := grid.FromFlags(name, overrides...)
+	if err != nil {
+		return nil, err
+	}
+	return planOnly(g, only)
+}
+
+func planOnly(g *grid.Grid, only []string) (*Plan, error) {
 	profiles, err := g.Only(only)
 	if err != nil {
 		return nil, err
 	}
 	return &Plan{grid: g, profiles: profiles}, nil
+}
+
+// LossRates reads a list of loss rates as --loss takes them, and returns them in percent.
+func LossRates(text string) (rates []float64, err error) {
+	plan, err := FromFlags("", nil, Override{Key: "loss", Value: text})
+	if err != nil {
+		return nil, err
+	}
+	for _, profile := range plan.profiles {
+		rate, err := strconv.ParseFloat(profile.Columns()["loss_pct"], 64)
+		if err != nil {
+			return nil, err
+		}
+		rates = append(rates, rate)
+	}
+	return rates, nil
 }
 
 // ProfileFlags lists the flags that describe one profile.
@@ -72,6 +105,8 @@ type job struct {
 	index   int
 	// first is the index of the batch's first request in its profile.
 	first, requests, warmup int
+	// trials, for a loss map, say what each request loses, and take its outcome.
+	trials []archive.Trial
 }
 
 // weight is how many seconds a job is expected to hold its lane.

@@ -56,7 +56,8 @@ type preflight struct {
 	// trace, if set, is given each trial request that fails.
 	trace func(Trace)
 
-	clients persistent.Pool
+	clients   persistent.Pool
+	anyClient bool
 
 	stacks      memo[*stack.Stack]
 	credentials memo[stack.Credentials]
@@ -78,6 +79,11 @@ func (f *preflight) prepareAll(ctx context.Context, profiles []grid.Profile, tim
 	setups := map[string]rig.Setup{}
 	gaps, err := findGaps(profiles, func(p *grid.Profile) error {
 		setup, err := f.prepare(ctx, p, timeout)
+		if err != nil && f.anyClient {
+			spawning := *p
+			spawning.Client = "s_client"
+			setup, err = f.prepare(ctx, &spawning, timeout)
+		}
 		if err == nil {
 			setups[p.ID] = setup
 		}

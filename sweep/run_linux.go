@@ -43,32 +43,47 @@ type runner struct {
 	runID   string
 	lanes   *lanes
 	drops   dropTally
+	// anyClient lets s_client stand in where the persistent client cannot run.
+	anyClient bool
 }
 
 // Run measures whatever part of the plan the archive still lacks.
-func (p *Plan) Run(ctx context.Context, options Options) (err error) {
+func (p *Plan) Run(ctx context.Context, options Options) error {
+	r := &runner{plan: p, options: options}
+	var jobs []job
+	lacking := func() []grid.Profile {
+		jobs = slices.DeleteFunc(p.jobs(), func(j job) bool { return r.writer != nil && r.writer.Has(j.profile.ID, j.index) })
+		return profilesOf(jobs)
+	}
+	return r.run(ctx, "every request", lacking, func() error {
+		defer r.drops.warn(r.options.Log, p.profiles)
+		return r.measureAll(ctx, slices.DeleteFunc(jobs, func(j job) bool { return r.setups[j.profile.ID].Stack == nil }))
+	})
+}
+
+// run opens the archive, prepares the profiles that it is lacking, and has them measured.
+func (r *runner) run(ctx context.Context, everything string, lacking func() []grid.Profile, measure func() error) (err error) {
 	if err := lab.CheckPrivilege(); err != nil {
 		return err
 	}
-	options.Log = cmp.Or(options.Log, io.Discard)
-	if options.Trace == nil {
-		options.Trace = func(Trace) {}
+	r.options.Log = cmp.Or(r.options.Log, io.Discard)
+	if r.options.Trace == nil {
+		r.options.Trace = func(Trace) {}
 	}
-	r := &runner{plan: p, options: options}
 	defer func() {
 		if r.writer != nil {
 			err = errors.Join(err, r.writer.Close())
 		}
 	}()
 	// An existing archive is checked first; a new one is not made until there is work for it.
-	if _, err := os.Lstat(options.Out); err == nil {
+	if _, err := os.Lstat(r.options.Out); err == nil {
 		if err := r.openArchive(); err != nil {
 			return err
 		}
 	}
-	jobs := slices.DeleteFunc(p.jobs(), func(j job) bool { return r.writer != nil && r.writer.Has(j.profile.ID, j.index) })
-	if len(jobs) == 0 {
-		fmt.Fprintf(options.Log, "%s already holds every request\n", options.Out)
+	profiles := lacking()
+	if len(profiles) == 0 {
+		fmt.Fprintf(r.options.Log, "%s already holds %s\n", r.options.Out, everything)
 		return nil
 	}
 	folder, err := scratch.New()
@@ -76,12 +91,36 @@ func (p *Plan) Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, folder.Remove()) }()
-	if err := r.prepare(ctx, folder.Path, profilesOf(jobs)); err != nil {
+	if err := r.prepare(ctx, folder.Path, profiles); err != nil {
 		return err
 	}
-	err = r.measureAll(ctx, slices.DeleteFunc(jobs, func(j job) bool { return r.setups[j.profile.ID].Stack == nil }))
-	r.drops.warn(options.Log, p.profiles)
-	return err
+	return measure()
+}
+
+// measureAll runs the jobs in order, and adds each to the archive.
+func (r *runner) measureAll(ctx context.Context, jobs []job) error {
+	links := map[string]bool{}
+	for _, setup := range r.setups {
+		links[setup.Lab.Link] = true
+	}
+	fmt.Fprintf(r.options.Log, "measuring %s into %s; link: %s\n",
+		count(len(r.setups), "profile"), r.options.Out, strings.Join(slices.Sorted(maps.Keys(links)), " and "))
+	r.lanes = startLanes(r.options.Log, r.plan.grid.Lanes)
+	defer r.lanes.stop()
+	for _, j := range jobs {
+		r.lanes.expect(j.profile, j.warmup+j.requests)
+	}
+	if r.lanes.pacer != nil {
+		finishTogether(jobs)
+	}
+	return r.lanes.run(ctx, jobs, func(ctx context.Context, j job) error {
+		attempts, err := r.measureUndisturbed(ctx, j)
+		if err != nil {
+			return err
+		}
+		last := len(attempts) - 1
+		return r.writer.AddBatch(attempts[last].Batch, attempts[last].Captures, attempts[:last]...)
+	})
 }
 
 func (r *runner) openArchive() (err error) {
@@ -111,7 +150,7 @@ func (r *runner) prepare(ctx context.Context, scratch string, profiles []grid.Pr
 		return err
 	}
 	checks := newPreflight(scratch, r.options.Log)
-	checks.trace = r.options.Trace
+	checks.trace, checks.anyClient = r.options.Trace, r.anyClient
 	r.setups, gaps, err = checks.prepareAll(ctx, profiles, r.plan.grid.Timeout)
 	if err = cmp.Or(err, r.refuse(gaps, len(profiles))); err != nil {
 		return err

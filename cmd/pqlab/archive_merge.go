@@ -86,7 +86,12 @@ func summariseAndReport(c *cli.Context, dir string) error {
 	if err := summary.Write(c.App.Writer, "text"); err != nil {
 		return err
 	}
-	// The measurements are safe by now, so a report that fails does not fail the command.
+	return leaveReport(c, study, dir)
+}
+
+// leaveReport writes an archive's report into it. The measurements are safe by
+// now, so a report that fails does not fail the command.
+func leaveReport(c *cli.Context, study *analysis.Study, dir string) error {
 	page := filepath.Join(dir, reportName)
 	if err := saveReport(c.Context, study, page); err != nil {
 		fmt.Fprintf(c.App.ErrWriter, "warning: no report was written: %v; `pqlab report %s --out FILE` tries again\n", err, dir)

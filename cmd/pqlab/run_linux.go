@@ -21,18 +21,31 @@ import (
 
 func init() { commands = append(commands, runCommand) }
 
-func runCommand() *cli.Command {
-	var flags []cli.Flag
+// profileFlags makes a flag for each axis, but those named.
+func profileFlags(but ...string) (flags []cli.Flag) {
 	for _, flag := range sweep.ProfileFlags() {
-		flags = append(flags, &cli.GenericFlag{Name: flag.Name, Usage: flag.Help, Value: new(repeatedFlag)})
+		if !slices.Contains(but, flag.Name) {
+			flags = append(flags, &cli.GenericFlag{Name: flag.Name, Usage: flag.Help, Value: new(repeatedFlag)})
+		}
 	}
+	return flags
+}
+
+func profileKeys(but ...string) (keys []string) {
+	for _, flag := range profileFlags(but...) {
+		keys = append(keys, flag.Names()[0])
+	}
+	return keys
+}
+
+func runCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "run",
 		Usage: "run one profile, and show its packets, its waits and the commands behind it",
 		Description: "Without --tls, --group, --cert or --chain, the configuration is hybrid. --drop may be repeated.\n\nExamples:\n" +
 			"   sudo pqlab run --rtt 50ms --drop syn\n" +
 			"   sudo pqlab run --stack openssl-3.5.0 --tls fullpqc --rtt 50ms --drop server-data:8 --svg ladder.svg",
-		Flags: append(flags,
+		Flags: append(profileFlags(),
 			&cli.StringFlag{Name: "requests", DefaultText: "1", Usage: "make `N` requests, and show the slowest"},
 			&cli.StringFlag{Name: "timeout", DefaultText: "5s", Usage: "give a request up after `TIME`"},
 			&cli.StringFlag{Name: "seed", DefaultText: "1", Usage: "draw random losses from the seed `N`"},
@@ -58,11 +71,7 @@ func runProfile(c *cli.Context) error {
 	if c.Args().Present() {
 		return badInput("run takes only flags, and %q is none; write it as in `pqlab run --tls hybrid --rtt 50ms`", c.Args().First())
 	}
-	keys := []string{"requests", "timeout", "seed"}
-	for _, flag := range sweep.ProfileFlags() {
-		keys = append(keys, flag.Name)
-	}
-	plan, err := sweep.Single(overrides(c, keys...)...)
+	plan, err := sweep.Single(overrides(c, append(profileKeys(), "requests", "timeout", "seed")...)...)
 	if err != nil {
 		return sweepError(err)
 	}

@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/pqlab/pqlab/analysis"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/sweep"
 )
@@ -78,42 +74,7 @@ func runSweep(c *cli.Context) error {
 		}
 		return sweepError(err)
 	}
-	study, err := analysis.Load(out)
-	if err != nil {
-		return err
-	}
-	summary, err := study.Table("summary")
-	if err != nil {
-		return err
-	}
-	if err := writeSummary(c.App.Writer, summary, share); err != nil {
-		return err
-	}
-	// The measurements are safe by now, so a report that fails does not fail the sweep.
-	page := filepath.Join(out, reportName)
-	if err := saveReport(c.Context, study, page); err != nil {
-		fmt.Fprintf(c.App.ErrWriter, "warning: no report was written: %v; `pqlab report %s --out FILE` tries again\n", err, out)
-		return c.Err()
-	}
-	fmt.Fprintln(c.App.ErrWriter, "report:", page)
-	return nil
-}
-
-// unreachedNote matches the summary's note on profiles that no run has tried, however it is wrapped.
-var unreachedNote = regexp.MustCompile(strings.ReplaceAll(`Not measured: \S+ of \S+ profiles that no run has reached\.[^.]*\.`, " ", `\s+`))
-
-// writeSummary points a shard's reader to the other shards, whose profiles are not missing.
-func writeSummary(w io.Writer, summary *analysis.Table, share string) error {
-	var buffer strings.Builder
-	if err := summary.Write(&buffer, "text"); err != nil {
-		return err
-	}
-	text := buffer.String()
-	if share != "" {
-		text = unreachedNote.ReplaceAllLiteralString(text, "This "+share+"; `pqlab archive merge` joins it to the others.")
-	}
-	_, err := io.WriteString(w, text)
-	return err
+	return summariseAndReport(c, out)
 }
 
 // overrides collects those of the named flags that were given.

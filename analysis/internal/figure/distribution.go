@@ -32,21 +32,25 @@ func distribution(s *study) *Figure {
 	)}
 }
 
-// drawSteps holds each share back to the previous time, since a slope would
-// invent requests between a fast group and a slow one.
-func drawSteps(f chart.Frame, style chart.Style, line view) {
-	var steps, marks []chart.XY
-	previous, nextMark := line.number("ttfb_ms"), 50.0
+// steps holds each share back to the previous time, since a slope would invent
+// requests between a fast group and a slow one.
+func steps(line view) (corners []chart.XY) {
+	previous := line.number("ttfb_ms")
 	for _, r := range line.rows {
 		at := chart.XY{X: r.Float("ttfb_ms"), Y: r.Float("share_slower_pct")}
-		steps, previous = append(steps, chart.XY{X: previous, Y: at.Y}, at), at.X
-		if at.Y <= nextMark {
-			marks, nextMark = append(marks, at), at.Y/5
-		}
+		corners, previous = append(corners, chart.XY{X: previous, Y: at.Y}, at), at.X
 	}
-	f.Line(style, steps...)
+	return corners
+}
+
+func drawSteps(f chart.Frame, style chart.Style, line view) {
+	corners, nextMark := steps(line), 50.0
+	f.Line(style, corners...)
 	style.Hollow = line.flagged()
-	for _, at := range append(marks, steps[len(steps)-1]) {
-		f.Mark(style, at)
+	for i := 1; i < len(corners); i += 2 {
+		if at := corners[i]; at.Y <= nextMark || i == len(corners)-1 {
+			f.Mark(style, at)
+			nextMark = at.Y / 5
+		}
 	}
 }

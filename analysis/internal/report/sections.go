@@ -34,6 +34,16 @@ var sections = []section{
 		},
 	},
 	{
+		id: "lossmap", heading: "Loss map and prediction",
+		sentence: "What losing each packet costs, and the tail that those costs predict for any loss rate. Where a sweep measured the same profile, the two are laid together.",
+		figures:  []string{"loss-map", "prediction"},
+		tables: []listing{
+			{name: "agreement", title: "Predictions against measurements"},
+			{name: "lossmap", title: "The cost of each packet"},
+			{name: "prediction", title: "Predictions"},
+		},
+	},
+	{
 		id: "packetization", heading: "Packetization",
 		sentence: "How many TCP segments each configuration takes. Each is one more that can be lost.",
 		figures:  []string{"packetization"},

@@ -6,6 +6,7 @@ package model
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -41,6 +42,7 @@ type Impairment struct {
 type Trial struct {
 	Seeds    [2]uint64
 	Rules    []Name
+	Places   []int // of packets to drop, from 1
 	Isolated bool
 }
 
@@ -122,7 +124,8 @@ func (l *Link) Arrive(d Direction, frame []byte, at time.Duration) {
 
 	reason := ""
 	switch {
-	case l.open && ofThisTrial && p.chosenBy(l.trial.Rules):
+	case l.open && ofThisTrial && p.chosenBy(l.trial.Rules),
+		l.open && impaired && slices.Contains(l.trial.Places, l.log.Packets+1):
 		reason = ReasonChosen
 	case unlucky:
 		reason = ReasonLoss

@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -50,6 +51,15 @@ func (p Profile) Columns() map[string]string {
 // stack, TLS configuration or client.
 func (p Profile) Cell() string {
 	return p.departures(func(a axis) bool { return !a.compared })
+}
+
+// ForMap returns the profile that a loss map of p runs: the builtin link loses
+// only what the map chooses. With no client named, it has the persistent one.
+func (p Profile) ForMap(client string) Profile {
+	p.Loss, p.Repeat, p.Drops, p.Link, p.Layout, p.Isolate = 0, 1, nil, lab.Builtin, lab.Routed, true
+	p.Client = cmp.Or(client, "persistent")
+	p.ID = p.identify()
+	return p
 }
 
 // departures lists the values that are not their axis's default, sorted, so

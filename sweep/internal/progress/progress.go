@@ -28,9 +28,9 @@ type Meter struct {
 	weight, totalWeight float64
 }
 
-// Start shows progress on out until Stop.
-func Start(out io.Writer, unit string, steps int, weight float64) *Meter {
-	m := &Meter{out: out, unit: unit, totalSteps: steps, totalWeight: weight, started: time.Now(), stop: make(chan struct{})}
+// Start shows progress on out until Stop. Extend gives it its steps.
+func Start(out io.Writer, unit string) *Meter {
+	m := &Meter{out: out, unit: unit, started: time.Now(), stop: make(chan struct{})}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		m.terminal = file
 	}
@@ -60,7 +60,7 @@ func (m *Meter) Step(weight float64) {
 	m.weight += weight
 }
 
-// Extend adds work that was not planned.
+// Extend adds steps to be done.
 func (m *Meter) Extend(steps int, weight float64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -92,7 +92,7 @@ func (m *Meter) clear() {
 func (m *Meter) show() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	share := min(m.weight/m.totalWeight, 1)
+	share := min(m.weight/max(m.totalWeight, 1e-9), 1)
 	line := fmt.Sprintf("%3.0f%%  %d of %d %s", 100*share, m.steps, m.totalSteps, m.unit)
 	if share > 0 {
 		line += ", about " + Words(time.Duration(float64(time.Since(m.started))*(1-share)/share)) + " left"

@@ -18,3 +18,4 @@ isolate: false # requests run back to back
 verify: false # the default CA bundle is loaded, and verification is not enforced
 lanes: 1
 batch: 1000 # each profile in one piece
+remeasure: 0 # the paper measured each profile once

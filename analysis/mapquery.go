@@ -1,0 +1,109 @@
+package analysis
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/pqlab/pqlab/analysis/internal/maptext"
+	"github.com/pqlab/pqlab/analysis/internal/predict"
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/table"
+)
+
+// ErrNoMaps says that a study has no loss map for what was asked.
+var ErrNoMaps = errors.New("there is no loss map to show")
+
+// MapQuery asks about a study's loss maps.
+type MapQuery struct {
+	// Profiles holds IDs of planned profiles, whose maps are shown. Nil means all.
+	Profiles []string
+	// LossPct replaces those profiles' loss rates, if set.
+	LossPct []float64
+	// BudgetMS, if set, asks at what loss p99 passes it.
+	BudgetMS float64
+}
+
+// WriteMaps writes loss maps and their predictions, as "text" or "json".
+func (s *Study) WriteMaps(w io.Writer, format string, q MapQuery) error {
+	asked := func(m *lossMap) []archive.Profile {
+		return slices.DeleteFunc(slices.Clone(m.source.Manifest.Profiles), func(p archive.Profile) bool {
+			return q.Profiles != nil && !slices.Contains(q.Profiles, p.ID) || !serves(m.stored, p)
+		})
+	}
+	maps := slices.DeleteFunc(slices.Clone(s.maps), func(m *lossMap) bool { return len(asked(m)) == 0 })
+	if len(maps) == 0 {
+		return ErrNoMaps
+	}
+	content := maptext.Content{
+		Packets: s.tableOfMaps(maps), Budgets: s.tableOfBudgets(maps, q.BudgetMS), Titles: map[string]string{},
+		Predictions: s.tableOfPredictions(maps, func(m *lossMap) []float64 {
+			if q.LossPct != nil {
+				return q.LossPct
+			}
+			return m.lossesOf(asked(m))
+		}),
+	}
+	if format == "json" {
+		return writeTogether(w, []string{"packets", "predictions", "budgets"}, content.Packets, content.Predictions, content.Budgets)
+	}
+	for _, m := range maps {
+		words := []string{m.on("stack"), m.on("tls"), "mtu " + m.on("mtu"), "rtt " + m.on("rtt_ms") + " ms"}
+		for _, a := range s.axesBut(slices.Concat(fixedAxes, tlsAxes)) {
+			if slices.ContainsFunc(maps, func(other *lossMap) bool { return a.value(other.profile) != a.value(m.profile) }) {
+				words = append(words, a.key+" "+a.value(m.profile))
+			}
+		}
+		content.Titles[m.stored.ID] = strings.Join(words, ", ")
+	}
+	return maptext.Write(w, content)
+}
+
+func (s *Study) tableOfBudgets(maps []*lossMap, budgetMS float64) *table.Table {
+	t := s.sheetBut(notInAMap, textColumns("map"), numberColumns(0, "budget_ms"), estimateColumns(3, "passed_at", "_pct"), textColumns("answer"))
+	if budgetMS <= 0 {
+		return t.finish()
+	}
+	for _, m := range maps {
+		at := m.model.Crossing(0.99, budgetMS).Percent()
+		answer := fmt.Sprintf("p99 passes %g ms at %.3g%% loss [%.3g, %.3g]", budgetMS, at.Value, at.Low, at.High)
+		switch {
+		case at.Value == 0:
+			answer = fmt.Sprintf("p99 is past %g ms with no loss at all", budgetMS)
+		case math.IsInf(at.Low, 1):
+			answer = fmt.Sprintf("p99 stays within %g ms up to %g%% loss", budgetMS, 100*predict.MostLoss)
+		case math.IsInf(at.High, 1):
+			answer = fmt.Sprintf("p99 stays within %g ms up to %.3g%% loss; the map has explored too little to say more", budgetMS, at.Low)
+		}
+		t.add(m.profile, m.flags(), cellsOf(m.stored.ID, budgetMS, at, answer)...)
+	}
+	return t.finish()
+}
+
+// writeTogether writes one JSON object, with each table's rows under a name, and all their notes.
+func writeTogether(w io.Writer, names []string, tables ...*table.Table) error {
+	var out bytes.Buffer
+	notes := []string{}
+	for i, t := range tables {
+		var one bytes.Buffer
+		var parts struct {
+			Notes []string
+			Rows  json.RawMessage
+		}
+		if err := errors.Join(t.Write(&one, "json"), json.Unmarshal(one.Bytes(), &parts)); err != nil {
+			return err
+		}
+		fmt.Fprintf(&out, "%q: %s,\n", names[i], parts.Rows)
+		notes = append(notes, parts.Notes...)
+	}
+	encoded, err := json.Marshal(notes)
+	if err == nil {
+		_, err = fmt.Fprintf(w, "{%s\"notes\": %s}\n", &out, encoded)
+	}
+	return err
+}

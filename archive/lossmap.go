@@ -1,0 +1,125 @@
+package archive
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+)
+
+const mapsDir = "maps"
+
+// LossMap holds requests that each lost chosen packets and no others. One map
+// serves every loss rate of its profile.
+type LossMap struct {
+	// ID is unique in the archive and safe as a file name.
+	ID  string `json:"id"`
+	Run string `json:"run"`
+	// Axes is as a Profile's, without loss_pct and repeat.
+	Axes    map[string]string `json:"axes"`
+	Timeout float64           `json:"timeout_ms"`
+	// Spans[k] says that the trials with k losses drew them evenly from that many first packets.
+	Spans []int `json:"spans"`
+	// Of the Batches that the trials ran in, the guard had some measured again, and still distrusts some.
+	Batches    int     `json:"batches"`
+	Remeasured int     `json:"remeasured"`
+	Disturbed  int     `json:"disturbed"`
+	Trials     []Trial `json:"trials"`
+}
+
+// Trial is one request of a LossMap.
+type Trial struct {
+	// Lose lists the packets to lose, ascending, by their place from 1 in the
+	// order in which the link got them from both sides.
+	Lose []int `json:"lose,omitempty"`
+	// Packets is how many the link got before the first byte, or before the
+	// request failed. A later loss changed nothing.
+	Packets int `json:"packets"`
+	// TTFB is unknown where the request failed.
+	TTFB Optional[float64] `json:"ttfb_ms"`
+	// For a single loss: the packet as --drop names it, its payload's size and
+	// TLS messages, and what recovered it.
+	Packet   string `json:"packet,omitempty"`
+	Bytes    int    `json:"bytes,omitempty"`
+	Message  string `json:"message,omitempty"`
+	Recovery string `json:"recovery,omitempty"`
+}
+
+func mapFile(id string) string { return mapsDir + "/" + id + ".json" }
+
+func isMapFile(name string) bool { return path.Dir(name) == mapsDir && path.Ext(name) == ".json" }
+
+// HasMap reports whether a loss map is committed.
+func (w *Writer) HasMap(id string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.maps[mapFile(id)]
+}
+
+// AddMap commits a loss map.
+func (w *Writer) AddMap(m LossMap) error {
+	if err := checkID("map", m.ID); err != nil {
+		return err
+	}
+	if !w.hasRun(m.Run) {
+		return fmt.Errorf("the archive has no record of run %q", m.Run)
+	}
+	data, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return w.commitMap(newFile{mapFile(m.ID), data})
+}
+
+func (w *Writer) commitMap(file newFile) error {
+	w.mu.Lock()
+	held := w.maps[file.name]
+	w.mu.Unlock()
+	if held || !w.reserve(file.name) {
+		return fmt.Errorf("the archive already holds %s", file.name)
+	}
+	return w.commit([]newFile{file}, func() { w.maps[file.name] = true })
+}
+
+// Maps returns the archive's loss maps. One that fails its hash is an error.
+func (a *Archive) Maps() (maps []LossMap, err error) {
+	f, err := openFolder(a.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.close()
+	for _, e := range a.sums.entries {
+		if !isMapFile(e.name) {
+			continue
+		}
+		var m LossMap
+		data, err := f.readChecked(e)
+		if err == nil {
+			err = json.Unmarshal(data, &m)
+		}
+		if err == nil {
+			err = m.check()
+		}
+		if err != nil {
+			return nil, damaged(a.Dir, e.name, err)
+		}
+		maps = append(maps, m)
+	}
+	return maps, nil
+}
+
+func (m *LossMap) check() error {
+	const mostPackets, mostLosses = 1 << 20, 64
+	if len(m.Spans) == 0 || len(m.Spans) > mostLosses {
+		return fmt.Errorf("it has %d spans", len(m.Spans))
+	}
+	for i, trial := range m.Trials {
+		sound, previous := len(trial.Lose) < len(m.Spans) && trial.Packets >= 0 && trial.Packets < mostPackets, 0
+		for _, place := range trial.Lose {
+			sound, previous = sound && place > previous && place < mostPackets, place
+		}
+		if !sound {
+			return fmt.Errorf("its trial %d is out of range", i)
+		}
+	}
+	return nil
+}
