@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -26,6 +27,8 @@ type lanes struct {
 	// pacer is nil for the serial method.
 	pacer *pace.Pacer
 	meter *progress.Meter
+	// gcPercent is the setting to restore.
+	gcPercent int
 
 	mu sync.Mutex
 	// costs holds a moving average of the CPU time that each kind of request takes.
@@ -34,12 +37,16 @@ type lanes struct {
 	warned map[string]time.Time
 }
 
+// laneGCPercent trades a little CPU, none of it timed, for a smaller heap.
+const laneGCPercent = 40
+
 type costKey struct{ stack, tls, client string }
 
 // startLanes makes room for so many labs at once, or as many as fit if that is 0.
 func startLanes(log io.Writer, limit int) *lanes {
 	l := &lanes{
-		machine: load.Start(), meter: progress.Start(log, "requests"),
+		gcPercent: debug.SetGCPercent(laneGCPercent),
+		machine:   load.Start(), meter: progress.Start(log, "requests"),
 		slots: make(chan struct{}, cmp.Or(limit, min(mostLanes, lanesForDescriptors()))),
 		costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
 	}
@@ -52,6 +59,7 @@ func startLanes(log io.Writer, limit int) *lanes {
 func (l *lanes) stop() {
 	l.meter.Stop()
 	l.machine.Stop()
+	debug.SetGCPercent(l.gcPercent)
 }
 
 // run does the jobs in order, each in a lane of its own as room appears.

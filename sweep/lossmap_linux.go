@@ -21,6 +21,8 @@ const (
 	mapBatch = 15
 	// mapsAtOnce keeps the lanes busy while one map waits for its last trials.
 	mapsAtOnce = 5
+	// usualPackets stands in for the length of an exchange until it is known.
+	usualPackets = 24
 )
 
 // MapLosses makes the loss maps that the archive still lacks: one for each
@@ -57,7 +59,6 @@ func (p *Plan) MapLosses(ctx context.Context, options Options, client string) er
 
 // expectedTrials is about how many requests a map makes, before its packets are counted.
 func expectedTrials() int {
-	const usualPackets = 24
 	trials := cleanTrials + singleRepeats*usualPackets
 	for _, count := range multipleTrials {
 		trials += count
@@ -89,7 +90,9 @@ func (r *runner) mapLosses(ctx context.Context, p *grid.Profile) error {
 	if clean == 0 {
 		return fmt.Errorf("%s: no request succeeds even without loss, so there is nothing to map; `pqlab run` shows why", p)
 	}
-	if err := round(singleLosses(clean)); err != nil {
+	singles := singleLosses(clean)
+	r.lanes.expect(p, (len(singles)-singleRepeats*usualPackets)*(mapBatch+1)/mapBatch)
+	if err := round(singles); err != nil {
 		return err
 	}
 	// A loss lengthens the exchange by its retransmission and a few ACKs.
@@ -103,7 +106,6 @@ func (r *runner) mapLosses(ctx context.Context, p *grid.Profile) error {
 	if err := round(multiple); err != nil {
 		return err
 	}
-	r.lanes.expect(p, len(m.Trials)+m.Batches-expectedTrials())
 	return r.writer.AddMap(m)
 }
 

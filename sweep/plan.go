@@ -161,7 +161,7 @@ func (p *Plan) seed(name ...any) uint64 {
 }
 
 // mostLanes bounds the labs that `lanes: auto` keeps open, and so its memory.
-const mostLanes = 160
+const mostLanes = 128
 
 // finishTogether orders the last jobs longest first, so that the sweep does not
 // end on a few slow lanes. A cell's configurations take about equally long, and stay together.

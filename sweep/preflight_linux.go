@@ -56,8 +56,9 @@ type preflight struct {
 	// trace, if set, is given each trial request that fails.
 	trace func(Trace)
 
-	clients   persistent.Pool
-	anyClient bool
+	// Workers run at real-time priority or not, so isolated profiles have their own.
+	isolatedClients, otherClients persistent.Pool
+	anyClient                     bool
 
 	stacks      memo[*stack.Stack]
 	credentials memo[stack.Credentials]
@@ -131,7 +132,9 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 		Timeout:  timeout, Isolate: p.Isolate, Scratch: f.scratch,
 	}
 	if p.Client == "persistent" {
-		setup.Persistent = &f.clients
+		if setup.Persistent = &f.otherClients; setup.Isolate {
+			setup.Persistent = &f.isolatedClients
+		}
 	}
 	var err error
 	if setup.Lab, err = labConfig(p); err != nil {

@@ -27,7 +27,7 @@ type Conn interface{ io.ReadWriteCloser }
 // Serve is the worker: it takes sessions until its standard input closes.
 func Serve(library Library, server netip.AddrPort) error {
 	// A thread back from a blocking call must never wait for the Go scheduler.
-	runtime.GOMAXPROCS(32)
+	runtime.GOMAXPROCS(8)
 	buffer := make([]byte, maxMessage)
 	for {
 		session, err := receive(unix.Stdin, buffer, new(struct{}))
@@ -37,7 +37,7 @@ func Serve(library Library, server netip.AddrPort) error {
 			return err
 		}
 		go func() {
-			// Never unlocked, so the thread and the priority that it was given end together.
+			// Never unlocked, so the thread ends with its session.
 			runtime.LockOSThread()
 			if err := serveSession(session, library, server); !errors.Is(err, io.EOF) && !errors.Is(err, unix.EPIPE) {
 				fmt.Fprintln(os.Stderr, err)

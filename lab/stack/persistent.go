@@ -32,5 +32,6 @@ func (s *Stack) PersistentClient(ctx context.Context, e Endpoint) (Command, erro
 		Libssl: files["libssl"], Libcrypto: files["libcrypto"], Provider: files["provider"],
 		Addr: e.Addr, Group: s.openssl.groupSpelling(g), ServerName: serverName, Root: root,
 	}.Argv()
-	return Command{Argv: argv, Env: s.openssl.command("").Env}, err
+	// glibc would give each of a hundred threads a heap of its own, and never shrink one.
+	return Command{Argv: argv, Env: append(s.openssl.command("").Env, "MALLOC_ARENA_MAX=2")}, err
 }

@@ -42,7 +42,9 @@ func (b *bench) sameTimes(fast, serial *run, skipFlagged bool) {
 	var fastExcess, serialExcess []float64
 	for condition, times := range fastTimes {
 		median := stats.Percentile(serialTimes[condition], 0.5)
-		worstMedian = max(worstMedian, math.Abs(stats.Percentile(times, 0.5)-median))
+		if shift := stats.Percentile(times, 0.5) - median; math.Abs(shift) > math.Abs(worstMedian) {
+			worstMedian = shift
+		}
 		for _, t := range times {
 			fastExcess = append(fastExcess, t-median)
 		}
@@ -52,7 +54,9 @@ func (b *bench) sameTimes(fast, serial *run, skipFlagged bool) {
 	}
 	slices.Sort(fastExcess)
 	slices.Sort(serialExcess)
-	b.atMost(fast.name+": median's shift in the worst condition, ms", worstMedian, 1)
+	fmt.Printf("%s: the median moved by %+.2f ms over all conditions, and by %+.2f ms in the worst\n", fast.name, stats.Percentile(fastExcess, 0.5), worstMedian)
+	b.atMost(fast.name+": median's shift over all conditions, ms", math.Abs(stats.Percentile(fastExcess, 0.5)), 1)
+	b.atMost(fast.name+": median's shift in the worst condition, ms", math.Abs(worstMedian), 1)
 	b.atMost(fast.name+": p99's shift, ms", math.Abs(stats.Percentile(fastExcess, 0.99)-stats.Percentile(serialExcess, 0.99)), 5)
 
 	var delayed, unflagged float64

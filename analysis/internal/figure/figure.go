@@ -20,7 +20,7 @@ type Figure struct {
 
 // makers lists the figures in reading order. Each returns nil where the data
 // does not support it.
-var makers = []func(*study) *Figure{tailLatency, delayClasses, lossMap, prediction, packetization, distribution, heatMap, causes, phases}
+var makers = []func(*study) *Figure{tailLatency, delayClasses, lossMap, predictedTail, packetization, distribution, heatMap, causes, phases}
 
 // All returns the figures that the tables support, in reading order. tables
 // returns nil for a name that it does not know.

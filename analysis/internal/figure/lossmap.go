@@ -39,8 +39,8 @@ func lossMap(s *study) *Figure {
 	)}
 }
 
-// prediction lays a loss map's tail over the measured one.
-func prediction(s *study) *Figure {
+// predictedTail lays a loss map's tail over the measured one.
+func predictedTail(s *study) *Figure {
 	v := s.view("tails", "ttfb_ms").where(func(r table.Record) bool { return positive(r.Float("ttfb_ms")) })
 	if v = v.showing(paperPath, lossAxis).thinned(2, lossAxis).atMost(3, "configurations", tlsAxis); len(v.rows) == 0 {
 		return nil

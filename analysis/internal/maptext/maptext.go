@@ -57,7 +57,9 @@ func Write(w io.Writer, c Content) error {
 		notes = append(notes, "* "+flag.String())
 	}
 	for _, note := range notes {
-		out.WriteString("\n" + strings.TrimRight(text.WrapSoft(note, 110), " "))
+		for line := range strings.SplitSeq(text.WrapSoft(note, 110), "\n") {
+			out.WriteString("\n" + strings.TrimRight(line, " "))
+		}
 	}
 	_, err := fmt.Fprintln(w, out.String())
 	return err

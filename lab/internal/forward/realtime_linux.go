@@ -44,7 +44,7 @@ func (l *loop) unpin() { procUnpin(); l.pinned = false }
 // collectGarbage stands in for the automatic collector. Frames make no garbage;
 // links, connections and requests make a little.
 func (l *loop) collectGarbage() {
-	const allowance = 24 << 20
+	const allowance = 12 << 20
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	for collectedAt := uint64(0); ; {
 		time.Sleep(time.Second)

@@ -58,7 +58,7 @@ func (r *Rig) spawnClient(ctx context.Context) (a attempt, err error) {
 	a.launched = time.Now()
 	err = r.lab.Client.Start(cmd)
 	if err == nil && r.setup.Isolate {
-		tasks{cmd.Process.Pid, cmd.Process.Pid}.prefer(startingPriority)
+		tasks{process: cmd.Process.Pid}.prefer(startingPriority)
 	}
 	if err := errors.Join(err, input.Close(), output.childEnd.Close()); err != nil {
 		return a, fmt.Errorf("start the client: %w", err)

@@ -18,7 +18,7 @@ func (r *Rig) openSession(ctx context.Context) (err error) {
 	}
 	thread := tasks{r.session.Process, r.session.Thread}
 	if r.setup.Isolate {
-		thread.prefer(talkingPriority)
+		tasks{process: r.session.Process}.prefer(talkingPriority)
 	}
 	r.sessionMeter = thread.meter()
 	r.sessionMeter.lap()

@@ -37,7 +37,8 @@ func (t tasks) threads() []int {
 
 // prefer puts timed work ahead of everything else: pqlab's own analysis, the
 // setting up of other lanes, and other programs. Where that is denied, the
-// guard still measures what the work waited.
+// guard still measures what the work waited. A Go process must be preferred
+// whole: its runtime spins on other threads, which a lone real-time one starves.
 func (t tasks) prefer(priority uint32) {
 	for _, thread := range t.threads() {
 		_ = unix.SchedSetAttr(thread, &unix.SchedAttr{Policy: unix.SCHED_RR, Priority: priority}, 0)
