@@ -98,6 +98,8 @@ type Batch struct {
 	// LinkLateP99 is the 99th percentile, over the batch's packets, of how late
 	// the builtin link released them, in ms.
 	LinkLateP99 Optional[float64] `json:"link_late_p99_ms,omitzero"`
+	// Load is set where the requests ran all at once. Seconds then leaves out the warm-up.
+	Load *Load `json:"load,omitempty"`
 	// Source is the published file that an imported batch came from.
 	Source string `json:"source,omitempty"`
 	// Messages holds the ClientHello and the server's flight, for a batch with no capture.
@@ -125,6 +127,20 @@ type Operation struct {
 	Micros []float64 `json:"micros"`
 }
 
+// Load says what limited a batch whose requests ran all at once.
+type Load struct {
+	// These are the mean numbers of cores in use, of the Cores that there are.
+	ClientCores  float64 `json:"client_cores"`
+	ServerCores  float64 `json:"server_cores"`
+	MachineCores float64 `json:"machine_cores"`
+	Cores        int     `json:"cores"`
+	// Saturated is the side that ran out of CPU: none, client, server or both.
+	Saturated string `json:"saturated"`
+	PeakOpen  int    `json:"peak_open"`
+	// Generator is why the load generator was the bottleneck, or empty.
+	Generator string `json:"generator,omitempty"`
+}
+
 // Request is one measured request. Times are in milliseconds.
 type Request struct {
 	// Index counts a profile's measured requests from 0.
@@ -143,6 +159,18 @@ type Request struct {
 	WireRTT Optional[float64] `column:"wire_rtt_ms"`
 	// Group is the key exchange that the ServerHello chose.
 	Group string `column:"negotiated_group"`
+
+	// WireSession is fresh, resumed, 0rtt or kept-alive, and WireFeatures joins
+	// hrr, mutual and compression with "+", as the packets show them.
+	WireSession  string `column:"wire_session"`
+	WireFeatures string `column:"wire_features"`
+	// Unconfirmed names what the profile asked for and the packets do not show.
+	Unconfirmed string `column:"unconfirmed"`
+	// StartLag is how long after its place in a schedule the request began. The
+	// request's other times count from that place.
+	StartLag Optional[float64] `column:"start_lag_ms"`
+	// ServerBytes is all the TCP payload that the server sent, repeats included.
+	ServerBytes Optional[int] `column:"server_bytes"`
 
 	// Each side's segments are counted at its own tap, repeats included.
 	ClientSegments        Optional[int] `column:"client_segments"`
