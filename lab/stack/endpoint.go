@@ -19,7 +19,38 @@ type Endpoint struct {
 	// Verify makes the client trust Credentials.Root alone, and fail otherwise.
 	// Without it the client loads the default CA bundle and ignores the verdict.
 	Verify bool
+	// Response is the size of the response's body in bytes. Zero is the
+	// server's own page, and NoRequest ends the connection after the handshake.
+	Response int
+	// Dir is a private folder where Server may write its payload and
+	// configuration. It must last as long as the server.
+	Dir string
+	// Mutual, unless zero, is the client's chain. The server demands it, and
+	// trusts its Root.
+	Mutual Credentials
+	// HRR makes the client's first key share one that the server refuses.
+	HRR bool
+	// Compression has the server's certificates sent compressed (RFC 8879).
+	// Without it they are not, even where the stack's default is to.
+	Compression bool
+	// Session is Fresh, Resumed, ZeroRTT or KeptAlive. Empty means Fresh.
+	Session string
+	// Bind, if valid, is the source address of the client that Client starts.
+	Bind netip.AddrPort
 }
+
+// NoRequest is the Endpoint.Response of a connection that only shakes hands.
+const NoRequest = -1
+
+// The values of Endpoint.Session.
+const (
+	Fresh     = "fresh"
+	Resumed   = "resumed"
+	ZeroRTT   = "0rtt"
+	KeptAlive = "kept-alive"
+)
+
+func (e Endpoint) isMutual() bool { return e.Mutual.Cert != "" }
 
 // Command is a program to start. Env is its whole environment.
 type Command struct {
