@@ -111,13 +111,25 @@ func (p *Pool) release(worker *process) error {
 	return worker.control.Close()
 }
 
-// Do has the worker make one request on an unconnected socket, which it takes over.
+// Do has the worker make one request on an unconnected socket, which may be
+// bound, and which it takes over. With -1 it uses the connection that the last
+// request kept. A new socket ends that connection, and so does a failure.
 func (s *Session) Do(ctx context.Context, socket int, request Request) (reply Reply, err error) {
-	message, err := json.Marshal(request)
-	if err == nil {
-		_, _, _ = s.conn.WriteMsgUnix(message, unix.UnixRights(socket), nil) // a dead worker shows below
+	var rights []byte
+	if socket != noSocket {
+		rights = unix.UnixRights(socket)
 	}
-	if err = errors.Join(err, unix.Close(socket)); err != nil {
+	message, err := json.Marshal(request)
+	if len(request.Payload) > maxPayload {
+		err = fmt.Errorf("the HTTP request has %d bytes, and the persistent client takes %d", len(request.Payload), maxPayload)
+	}
+	if err == nil {
+		_, _, _ = s.conn.WriteMsgUnix(message, rights, nil) // a dead worker shows below
+	}
+	if socket != noSocket {
+		err = errors.Join(err, unix.Close(socket))
+	}
+	if err != nil {
 		return reply, err
 	}
 	const grace = 10 * time.Second

@@ -16,10 +16,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Request is what to do with one socket.
+// Request is what to do with one connection.
 type Request struct {
-	// Payload is the HTTP request.
+	// Payload is the HTTP request. Without one, the connection ends after its handshake.
 	Payload []byte
+	// Resume offers the session's latest ticket, if it has one.
+	Resume bool
+	// Early also sends Payload as 0-RTT data, and again if the server rejects that.
+	Early bool
+	// KeepOpen reads one response by its Content-Length, and keeps the connection.
+	KeepOpen bool
 	// Deadline, like every time here, is a reading of Now.
 	Deadline time.Duration
 }
@@ -45,7 +51,16 @@ func Now() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-const maxMessage = 8 << 10
+// A message holds the longest of each part, even after JSON has escaped it.
+const (
+	maxMessage = 8 << 10
+	maxPayload = 4 << 10
+	maxKeyLog  = 3 << 10
+	maxFailure = 512
+)
+
+// noSocket stands for the connection that a session has kept.
+const noSocket = -1
 
 func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
@@ -60,22 +75,24 @@ func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	return conn.(*net.UnixConn), theirs, nil
 }
 
-// receive blocks the calling thread for a message and the descriptor that comes with it.
+// receive blocks the calling thread for a message and the descriptor that comes with it, or noSocket.
 func receive(from int, buffer []byte, message any) (fd int, err error) {
 	rights := make([]byte, unix.CmsgSpace(4))
-	size, rightsSize, _, _, err := unix.Recvmsg(from, buffer, rights, unix.MSG_CMSG_CLOEXEC)
+	size, rightsSize, flags, _, err := unix.Recvmsg(from, buffer, rights, unix.MSG_CMSG_CLOEXEC)
 	switch {
 	case errors.Is(err, unix.EINTR):
 		return receive(from, buffer, message)
 	case size <= 0:
-		return -1, io.EOF
+		return noSocket, io.EOF
+	case rightsSize == 0 && flags&unix.MSG_CTRUNC == 0:
+		return noSocket, json.Unmarshal(buffer[:size], message)
 	}
 	var fds []int
 	if controls, _ := unix.ParseSocketControlMessage(rights[:rightsSize]); len(controls) == 1 {
 		fds, _ = unix.ParseUnixRights(&controls[0])
 	}
 	if len(fds) != 1 {
-		return -1, errors.New("a socket did not arrive: raise the open-file limit (ulimit -n)")
+		return noSocket, errors.New("a socket did not arrive: raise the open-file limit (ulimit -n)")
 	}
 	return fds[0], json.Unmarshal(buffer[:size], message)
 }

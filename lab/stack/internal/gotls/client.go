@@ -2,13 +2,12 @@ package gotls
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"os"
+	"time"
 
 	"github.com/pqlab/pqlab/internal/worker"
 )
@@ -22,6 +21,16 @@ type Client struct {
 	// and the verdict is ignored.
 	Root   string `json:",omitempty"`
 	KeyLog string `json:",omitempty"`
+	// Chain, if set, is shown to a server that asks.
+	Chain Chain `json:",omitzero"`
+	// Decoy, if set, is the group of the first key share.
+	Decoy uint16 `json:",omitempty"`
+	// Bind, if valid, is the source address.
+	Bind netip.AddrPort `json:",omitzero"`
+	// NoRequest ends the connection after its handshake.
+	NoRequest bool `json:",omitempty"`
+	// Tickets makes the persistent client ask for them, which lengthens its hello.
+	Tickets bool `json:",omitempty"`
 }
 
 // Argv is the command line that runs the client.
@@ -31,7 +40,7 @@ func (c Client) Argv() ([]string, error) { return worker.ArgvWith(clientJob, c) 
 func (c Client) PersistentArgv() ([]string, error) { return worker.ArgvWith(persistentJob, c) }
 
 func (c Client) config() (*tls.Config, error) {
-	roots, err := c.loadRoots()
+	roots, err := loadRoots(c.Root)
 	if err != nil {
 		return nil, err
 	}
@@ -41,10 +50,24 @@ func (c Client) config() (*tls.Config, error) {
 	// name, so VerifyConnection does the checking.
 	config.InsecureSkipVerify = true
 	config.VerifyConnection = func(state tls.ConnectionState) error {
-		if err := c.verify(state.PeerCertificates, roots); err != nil && c.Root != "" {
-			return fmt.Errorf("certificate verify failed: %w", err)
+		// A resumed session was checked when it was new.
+		if state.DidResume {
+			return nil
+		}
+		if err := verify(state.PeerCertificates, roots, c.ServerName); c.Root != "" {
+			return err
 		}
 		return nil
+	}
+	if c.Decoy != 0 {
+		config.CurvePreferences = append(config.CurvePreferences, tls.CurveID(c.Decoy))
+	}
+	if c.Chain.Cert != "" {
+		certificate, err := c.Chain.load()
+		if err != nil {
+			return nil, err
+		}
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil }
 	}
 	return config, nil
 }
@@ -60,12 +83,20 @@ func (c Client) run() error {
 			return err
 		}
 	}
-	conn, err := tls.DialWithDialer(&net.Dialer{KeepAlive: -1}, "tcp", c.Addr.String(), config)
+	dialer := &net.Dialer{KeepAlive: -1}
+	if c.Bind.IsValid() {
+		dialer.LocalAddr, dialer.Control = net.TCPAddrFromAddrPort(c.Bind), reuseAddress
+	}
+	conn, err := tls.DialWithDialer(dialer, "tcp", c.Addr.String(), config)
 	if err != nil {
 		return err
 	}
 	// The server may have closed first, which is no failure of the request.
 	defer func() { _ = conn.Close() }()
+	if c.NoRequest {
+		linger(conn)
+		return nil
+	}
 	// A failed write shows as a failed read.
 	go func() { _, _ = io.Copy(conn, os.Stdin) }()
 	received, err := io.Copy(os.Stdout, conn)
@@ -75,31 +106,11 @@ func (c Client) run() error {
 	return err
 }
 
-func (c Client) loadRoots() (*x509.CertPool, error) {
-	if c.Root == "" {
-		return x509.SystemCertPool()
+// linger closes as s_client does: it says goodbye, sends its FIN and gives the
+// server's half a second. Closing at once would answer late tickets with a reset.
+func linger(conn *tls.Conn) {
+	socket := conn.NetConn().(*net.TCPConn)
+	if errors.Join(conn.CloseWrite(), socket.CloseWrite(), socket.SetReadDeadline(time.Now().Add(500*time.Millisecond))) == nil {
+		_, _ = io.Copy(io.Discard, socket)
 	}
-	data, err := os.ReadFile(c.Root)
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(data) {
-		return nil, fmt.Errorf("%s holds no certificate that Go can read", c.Root)
-	}
-	return roots, nil
-}
-
-func (c Client) verify(chain []*x509.Certificate, roots *x509.CertPool) error {
-	leaf := chain[0]
-	// The leaf is made last, so the whole chain was valid then, whatever the clock did since.
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), CurrentTime: leaf.NotBefore}
-	if len(leaf.DNSNames) > 0 || leaf.Subject.CommonName != c.ServerName {
-		options.DNSName = c.ServerName
-	}
-	for _, intermediate := range chain[1:] {
-		options.Intermediates.AddCert(intermediate)
-	}
-	_, err := leaf.Verify(options)
-	return err
 }

@@ -28,6 +28,23 @@ func HasGroup(id uint16) bool {
 	}, tls.CurveID(id))
 }
 
+// Decoy returns a group that a client can add to its own, so that it sends a key
+// share for the decoy alone. crypto/tls ranks groups in a fixed order and sends a
+// share for the first, so its favourite has no decoy, and the result is 0.
+func Decoy(group uint16) uint16 {
+	switch tls.CurveID(group) {
+	case tls.X25519MLKEM768:
+		return 0
+	case tls.SecP256r1MLKEM768, tls.SecP384r1MLKEM1024:
+		return uint16(tls.X25519MLKEM768)
+	case tls.X25519:
+		// X25519MLKEM768 would bring a share for X25519 with it.
+		return uint16(tls.SecP256r1MLKEM768)
+	default:
+		return uint16(tls.X25519)
+	}
+}
+
 func newConfig(group uint16) *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS13, CurvePreferences: []tls.CurveID{tls.CurveID(group)}}
 }

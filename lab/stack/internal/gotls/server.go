@@ -2,13 +2,13 @@ package gotls
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
 	"net/textproto"
-	"os"
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/worker"
@@ -17,24 +17,28 @@ import (
 // pageSize is near that of s_server -www, so both take as many segments.
 const pageSize = 5000
 
-// Server answers every HTTP request with the same page.
+// Server answers every HTTP request with the same page. It gives a ticket to a
+// client that asks, and a HelloRetryRequest to one that sent no share for Group.
 type Server struct {
-	Addr          netip.AddrPort
-	Group         uint16
-	Cert, Key     string
-	Intermediates string `json:",omitempty"`
+	Addr  netip.AddrPort
+	Group uint16
+	Chain Chain
+	// ClientRoot, if set, must have signed a certificate that the client shows.
+	ClientRoot string `json:",omitempty"`
+	// Size is the page's, in bytes, if not the usual.
+	Size int `json:",omitempty"`
+	// KeepAlive leaves it to the client to close.
+	KeepAlive bool `json:",omitempty"`
 }
 
 // Argv is the command line that runs the server.
 func (s Server) Argv() ([]string, error) { return worker.ArgvWith(serverJob, s) }
 
 func (s Server) run() error {
-	certificate, err := s.loadCertificate()
+	config, err := s.config()
 	if err != nil {
 		return err
 	}
-	config := newConfig(s.Group)
-	config.Certificates = []tls.Certificate{certificate}
 	// Go would otherwise add keep-alive probes and listen with Multipath TCP.
 	options := net.ListenConfig{KeepAlive: -1}
 	options.SetMultipathTCP(false)
@@ -42,47 +46,54 @@ func (s Server) run() error {
 	if err != nil {
 		return err
 	}
-	response := fmt.Appendf(nil, "HTTP/1.0 200 ok\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s\n", pageSize, strings.Repeat(".", pageSize-1))
+	version, size := "1.0", cmp.Or(s.Size, pageSize)
+	if s.KeepAlive {
+		version = "1.1"
+	}
+	response := fmt.Appendf(nil, "HTTP/%s 200 ok\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s\n", version, size, strings.Repeat(".", size-1))
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
 			return err
 		}
-		go answer(tls.Server(conn, config), response)
+		go s.answer(tls.Server(conn, config), response)
 	}
 }
 
-func (s Server) loadCertificate() (tls.Certificate, error) {
-	chain, err := os.ReadFile(s.Cert)
+func (s Server) config() (*tls.Config, error) {
+	certificate, err := s.Chain.load()
 	if err != nil {
-		return tls.Certificate{}, err
+		return nil, err
 	}
-	if s.Intermediates != "" {
-		rest, err := os.ReadFile(s.Intermediates)
-		if err != nil {
-			return tls.Certificate{}, err
+	config := newConfig(s.Group)
+	if config.Certificates = []tls.Certificate{certificate}; s.ClientRoot == "" {
+		return config, nil
+	}
+	roots, err := loadRoots(s.ClientRoot)
+	config.ClientAuth = tls.RequireAnyClientCert
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if state.DidResume {
+			return nil
 		}
-		chain = append(chain, rest...)
+		return verify(state.PeerCertificates, roots, "")
 	}
-	key, err := os.ReadFile(s.Key)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	return tls.X509KeyPair(chain, key)
+	return config, err
 }
 
 // answer leaves failures to the client to report: on a lossy link they are
 // measurements, not faults of the server.
-func answer(conn net.Conn, response []byte) {
+func (s Server) answer(conn net.Conn, response []byte) {
 	defer func() { _ = conn.Close() }()
 	request := textproto.NewReader(bufio.NewReader(conn))
-	for {
+	for last := !s.KeepAlive; ; {
 		line, err := request.ReadLine()
 		if err != nil {
 			return
 		}
-		if line == "" {
-			_, _ = conn.Write(response)
+		if last = last || strings.EqualFold(line, "Connection: close"); line != "" {
+			continue
+		}
+		if _, err := conn.Write(response); err != nil || last {
 			return
 		}
 	}

@@ -14,11 +14,17 @@ import (
 // its ABI, and the same from 1.1.1 to 4.0.
 const (
 	ctrlSetHostName   = 55
+	ctrlAddChainCert  = 89
 	ctrlSetGroupsList = 92
 	ctrlSetMinVersion = 123
 	ctrlSetMaxVersion = 124
 	verifyPeer        = 1
 	flagNoCheckTime   = 0x200000
+	filePEM           = 1
+	earlyDataAccepted = 2
+
+	// These options, one for each direction, exist from 3.2.
+	noCertCompression uint64 = 1<<33 | 1<<34
 
 	errorWantRead   = 2
 	errorWantWrite  = 3
@@ -31,8 +37,14 @@ type api map[string]uintptr
 var functions = strings.Fields(`
 	TLS_client_method SSL_CTX_new SSL_CTX_ctrl SSL_CTX_set_verify SSL_CTX_get0_param SSL_CTX_load_verify_locations
 	SSL_CTX_set_default_verify_paths SSL_CTX_set_keylog_callback X509_VERIFY_PARAM_set1_host X509_VERIFY_PARAM_set_flags
-	SSL_new SSL_free SSL_ctrl SSL_set_fd SSL_connect SSL_read SSL_write SSL_shutdown SSL_get_error
+	SSL_new SSL_free SSL_ctrl SSL_set_fd SSL_set_connect_state SSL_connect SSL_read SSL_write SSL_shutdown SSL_get_error
+	SSL_CTX_set_options SSL_CTX_use_certificate_file SSL_CTX_use_PrivateKey_file BIO_new_file BIO_free PEM_read_bio_X509
+	SSL_get_session SSL_set_session SSL_SESSION_dup SSL_SESSION_free SSL_SESSION_has_ticket SSL_SESSION_is_resumable
+	SSL_SESSION_get_max_early_data SSL_write_early_data SSL_get_early_data_status
 	ERR_get_error ERR_clear_error ERR_reason_error_string`)
+
+// compressionMarker is exported by the releases that know certificate compression.
+const compressionMarker = "SSL_CTX_compress_certs"
 
 func load(libcrypto, libssl string, extra ...string) (api, error) {
 	// Loaded first and by path, this libcrypto is the one that libssl and providers find.
@@ -49,6 +61,7 @@ func load(libcrypto, libssl string, extra ...string) (api, error) {
 			return nil, err
 		}
 	}
+	a[compressionMarker], _ = purego.Dlsym(library, compressionMarker) // 0 where it is missing
 	return a, nil
 }
 

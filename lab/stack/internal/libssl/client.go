@@ -16,10 +16,15 @@ type Client struct {
 	Libssl, Libcrypto string
 	Provider          string `json:",omitempty"`
 	Addr              netip.AddrPort
-	Group, ServerName string
+	// Groups is a list as s_client's -groups takes it.
+	Groups, ServerName string
 	// Root is the only certificate trusted. Without it the default ones are
 	// loaded and the verdict is ignored.
 	Root string `json:",omitempty"`
+	// Cert, if set, is shown to a server that asks.
+	Cert, Key, Intermediates string `json:",omitempty"`
+	// Compression lets certificates travel compressed.
+	Compression bool `json:",omitempty"`
 }
 
 // Argv is the command line that runs the worker.

@@ -3,13 +3,12 @@ package libssl
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"sync"
-	"unsafe"
 
 	"github.com/ebitengine/purego"
-	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/internal/worker"
@@ -43,8 +42,8 @@ func (c Client) serve() error {
 	err := errors.Join(
 		l.must("SSL_CTX_ctrl", l.context, ctrlSetMinVersion, tls.VersionTLS13, 0),
 		l.must("SSL_CTX_ctrl", l.context, ctrlSetMaxVersion, tls.VersionTLS13, 0),
-		l.must("SSL_CTX_ctrl", l.context, ctrlSetGroupsList, 0, uintptr(cString(c.Group))),
-		l.trust(c.Root))
+		l.must("SSL_CTX_ctrl", l.context, ctrlSetGroupsList, 0, uintptr(cString(c.Groups))),
+		l.trust(c.Root), l.identify(c), l.allowCompression(c.Compression))
 	if err != nil {
 		return err
 	}
@@ -79,60 +78,42 @@ func (l *library) trust(root string) error {
 		l.must("X509_VERIFY_PARAM_set_flags", checks, flagNoCheckTime))
 }
 
-// conn is one SSL object on its socket.
-type conn struct {
-	*library
-	ssl    uintptr
-	socket *persistent.Socket
-	failed bool
-}
-
-func (l *library) Handshake(socket *persistent.Socket, keyLog io.Writer) (persistent.Conn, error) {
-	c := &conn{library: l, ssl: l.call("SSL_new", l.context), socket: socket, failed: true}
-	if c.ssl == 0 {
-		return c, l.lastError()
+// identify loads the client's own chain, as s_client's -cert, -key and -cert_chain do.
+func (l *library) identify(c Client) error {
+	if c.Cert == "" {
+		return nil
 	}
-	l.keyLogs.Store(c.ssl, keyLog)
-	err := errors.Join(
-		l.must("SSL_set_fd", c.ssl, uintptr(socket.FD)),
-		l.must("SSL_ctrl", c.ssl, ctrlSetHostName, 0, uintptr(cString(l.serverName))))
-	if err == nil {
-		_, err = c.retry("SSL_connect", nil)
+	if err := l.must("SSL_CTX_use_certificate_file", l.context, uintptr(cString(c.Cert)), filePEM); err != nil {
+		return err
 	}
-	return c, err
-}
-
-// retry repeats a call until the socket lets it finish.
-func (c *conn) retry(function string, buffer []byte) (count int, err error) {
-	for err == nil {
-		result := int32(c.call(function, c.ssl, uintptr(unsafe.Pointer(unsafe.SliceData(buffer))), uintptr(len(buffer))))
-		if c.failed = false; result > 0 {
-			return int(result), nil
+	if err := l.must("SSL_CTX_use_PrivateKey_file", l.context, uintptr(cString(c.Key)), filePEM); err != nil || c.Intermediates == "" {
+		return err
+	}
+	file := l.call("BIO_new_file", uintptr(cString(c.Intermediates)), uintptr(cString("r")))
+	if file == 0 {
+		return fmt.Errorf("open %s: %w", c.Intermediates, l.lastError())
+	}
+	defer l.call("BIO_free", file)
+	for {
+		certificate := l.call("PEM_read_bio_X509", file, 0, 0, 0)
+		if certificate == 0 {
+			l.call("ERR_clear_error") // the end of the file counts as one
+			return nil
 		}
-		switch int32(c.call("SSL_get_error", c.ssl, uintptr(result))) {
-		case errorWantRead:
-			err = c.socket.Await(unix.POLLIN)
-		case errorWantWrite:
-			err = c.socket.Await(unix.POLLOUT)
-		case errorZeroReturn:
-			return 0, io.EOF
-		default:
-			err = c.lastError()
+		if err := l.must("SSL_CTX_ctrl", l.context, ctrlAddChainCert, 0, certificate); err != nil {
+			return err
 		}
 	}
-	c.failed = true
-	return 0, err
 }
 
-func (c *conn) Read(buffer []byte) (int, error) { return c.retry("SSL_read", buffer) }
-func (c *conn) Write(data []byte) (int, error)  { return c.retry("SSL_write", data) }
-
-func (c *conn) Close() error {
-	if !c.failed {
-		c.call("SSL_shutdown", c.ssl)
+// allowCompression only ever turns it off: a libssl that has it uses it unasked.
+func (l *library) allowCompression(allow bool) error {
+	switch known := l.api[compressionMarker] != 0; {
+	case allow && !known:
+		return errors.New("this libssl has no certificate compression")
+	case !allow && known:
+		options := noCertCompression
+		l.call("SSL_CTX_set_options", l.context, uintptr(options))
 	}
-	c.keyLogs.Delete(c.ssl)
-	c.call("SSL_free", c.ssl)
-	c.call("ERR_clear_error")
 	return nil
 }
