@@ -7,12 +7,10 @@ import (
 	"github.com/pqlab/pqlab/lab"
 )
 
-const noDrops = "none"
-
 // dropRules reads rules joined by commas or plus signs. They come back sorted,
 // since their order means nothing.
 func dropRules(text string) ([]lab.DropRule, error) {
-	if text = strings.ToLower(text); text == noDrops {
+	if text = strings.ToLower(text); text == none {
 		return nil, nil
 	}
 	rules, err := lab.ParseDrops(strings.ReplaceAll(text, "+", ","))
@@ -22,7 +20,7 @@ func dropRules(text string) ([]lab.DropRule, error) {
 
 func dropColumn(rules []lab.DropRule) string {
 	if len(rules) == 0 {
-		return noDrops
+		return none
 	}
 	names := make([]string, len(rules))
 	for i, rule := range rules {

@@ -66,6 +66,8 @@ var otherWords = map[string]string{
 	"loss_pct": "loss", "packet_loss": "loss",
 	"cwnd": "initcwnd", "openssl": "stack", "samples": "requests",
 	"kem": "group", "curve": "group", "certificate": "cert",
+	"concurrency": "workers", "rps": "rate", "payload": "response", "resumption": "session",
+	"mtls": "mutual", "server_stack": "stack", "skip": "exclude",
 }
 
 // suggest is the remedy for an unknown word: the nearest known one, or all.

@@ -50,7 +50,7 @@ func parseEach[T any](key string, n *node, parse func(string) (T, error)) ([]T, 
 // parseChoices reads one value or a list.
 func (a axis) parseChoices(n *node) ([]choice, error) {
 	values, err := n.values(a.key)
-	if err == nil && a.unit != "" {
+	if err == nil && (a.unit != "" || a.fractional) {
 		err = refuseDecimalComma(a.key, n, values)
 	}
 	if err != nil {
@@ -75,16 +75,20 @@ func (a axis) textOf(c choice) string {
 	return a.text(p)
 }
 
+// joined keeps text with commas as one value, on an axis where it is one.
+func (a axis) joined(n *node) *node {
+	if a.joinsCommas && n.kind == scalar {
+		return &node{at: n.at, kind: list, items: []*node{n}}
+	}
+	return n
+}
+
 // read returns the axis's values in a document, or else its default.
 func (a axis) read(d document) (choices []choice, err error) {
 	if a.choices != nil {
 		choices, err = a.choices(d)
 	} else {
-		n := cmp.Or(d.get(a.key), &node{text: a.fallback + a.unit})
-		if a.joinsCommas && n.kind == scalar {
-			n = &node{at: n.at, kind: list, items: []*node{n}}
-		}
-		choices, err = a.parseChoices(n)
+		choices, err = a.parseChoices(a.joined(cmp.Or(d.get(a.key), &node{text: a.fallback + a.unit})))
 	}
 	if err != nil {
 		return nil, err
@@ -155,12 +159,24 @@ func build(name, text string, d document) (*Grid, error) {
 			g.canonical[s.key] = text
 		}
 	}
-	places := map[string]place{}
-	if n := d.get("timeout"); n != nil {
-		places["timeout"] = n.at
+	at := places{}
+	for _, s := range settings {
+		if n := d.get(s.key); n != nil {
+			at[s.key] = n.at
+		}
 	}
-	if err := g.expand(Profile{}, dimensions, places); err != nil {
+	excluded, err := readExclusions(d)
+	if err != nil {
 		return nil, err
+	}
+	if err := g.expand(Profile{}, dimensions, excluded, at); err != nil {
+		return nil, err
+	}
+	if err := excluded.check(len(g.Profiles)); err != nil {
+		return nil, err
+	}
+	if text := excluded.canonical(); text != "" {
+		g.canonical[excludeKey] = text
 	}
 	return g, nil
 }
@@ -195,41 +211,22 @@ func (g *Grid) readAxes(d document) ([]dimension, error) {
 	return dimensions, nil
 }
 
-// expand adds every completion of p. places holds where its values were typed.
-func (g *Grid) expand(p Profile, rest []dimension, places map[string]place) error {
+// expand adds every completion of p that is not excluded.
+func (g *Grid) expand(p Profile, rest []dimension, excluded *exclusions, at places) error {
 	if len(rest) == 0 {
+		if excluded.removes(p) {
+			return nil
+		}
 		p.ID = p.identify()
 		g.Profiles = append(g.Profiles, p)
-		return g.refuseImpossible(p, places)
+		return g.refuseImpossible(p, at)
 	}
 	for _, c := range rest[0].choices {
 		c.set(&p)
-		places[rest[0].key] = c.at
-		if err := g.expand(p, rest[1:], places); err != nil {
+		at[rest[0].key] = c.at
+		if err := g.expand(p, rest[1:], excluded, at); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// refuseImpossible rejects values that are each valid but cannot run together.
-func (g *Grid) refuseImpossible(p Profile, places map[string]place) error {
-	// Of two values that clash, a flag is the more recent change.
-	culprit := func(first, second string) place {
-		if places[second].flag && !places[first].flag {
-			return places[second]
-		}
-		return places[first]
-	}
-	switch {
-	case p.Layout == "direct" && p.Link == "builtin":
-		return culprit("layout", "link").errorf("layout direct has no place between the hosts for link builtin; use link netem, or layout routed")
-	case len(p.Drops) > 0 && p.Link == "netem":
-		return culprit("drop", "link").errorf("link netem cannot drop a chosen packet; use link builtin or auto")
-	case len(p.Drops) > 0 && p.Layout == "direct":
-		return culprit("drop", "layout").errorf("layout direct needs netem, which cannot drop a chosen packet; use layout routed")
-	case 3*p.RTT >= g.Timeout:
-		return culprit("rtt", "timeout").errorf("a request takes three round trips, %v at rtt %v, and the timeout is %v; raise timeout or lower rtt", 3*p.RTT, p.RTT, g.Timeout)
 	}
 	return nil
 }

@@ -36,6 +36,10 @@ type Grid struct {
 	Lanes int
 	// Remeasure is how many more times a disturbed batch may be measured.
 	Remeasure int
+	// Connections is the most that are open at once under a rate.
+	Connections int
+	// Timings is how many times a primitive is timed.
+	Timings int
 	// Profiles is in grid order.
 	Profiles []Profile
 
@@ -55,6 +59,20 @@ func Builtins() []string {
 		names[i] = strings.TrimPrefix(name, "builtin/")
 	}
 	return names
+}
+
+// LoadBuiltin reads a built-in grid, whatever files are here.
+func LoadBuiltin(name string) (*Grid, error) {
+	file := builtinFile(name)
+	data, err := builtin.ReadFile("builtin/" + file)
+	if err != nil {
+		return nil, place{source: quote(name)}.errorf("no such built-in grid; %s", suggest(file, Builtins()))
+	}
+	return parse(file, data, nil)
+}
+
+func builtinFile(name string) string {
+	return strings.TrimSuffix(strings.ToLower(name), ".yaml") + ".yaml"
 }
 
 // Load reads a grid file or, where there is none, the built-in grid of that name.
@@ -103,8 +121,24 @@ func Single(name string, overrides ...Override) (*Grid, error) {
 	return g, nil
 }
 
-// Batches is the number of batches in each profile.
+// Batches is the number of batches in each profile that sends requests.
 func (g *Grid) Batches() int { return (g.Requests + g.Batch - 1) / g.Batch }
+
+// BatchesOf is the number of batches in p. A primitive's timings are one batch.
+func (g *Grid) BatchesOf(p Profile) int {
+	if p.Primitive != "" {
+		return 1
+	}
+	return g.Batches()
+}
+
+// RequestsOf is the number of measured requests in p.
+func (g *Grid) RequestsOf(p Profile) int {
+	if p.Primitive != "" {
+		return 0
+	}
+	return g.Requests
+}
 
 // Manifest describes the archive that the grid fills.
 func (g *Grid) Manifest() archive.Manifest {
@@ -119,7 +153,7 @@ func (g *Grid) Manifest() archive.Manifest {
 		m.Axes = append(m.Axes, a.columnName())
 	}
 	for _, p := range g.Profiles {
-		m.Profiles = append(m.Profiles, archive.Profile{ID: p.ID, Axes: p.Columns(), Requests: g.Requests, Batches: g.Batches()})
+		m.Profiles = append(m.Profiles, archive.Profile{ID: p.ID, Axes: p.Columns(), Requests: g.RequestsOf(p), Batches: g.BatchesOf(p)})
 	}
 	return m
 }
@@ -134,7 +168,7 @@ func find(name string) (string, []byte, error) {
 	info, statErr := os.Stat(name)
 	isFolder := statErr == nil && info.IsDir()
 	if isFolder || errors.Is(err, fs.ErrNotExist) {
-		file := strings.TrimSuffix(strings.ToLower(name), ".yaml") + ".yaml"
+		file := builtinFile(name)
 		// "paper" must not run the built-in grid when the user's paper.yaml is here.
 		if own, err := os.Stat(name + ".yaml"); err == nil && !own.IsDir() {
 			return find(name + ".yaml")
@@ -204,9 +238,9 @@ func unknownKey(f field, known []string) error {
 
 func readFlags(overrides []Override) (*node, error) {
 	flags := &node{kind: mapping}
-	known := slices.Concat(fileKeys(), tlsParts)
+	known := slices.DeleteFunc(slices.Concat(fileKeys(), tlsParts), func(key string) bool { return key == excludeKey })
 	for _, o := range overrides {
-		f := field{key: strings.ToLower(o.Key), at: flagPlace(o.Key)}
+		f := field{key: keyName(o.Key), at: flagPlace(o.Key)}
 		f.value = flagValue(f.at, o.Value)
 		if !slices.Contains(known, f.key) {
 			return nil, unknownKey(f, known)

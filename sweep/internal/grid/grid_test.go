@@ -60,6 +60,8 @@ func TestPaperGrid(t *testing.T) {
 		"stack": "openssl-3.5.0", "tls": "fullpqc", "mtu": "1280", "rtt_ms": "100", "loss_pct": "2", "repeat": "2",
 		"link": "auto", "layout": "routed", "client": "s_client", "group": "MLKEM768", "cert": "mldsa65",
 		"drop": "none", "initcwnd": "10", "isolate": "true", "verify": "true",
+		"client_stack": "same", "response": "page", "session": "fresh", "workers": "none", "rate": "none", "primitive": "none",
+		"mutual": "false", "hrr": "false", "compression": "false", "client_cpus": "any", "server_cpus": "any",
 	}
 	if got := g.Manifest().Profiles[719].Axes; !reflect.DeepEqual(got, want) {
 		t.Errorf("last profile is %v", got)

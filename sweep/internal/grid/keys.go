@@ -21,6 +21,8 @@ type axis struct {
 	// unit follows the canonical text wherever people read it. Axes with a
 	// unit take fractions, and so are checked for decimal commas.
 	unit string
+	// fractional marks an axis that takes fractions and has no such unit.
+	fractional bool
 	// label goes before the value in the readable part of an ID. An axis
 	// without one shows only in the hash.
 	label string
@@ -45,7 +47,7 @@ const (
 var axes = []axis{
 	{
 		key: "stack", fallback: "go", label: bare, compared: true,
-		help:  "TLS software at both ends, such as go, system or openssl-3.5.0",
+		help:  "TLS software, such as go, system, openssl-3.5.0 or nginx",
 		codec: bind(func(p *Profile) *string { return &p.Stack }, stack.CanonicalName, verbatim),
 	},
 	{
@@ -118,6 +120,61 @@ var axes = []axis{
 		help:  "packets that every request loses, such as syn, synack@2, server-data:3, client-ack:1448 or client-fin",
 		codec: bind(func(p *Profile) *[]lab.DropRule { return &p.Drops }, dropRules, dropColumn),
 	},
+	{
+		key: "client_stack", fallback: "same", compared: true,
+		help:  "the client's TLS software, where it is not the server's",
+		codec: bind(func(p *Profile) *string { return &p.ClientStack }, stack.CanonicalName, verbatim),
+	},
+	{
+		key: "response", fallback: "page", fractional: true,
+		help:  "what the server sends: its own page, a size such as 10kB, or none for a handshake with no request",
+		codec: bind(func(p *Profile) *int { return &p.Response }, responseSize, responseColumn),
+	},
+	{
+		key: "session", fallback: "fresh",
+		help:  "fresh, resumed, 0rtt, kept-alive, or a mix such as \"80% resumed\"",
+		codec: codec[Profile]{parse: session, text: sessionColumn},
+	},
+	{
+		key: "workers", fallback: none,
+		help:  "requests kept under way at once, each started when another ends",
+		codec: bind(func(p *Profile) *int { return &p.Workers }, workers, workersColumn),
+	},
+	{
+		key: "rate", fallback: none, fractional: true,
+		help:  "requests started each second, whether or not earlier ones have ended",
+		codec: bind(func(p *Profile) *float64 { return &p.Rate }, arrivalRate, rateColumn),
+	},
+	{
+		key: "mutual", fallback: "false",
+		help:  "true makes the server demand a certificate of the client",
+		codec: bind(func(p *Profile) *bool { return &p.Mutual }, boolean, strconv.FormatBool),
+	},
+	{
+		key: "hrr", fallback: "false",
+		help:  "true forces a HelloRetryRequest, with a first key share that the server refuses",
+		codec: bind(func(p *Profile) *bool { return &p.HRR }, boolean, strconv.FormatBool),
+	},
+	{
+		key: "compression", fallback: "false",
+		help:  "true compresses certificates, where the stack can",
+		codec: bind(func(p *Profile) *bool { return &p.Compression }, boolean, strconv.FormatBool),
+	},
+	{
+		key: "client_cpus", fallback: "any", joinsCommas: true,
+		help:  "CPUs that the client may use, such as 0, 2-3 or 0+2",
+		codec: bind(func(p *Profile) *[]int { return &p.ClientCPUs }, cpuSet, cpuColumn),
+	},
+	{
+		key: "server_cpus", fallback: "any", joinsCommas: true,
+		help:  "CPUs that the server may use, such as 1, 2-3 or 1+3",
+		codec: bind(func(p *Profile) *[]int { return &p.ServerCPUs }, cpuSet, cpuColumn),
+	},
+	{
+		key: "primitive", fallback: none,
+		help:  "group or cert times that algorithm with openssl speed, in place of requests",
+		codec: bind(func(p *Profile) *string { return &p.Primitive }, primitive, primitiveColumn),
+	},
 }
 
 func (a axis) columnName() string {
@@ -146,6 +203,8 @@ var settings = []setting{
 	{key: "timeout", fallback: "5s", codec: bind(func(g *Grid) *time.Duration { return &g.Timeout }, timeLimit, time.Duration.String)},
 	{key: "seed", fallback: "1", codec: bind(func(g *Grid) *uint64 { return &g.Seed }, seed, func(n uint64) string { return strconv.FormatUint(n, 10) })},
 	{key: "capture", fallback: "slow", codec: bind(func(g *Grid) *string { return &g.Capture }, oneOf("slow", "all", "none"), verbatim)},
+	{key: "connections", fallback: "2000", codec: bind(func(g *Grid) *int { return &g.Connections }, wholeNumber(1, maxLoadBatch), strconv.Itoa)},
+	{key: "timings", fallback: "10", codec: bind(func(g *Grid) *int { return &g.Timings }, wholeNumber(1, maxRepeats), strconv.Itoa)},
 	{key: "remeasure", fallback: "2", local: true, codec: bind(func(g *Grid) *int { return &g.Remeasure }, wholeNumber(0, 9), strconv.Itoa)},
 	{key: "lanes", fallback: "auto", local: true, codec: bind(func(g *Grid) *int { return &g.Lanes }, lanes, strconv.Itoa)},
 }
@@ -182,8 +241,11 @@ func fileKeys() []string {
 	for _, s := range settings {
 		keys = append(keys, s.key)
 	}
-	return keys
+	return append(keys, excludeKey)
 }
+
+// keyName spells a flag or filter as its key, so that client-stack is client_stack.
+func keyName(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }
 
 // isNote reports whether a key is the user's own, such as a home for anchors.
 func isNote(key string) bool { return strings.HasPrefix(key, "x-") || key == "$schema" }

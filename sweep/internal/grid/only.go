@@ -2,6 +2,7 @@ package grid
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -79,17 +80,9 @@ func (g *Grid) readFilter(filter string) (axis, []string, error) {
 	if name == "chain" {
 		name, value.text = "cert", strings.ReplaceAll(value.text, ",", "+")
 	}
-	i := slices.IndexFunc(axes, func(a axis) bool { return name == a.key || name == a.column })
-	if i < 0 {
-		known := []string{"repeat"}
-		for _, key := range Axes() {
-			known = append(known, key.Name)
-		}
-		return axis{}, nil, at.errorf("unknown axis %s; %s", quote(name), suggest(name, known))
-	}
-	a := axes[i]
-	if name == a.column {
-		a = a.withImpliedUnit()
+	a, err := axisNamed(name)
+	if err != nil {
+		return a, nil, at.errorf("%v", err)
 	}
 	choices, err := a.parseChoices(value)
 	if err != nil {
@@ -104,6 +97,24 @@ func (g *Grid) readFilter(filter string) (axis, []string, error) {
 		texts[i] = a.textOf(c)
 	}
 	return a, texts, nil
+}
+
+// axisNamed finds an axis by its key or its column.
+func axisNamed(name string) (axis, error) {
+	name = keyName(name)
+	for _, a := range axes {
+		switch name {
+		case a.key:
+			return a, nil
+		case a.columnName():
+			return a.withImpliedUnit(), nil
+		}
+	}
+	known := []string{"repeat"}
+	for _, key := range Axes() {
+		known = append(known, key.Name)
+	}
+	return axis{}, fmt.Errorf("unknown axis %s; %s", quote(name), suggest(name, known))
 }
 
 // withImpliedUnit reads bare numbers as the axis's column does: loss_pct=1 is 1%.

@@ -36,6 +36,25 @@ type Profile struct {
 	Drops []lab.DropRule
 	// Repeat counts from 1.
 	Repeat int
+	// ClientStack is "same" or a stack's name. Stack is the server's.
+	ClientStack string
+	// Response is a size in bytes, 0 for the server's own page, or NoResponse.
+	Response int
+	// Session is fresh, resumed, 0rtt or kept-alive.
+	Session string
+	// ResumedShare is 1, except in a mix of resumed sessions and fresh ones.
+	ResumedShare float64
+	// Workers is the size of a closed loop, or 0.
+	Workers int
+	// Rate is the requests a second of an open loop, or 0.
+	Rate        float64
+	Mutual      bool
+	HRR         bool
+	Compression bool
+	// ClientCPUs and ServerCPUs are sorted, and nil for any.
+	ClientCPUs, ServerCPUs []int
+	// Primitive is "group" or "cert" where that is timed in place of requests.
+	Primitive string
 }
 
 // Columns returns the profile's value on each axis, by column name.
@@ -48,15 +67,17 @@ func (p Profile) Columns() map[string]string {
 }
 
 // Cell is equal for profiles under comparison: those that differ only in
-// stack, TLS configuration or client.
+// stacks, TLS configuration or client.
 func (p Profile) Cell() string {
 	return p.departures(func(a axis) bool { return !a.compared })
 }
 
 // ForMap returns the profile that a loss map of p runs: the builtin link loses
-// only what the map chooses. With no client named, it has the persistent one.
+// only what the map chooses, of one request at a time. With no client named, it
+// has the persistent one.
 func (p Profile) ForMap(client string) Profile {
 	p.Loss, p.Repeat, p.Drops, p.Link, p.Layout, p.Isolate = 0, 1, nil, lab.Builtin, lab.Routed, true
+	p.Workers, p.Rate, p.Primitive = 0, 0, ""
 	p.Client = cmp.Or(client, "persistent")
 	p.ID = p.identify()
 	return p

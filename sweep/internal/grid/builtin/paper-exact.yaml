@@ -1,4 +1,5 @@
-# The paper's impairment grid, by the paper's own method. It needs a kernel with netem.
+# The paper's impairment grid, by the paper's own method.
+# It needs a kernel with netem.
 stack: [openssl-3.4.1+oqs, openssl-3.5.0]
 tls:
   classical: {group: X25519, cert: rsa2048}

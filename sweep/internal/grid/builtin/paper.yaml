@@ -1,5 +1,6 @@
-# The paper's impairment grid, by pqlab's method: loss per wire segment between
-# the hosts, independent requests and verified certificates.
+# The paper's impairment grid, by pqlab's method.
+# Loss is per wire segment between the hosts, requests are independent, and
+# certificates are verified.
 stack: [openssl-3.4.1+oqs, openssl-3.5.0]
 tls:
   classical: {group: X25519, cert: rsa2048}

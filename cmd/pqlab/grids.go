@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/pqlab/pqlab/sweep"
+)
+
+func init() { commands = append(commands, gridsCommand) }
+
+func gridsCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "grids",
+		Usage:       "list the built-in grids, or print one to edit",
+		ArgsUsage:   "[NAME]",
+		Description: "Examples:\n   pqlab grids\n   pqlab grids chains > mine.yaml",
+		Action: func(c *cli.Context) error {
+			switch c.NArg() {
+			case 0:
+				return listGrids(c.App.Writer)
+			case 1:
+				return printGrid(c.App.Writer, c.Args().First())
+			}
+			return badInput("a file holds one grid; give one name, as in `pqlab grids chains`")
+		},
+	}
+}
+
+func listGrids(w io.Writer) error {
+	grids, err := sweep.BuiltinGrids()
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tPROFILES\tMEASURES")
+	for _, g := range grids {
+		fmt.Fprintf(table, "%s\t%d\t%s\n", g.Name, g.Profiles, g.Summary)
+	}
+	return table.Flush()
+}
+
+func printGrid(w io.Writer, name string) error {
+	g, err := sweep.FindBuiltinGrid(name)
+	if err != nil {
+		return inputError{err}
+	}
+	_, err = io.WriteString(w, g.Text)
+	return err
+}
