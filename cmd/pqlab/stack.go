@@ -28,9 +28,9 @@ func stackCommand() *cli.Command {
 			},
 			{
 				Name:        "install",
-				Usage:       "get OpenSSL releases from conda-forge, with micromamba, mamba or conda",
+				Usage:       "get OpenSSL releases and nginx from conda-forge, with micromamba, mamba or conda",
 				ArgsUsage:   "NAME...",
-				Description: "Example:\n   pqlab stack install openssl-3.5.0 openssl-3.4.1",
+				Description: "Example:\n   pqlab stack install openssl-3.5.0 openssl-3.4.1 nginx",
 				Action:      installStacks,
 			},
 			{

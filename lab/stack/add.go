@@ -24,6 +24,8 @@ func Add(ctx context.Context, name, openssl, provider string) (*Stack, error) {
 	switch {
 	case name == goName || name == systemName:
 		return nil, &MissingError{Name: name, Reason: "that name is built in", Remedy: "choose another"}
+	case isNginx(name):
+		return nil, &MissingError{Name: name, Reason: "that name means conda-forge's nginx", Remedy: "run `pqlab stack install " + name + "`, or choose another"}
 	case openssl == "" && !wantsProvider:
 		return nil, &MissingError{Name: name, Reason: "no program was given", Remedy: "add --openssl PATH, or for a provider alone use a name such as openssl-3.4.1+oqs"}
 	case openssl == "" && provider == "":

@@ -23,8 +23,8 @@ func TestSpellings(t *testing.T) {
 		},
 		{
 			CanonicalName,
-			map[string]string{"OpenSSL 3.5.0": "openssl-3.5.0", "openssl=3.4.1+OQS": "openssl-3.4.1+oqs", "Go": "go", "My_Build": "my_build"},
-			map[string]string{"../x": "not a stack name", "": "not a stack name", "-rf": "not a stack name", "go+oqs": "only into OpenSSL"},
+			map[string]string{"OpenSSL 3.5.0": "openssl-3.5.0", "openssl=3.4.1+OQS": "openssl-3.4.1+oqs", "Go": "go", "NGINX": "nginx", "nginx=1.28.0": "nginx-1.28.0", "My_Build": "my_build"},
+			map[string]string{"../x": "not a stack name", "": "not a stack name", "-rf": "not a stack name", "go+oqs": "only into OpenSSL", "nginx+oqs": "use nginx"},
 		},
 	} {
 		for spelling, want := range kind.accepted {

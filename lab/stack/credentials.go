@@ -71,7 +71,11 @@ func (s *Stack) MakeCredentials(ctx context.Context, dir string, chain []string)
 	}
 	if last > 1 {
 		made.Intermediates = filepath.Join(dir, "intermediates.pem")
-		if err := concatenate(made.Intermediates, certs[1:last]); err != nil {
+		var files []string
+		for _, cert := range certs[1:last] {
+			files = append(files, cert.certFile())
+		}
+		if err := concatenate(made.Intermediates, 0o644, files...); err != nil {
 			return Credentials{}, err
 		}
 	}
@@ -149,14 +153,18 @@ func (o *openssl) issueCommands(cert, issuer certificate, config string) []Comma
 	}
 }
 
-func concatenate(path string, certs []certificate) error {
+// concatenate joins files into one. It skips an empty name.
+func concatenate(path string, mode os.FileMode, sources ...string) error {
 	var all []byte
-	for _, cert := range certs {
-		data, err := os.ReadFile(cert.certFile())
+	for _, source := range sources {
+		if source == "" {
+			continue
+		}
+		data, err := os.ReadFile(source)
 		if err != nil {
 			return err
 		}
 		all = append(all, data...)
 	}
-	return os.WriteFile(path, all, 0o644)
+	return os.WriteFile(path, all, mode)
 }

@@ -15,9 +15,10 @@ import (
 
 // Info identifies exactly what a stack runs.
 type Info struct {
+	// Version is OpenSSL's or Go's. For nginx it reads "3.5.0 (nginx 1.28.0)".
 	Name, Version, ProviderVersion, LiboqsVersion string
-	// SHA256 maps "binary", "libssl", "libcrypto", "provider" and "liboqs" to
-	// hashes in hex. A part that is absent or linked statically has no entry.
+	// SHA256 maps "binary", "libssl", "libcrypto", "provider", "liboqs" and "nginx"
+	// to hashes in hex. A part that is absent or linked statically has no entry.
 	SHA256 map[string]string
 }
 
@@ -28,6 +29,9 @@ func (s *Stack) Describe(ctx context.Context) (Info, error) {
 	info := Info{Name: s.Name, Version: runtime.Version(), SHA256: map[string]string{}}
 	if o := s.openssl; o != nil {
 		info.Version, info.ProviderVersion, info.LiboqsVersion = o.version, o.provider.version, o.provider.liboqsVersion
+	}
+	if s.nginx != nil {
+		info.Version += " (nginx " + s.nginx.version + ")"
 	}
 	files, err := s.files(ctx)
 	if err != nil {
@@ -55,6 +59,9 @@ func (s *Stack) files(ctx context.Context) (map[string]string, error) {
 	files := map[string]string{"binary": o.path}
 	if o.provider.path != "" {
 		files["provider"] = o.provider.path
+	}
+	if s.nginx != nil {
+		files["nginx"] = s.nginx.path
 	}
 	memoryMap, err := o.memoryMap(ctx)
 	for _, match := range mappedLibrary.FindAllStringSubmatch(memoryMap, -1) {

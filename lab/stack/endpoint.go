@@ -2,9 +2,9 @@ package stack
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
-
-	"github.com/pqlab/pqlab/lab/stack/internal/gotls"
+	"slices"
 )
 
 // Endpoint describes one end of a TLS 1.3 connection.
@@ -57,49 +57,78 @@ type Command struct {
 	Argv, Env []string
 }
 
-// Server returns the command of a server that answers each HTTP request with a
-// page of about 5 kB. It ignores standard input and runs until it is killed.
+// Server returns the command of a server that answers each HTTP request as
+// e.Response says, and writes what that server reads to e.Dir. It is a single
+// process, which ignores standard input and runs until it is killed.
 func (s *Stack) Server(e Endpoint) (Command, error) {
 	g, err := s.checkEndpoint(e)
 	if err != nil {
 		return Command{}, err
 	}
-	c := e.Credentials
-	if c.Cert == "" || c.Key == "" {
-		return Command{}, errors.New("a server needs a certificate and its key")
+	if err := s.checkServer(e); err != nil {
+		return Command{}, err
 	}
-	if s.openssl == nil {
-		return goCommand(gotls.Server{Addr: e.Addr, Group: g.id, Cert: c.Cert, Key: c.Key, Intermediates: c.Intermediates}.Argv())
+	return s.server(e, g)
+}
+
+func (s *Stack) server(e Endpoint, g group) (Command, error) {
+	switch {
+	case s.openssl == nil:
+		return goServer(e, g)
+	case s.nginx != nil:
+		return s.nginxServer(e, g)
 	}
-	args := []string{"-accept", e.Addr.String(), "-www", "-tls1_3", "-groups", s.openssl.groupSpelling(g), "-cert", c.Cert, "-key", c.Key}
-	if c.Intermediates != "" {
-		args = append(args, "-cert_chain", c.Intermediates)
-	}
-	args = append(append(args, "-no-CAfile"), s.openssl.noCAFolders()...)
-	return s.openssl.command("s_server", args...), nil
+	return s.openssl.server(e, g)
 }
 
 // Client returns the command of a client that sends its standard input and
-// writes only the response to standard output. On failure it exits non-zero,
-// with the reason on standard error.
+// writes only the response to standard output. With NoRequest its input must be
+// empty, and it closes after the handshake. On failure it exits non-zero, with
+// the reason on standard error.
 func (s *Stack) Client(e Endpoint) (Command, error) {
 	g, root, err := s.checkClient(e)
 	if err != nil {
 		return Command{}, err
 	}
+	if e.Session != "" && e.Session != Fresh {
+		return Command{}, &UnsupportedError{Reason: "a client that is started for each request has no " + e.Session + " session", Remedy: "use client: persistent"}
+	}
+	return s.client(e, g, root)
+}
+
+func (s *Stack) client(e Endpoint, g group, root string) (Command, error) {
 	if s.openssl == nil {
-		return goCommand(gotls.Client{Addr: e.Addr, Group: g.id, ServerName: serverName, Root: root, KeyLog: e.KeyLog}.Argv())
+		return goClient(e, g, root)
 	}
-	args := []string{"-connect", e.Addr.String(), "-servername", serverName, "-quiet", "-verify_quiet", "-tls1_3", "-groups", s.openssl.groupSpelling(g)}
-	if e.Verify {
-		// The certificates are seconds old, so a step of the clock could fail a run.
-		args = append(args, "-verify_return_error", "-verify_hostname", serverName, "-no_check_time", "-CAfile", root)
-		args = append(args, s.openssl.noCAFolders()...)
+	return s.openssl.client(e, g, root), nil
+}
+
+// HTTPRequest returns what a client must send to this stack's Server.
+func (s *Stack) HTTPRequest(e Endpoint) string {
+	if e.Response == NoRequest {
+		return ""
 	}
-	if e.KeyLog != "" {
-		args = append(args, "-keylogfile", e.KeyLog)
+	path, closing := "/", "Connection: close\r\n"
+	if e.Response > 0 && s.openssl != nil && s.nginx == nil {
+		path += payloadFile
 	}
-	return s.openssl.command("s_client", args...), nil
+	if e.Session == KeptAlive {
+		closing = ""
+	}
+	return "GET " + path + " HTTP/1.1\r\nHost: " + serverName + "\r\n" + closing + "\r\n"
+}
+
+func (s *Stack) checkServer(e Endpoint) error {
+	if err := s.checkSession(e.Session); err != nil {
+		return err
+	}
+	if e.Credentials.Cert == "" || e.Credentials.Key == "" {
+		return errors.New("a server needs a certificate and its key")
+	}
+	if e.isMutual() && e.Mutual.Root == "" {
+		return errors.New("a server that demands a client certificate needs its root")
+	}
+	return nil
 }
 
 // checkClient also returns the root to trust, which is empty without Verify.
@@ -121,17 +150,20 @@ func (s *Stack) checkEndpoint(e Endpoint) (group, error) {
 	if err := s.checkGroup(g); err != nil {
 		return g, err
 	}
-	if !e.Addr.IsValid() {
+	if e.Compression {
+		if err := s.checkCompression(); err != nil {
+			return g, err
+		}
+	}
+	switch {
+	case !e.Addr.IsValid():
 		return g, errors.New("an endpoint needs an address")
+	case e.Response < NoRequest:
+		return g, fmt.Errorf("a response cannot have %d bytes", e.Response)
+	case !slices.Contains([]string{"", Fresh, Resumed, ZeroRTT, KeptAlive}, e.Session):
+		return g, fmt.Errorf("unknown session %q; use %s, %s, %s or %s", e.Session, Fresh, Resumed, ZeroRTT, KeptAlive)
 	}
 	return g, nil
-}
-
-func (o *openssl) noCAFolders() []string {
-	if o.atLeast(3) {
-		return []string{"-no-CApath", "-no-CAstore"}
-	}
-	return []string{"-no-CApath"}
 }
 
 func goCommand(argv []string, err error) (Command, error) {

@@ -33,12 +33,21 @@ func serve(t *testing.T, s *stack.Stack, group string, chain ...string) stack.En
 	if err != nil {
 		t.Fatal(err)
 	}
+	return listen(t, s, stack.Endpoint{Group: group, Credentials: credentials})
+}
+
+func unusedPort() netip.AddrPort {
 	probe := must(net.Listen("tcp", "127.0.0.1:0"))
 	_ = probe.Close()
-	e := stack.Endpoint{
-		Addr: netip.MustParseAddrPort(probe.Addr().String()), Group: group, Credentials: credentials,
-		KeyLog: filepath.Join(t.TempDir(), "keys"), Verify: true,
-	}
+	return netip.MustParseAddrPort(probe.Addr().String())
+}
+
+// listen completes an endpoint and starts its server.
+func listen(t *testing.T, s *stack.Stack, e stack.Endpoint) stack.Endpoint {
+	t.Helper()
+	// The folder's name would break a configuration file that held it.
+	e.Addr, e.Dir = unusedPort(), filepath.Join(t.TempDir(), `a "$b; c`)
+	e.KeyLog, e.Verify = filepath.Join(t.TempDir(), "keys"), true
 	command := must(s.Server(e))
 	server := exec.CommandContext(t.Context(), command.Argv[0], command.Argv[1:]...)
 	var stdout, stderr bytes.Buffer
@@ -64,11 +73,14 @@ func serve(t *testing.T, s *stack.Stack, group string, chain ...string) stack.En
 }
 
 func request(t *testing.T, s *stack.Stack, e stack.Endpoint) (string, error) {
-	command := must(s.Client(e))
+	return send(t, must(s.Client(e)), s.HTTPRequest(e))
+}
+
+func send(t *testing.T, command stack.Command, input string) (string, error) {
 	client := exec.CommandContext(t.Context(), command.Argv[0], command.Argv[1:]...)
 	var stderr bytes.Buffer
 	client.Env, client.Stderr = command.Env, &stderr
-	client.Stdin = strings.NewReader("GET / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+	client.Stdin = strings.NewReader(input)
 	out, err := client.Output()
 	if err != nil {
 		err = fmt.Errorf("%w: %s", err, &stderr)

@@ -20,12 +20,13 @@ import (
 
 var (
 	// noSuchPackage matches how the clients say that a version does not exist.
-	noSuchPackage = regexp.MustCompile(`openssl.* does not exist|nothing provides requested openssl|PackagesNotFound`)
+	noSuchPackage = regexp.MustCompile(`(openssl|nginx).* does not exist|nothing provides requested (openssl|nginx)|PackagesNotFound`)
+	unsolvable    = regexp.MustCompile(`Could not solve|Unsatisfiable`)
 	// rootCause matches the line worth showing. The clients end with general advice.
 	rootCause = regexp.MustCompile(`(?:Download error|Conda\w*Error).*`)
 )
 
-// Install gets an OpenSSL release from conda-forge unless it is already here,
+// Install gets nginx or an OpenSSL release from conda-forge unless it is here,
 // and writes a line of progress to log. For a +oqs name it installs the release
 // alone, and returns a *MissingError if there is no provider to go with it.
 func Install(ctx context.Context, name string, log io.Writer) (*Stack, error) {
@@ -35,7 +36,7 @@ func Install(ctx context.Context, name string, log io.Writer) (*Stack, error) {
 	}
 	found, err := Find(name)
 	base := strings.TrimSuffix(name, oqsSuffix)
-	if err == nil || release(base) == "" {
+	if err == nil || condaPackages(base) == nil {
 		return found, err
 	}
 	if log == nil {
@@ -82,6 +83,9 @@ func installRelease(ctx context.Context, name string, log io.Writer) error {
 	}
 	fmt.Fprintf(log, "Installing %s from conda-forge with %s into %s\n", name, client, prefix)
 	saved := record{OpenSSL: filepath.Join(prefix, "bin", "openssl"), Installed: true}
+	if isNginx(name) {
+		saved.Nginx = filepath.Join(prefix, "sbin", "nginx") // bin/nginx is a script that sets its own prefix
+	}
 	if err = runConda(ctx, client, prefix, name, lock); err == nil {
 		_, err = resolve(name, saved)
 	}
@@ -93,8 +97,9 @@ func installRelease(ctx context.Context, name string, log io.Writer) error {
 }
 
 func runConda(ctx context.Context, client, prefix, name string, lock *os.File) error {
-	cmd := exec.CommandContext(ctx, client, "create", "--yes", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "openssl=="+release(name))
+	args := []string{"create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	cmd := exec.CommandContext(ctx, client, append(args, condaPackages(name)...)...)
+	program, _, _ := strings.Cut(name, "-")
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.Dir = filepath.Dir(prefix)
@@ -110,8 +115,10 @@ func runConda(ctx context.Context, client, prefix, name string, lock *os.File) e
 		return &MissingError{
 			Name:   name,
 			Reason: "conda-forge has no such release for this machine",
-			Remedy: fmt.Sprintf("see `%s search -c conda-forge openssl`, or register your own build with `pqlab stack add %s --openssl PATH`", filepath.Base(client), name),
+			Remedy: fmt.Sprintf("see `%s search -c conda-forge %s`%s", filepath.Base(client), program, orOwnBuild(name)),
 		}
+	case isNginx(name) && unsolvable.Match(output.Bytes()):
+		return &MissingError{Name: name, Reason: "conda-forge has no build of it for OpenSSL 3.5 or later", Remedy: "use the stack nginx, which takes the latest"}
 	default:
 		said := cmp.Or(rootCause.FindString(output.String()), output.String())
 		return fmt.Errorf("install %s: %s failed (%w); check that it can reach conda-forge, then try again", name, client, withOutput(err, said))

@@ -115,6 +115,24 @@ func TestDamagedInstallIsRepaired(t *testing.T) {
 	}
 }
 
+func TestNginxMustBeTheNamedOneOnItsOwnOpenSSL(t *testing.T) {
+	for said, want := range map[string]string{
+		"nginx/1.2.3\nbuilt with OpenSSL 3.5.0 x (running with OpenSSL 3.9.9 y)": "",
+		"nginx/1.2.3\nbuilt with OpenSSL 3.9.9 x (running with OpenSSL 3.0.2 y)": "is 3.0.2, not 3.9.9",
+		"nginx/1.2.4\nbuilt with OpenSSL 3.9.9":                                  "1.2.4, not 1.2.3",
+	} {
+		store := isolate(t)
+		fakeConda(t, `mkdir "$4/sbin" && cp `+writeScript(t, "echo 'nginx version: "+said+"' >&2")+` "$4/sbin/nginx"`)
+		_, err := Install(t.Context(), "nginx-1.2.3", io.Discard)
+		if (err == nil) != (want == "") || err != nil && !isError[*MissingError](err, want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		if calls, _ := os.ReadFile(filepath.Join(store, "calls")); !strings.Contains(string(calls), "nginx==1.2.3 openssl>=3.5") {
+			t.Errorf("the client was called with %s", calls)
+		}
+	}
+}
+
 func TestMissingProviderIsNotInstallable(t *testing.T) {
 	isolate(t)
 	fakeConda(t, "")
@@ -146,6 +164,7 @@ func TestRefusedAddKeepsTheEarlierStack(t *testing.T) {
 		{"mine", "", "", "--openssl PATH"},
 		{"openssl-3.5.0", good, "", "3.9.9, not 3.5.0"},
 		{fakeRelease, good, good, "call it openssl-3.9.9+oqs"},
+		{"nginx", good, "", "stack install nginx"},
 		{"system", good, "", "built in"},
 	} {
 		if _, err := Add(t.Context(), c.name, c.program, c.provider); !isError[*MissingError](err, c.want) {

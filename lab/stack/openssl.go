@@ -23,6 +23,7 @@ type openssl struct {
 	libraryDir string // set for a build that cannot find its own libraries
 	version    string
 	modulesDir string
+	compresses bool     // it can compress certificates
 	provider   provider // zero without oqs-provider
 }
 
@@ -32,6 +33,7 @@ var (
 	versionLine    = regexp.MustCompile(`(?m)^OpenSSL (\d+\.\d+\.\d+\S*)`)
 	libraryVersion = regexp.MustCompile(`\(Library: OpenSSL (\S+)`)
 	modulesLine    = regexp.MustCompile(`(?m)^MODULESDIR: "(.*)"`)
+	compressorFlag = regexp.MustCompile(`(?m)^compiler:.* -D(ZLIB|BROTLI|ZSTD)\b`)
 	digits         = regexp.MustCompile(`\d+`)
 )
 
@@ -61,6 +63,7 @@ func inspect(path string) (*openssl, error) {
 	if !o.atLeast(1, 1, 1) {
 		return nil, fmt.Errorf("%s is OpenSSL %s, and TLS 1.3 needs 1.1.1 or later", path, o.version)
 	}
+	o.compresses = o.atLeast(3, 2) && compressorFlag.MatchString(out)
 	// The library does the work, so results would carry the wrong version.
 	if library := submatch(libraryVersion, out); library != "" && library != o.version {
 		return nil, fmt.Errorf("%s is OpenSSL %s but loads the libraries of %s", path, o.version, library)
@@ -94,9 +97,11 @@ func submatch(pattern *regexp.Regexp, text string) string {
 	return ""
 }
 
-func (o *openssl) atLeast(version ...int) bool {
+func (o *openssl) atLeast(version ...int) bool { return atLeast(o.version, version...) }
+
+func atLeast(have string, version ...int) bool {
 	var own []int
-	for _, field := range digits.FindAllString(o.version, 3) {
+	for _, field := range digits.FindAllString(have, 3) {
 		n, _ := strconv.Atoi(field)
 		own = append(own, n)
 	}
@@ -110,12 +115,16 @@ func (o *openssl) command(subcommand string, args ...string) Command {
 	if o.provider.path != "" {
 		argv = append(argv, "-provider", o.provider.path, "-provider", "default")
 	}
+	return Command{Argv: append(argv, args...), Env: o.environment()}
+}
+
+func (o *openssl) environment() []string {
 	// An empty configuration keeps the host's crypto policy out of the results.
 	env := []string{"LC_ALL=C", "OPENSSL_CONF=" + os.DevNull}
 	if o.libraryDir != "" {
 		env = append(env, "LD_LIBRARY_PATH="+o.libraryDir)
 	}
-	return Command{Argv: append(argv, args...), Env: env}
+	return env
 }
 
 // query runs a subcommand that should answer at once.

@@ -12,10 +12,12 @@ import (
 )
 
 // Stack is one TLS implementation: an OpenSSL binary, perhaps with
-// oqs-provider, or the crypto/tls inside pqlab. It is safe for concurrent use.
+// oqs-provider or nginx, or the crypto/tls inside pqlab. It is safe for
+// concurrent use.
 type Stack struct {
 	Name    string
 	openssl *openssl // nil for the go stack
+	nginx   *nginx   // if set, it serves in place of s_server
 
 	// found holds the answer of files, which takes a process to find.
 	found struct {
@@ -70,7 +72,13 @@ func resolve(name string, saved record) (*Stack, error) {
 			return nil, err
 		}
 	}
-	return &Stack{Name: name, openssl: binary}, nil
+	found := &Stack{Name: name, openssl: binary}
+	if saved.Nginx != "" {
+		if found.nginx, err = inspectNginx(name, saved.Nginx, binary); err != nil {
+			return nil, installable(name, "its installation is damaged: "+err.Error())
+		}
+	}
+	return found, nil
 }
 
 func findBinary(name, base string, saved record) (*openssl, error) {
@@ -106,7 +114,7 @@ func findBinary(name, base string, saved record) (*openssl, error) {
 }
 
 func absent(name string) *MissingError {
-	if release(name) != "" {
+	if condaPackages(name) != nil {
 		return installable(name, "not installed")
 	}
 	return &MissingError{
@@ -119,10 +127,18 @@ func absent(name string) *MissingError {
 func installable(name, reason string) *MissingError {
 	remedy := fmt.Sprintf("run `pqlab stack install %s`", name)
 	if _, ok := CondaClient(); !ok {
-		remedy = fmt.Sprintf("install micromamba, mamba or conda and %s, or register your own build with `pqlab stack add %s --openssl PATH`", remedy, name)
+		remedy = "install micromamba, mamba or conda and " + remedy + orOwnBuild(name)
 		return &MissingError{Name: name, Reason: reason, Remedy: remedy}
 	}
 	return &MissingError{Name: name, Reason: reason, Remedy: remedy, Installable: true}
+}
+
+// orOwnBuild ends a remedy with the other way to get a release, if there is one.
+func orOwnBuild(name string) string {
+	if isNginx(name) {
+		return ""
+	}
+	return fmt.Sprintf(", or register your own build with `pqlab stack add %s --openssl PATH`", name)
 }
 
 // List returns the names that Find resolves on this machine, in order.

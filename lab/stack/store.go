@@ -24,6 +24,7 @@ const (
 type record struct {
 	OpenSSL  string `json:"openssl,omitempty"`
 	Provider string `json:"provider,omitempty"`
+	Nginx    string `json:"nginx,omitempty"`
 	// Installed is true when pqlab made the files, and so may make them again.
 	Installed bool `json:"installed,omitempty"`
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/pqlab/pqlab/lab/stack/internal/gotls"
 )
 
-// UnsupportedError says that a stack is known not to do an algorithm.
+// UnsupportedError says that a stack is known not to do something.
 type UnsupportedError struct {
 	Reason, Remedy string
 }
@@ -49,8 +49,10 @@ func (s *Stack) checkGroup(g group) error {
 // checkKeyType checks one link of a chain. Only the leaf's key signs in TLS.
 func (s *Stack) checkKeyType(k keyType, leaf bool) error {
 	switch o := s.openssl; {
-	case leaf && k.family == familySLHDSA && (o == nil || !o.atLeast(4, 1)):
-		return s.lacks("TLS signature scheme for "+k.name+", so it cannot serve a leaf with that key", fmt.Sprintf(useSLHDSAIssuer, k.name))
+	case leaf && k.family == familySLHDSA && (o == nil || !o.hasNativePQ()):
+		return s.lacks(k.name+" certificates, and no TLS signature scheme for them", fmt.Sprintf(useSLHDSAIssuer, k.name))
+	case leaf && k.family == familySLHDSA && !o.atLeast(4, 1):
+		return s.lacks("TLS signature scheme for "+k.name+", so it cannot serve a leaf with that key (key generation and X.509 work, TLS does not)", fmt.Sprintf(useSLHDSAIssuer, k.name))
 	case o == nil:
 		if !gotls.HasKeyType(k.name) {
 			return s.lacks(k.name+" certificates", useNative)
@@ -66,6 +68,33 @@ func (s *Stack) checkKeyType(k keyType, leaf bool) error {
 	return nil
 }
 
+// checkSession checks what the stack's server must do for a kind of session.
+func (s *Stack) checkSession(session string) error {
+	if s.openssl == nil || s.nginx != nil || (session != ZeroRTT && session != KeptAlive) {
+		return nil
+	}
+	reason := "accepts no 0-RTT data while it serves HTTP"
+	if session == KeptAlive {
+		reason = "closes the connection after each response"
+	}
+	return &UnsupportedError{Reason: "the s_server of stack " + s.Name + " " + reason, Remedy: "use stack: nginx"}
+}
+
+func (s *Stack) checkCompression() error {
+	const remedy = "register OpenSSL 3.2 or later built with zlib, brotli or zstd, using `pqlab stack add NAME --openssl PATH`"
+	switch o := s.openssl; {
+	case o == nil:
+		return s.lacks("certificate compression", remedy)
+	case !o.atLeast(3, 2):
+		return s.lacks("certificate compression, which came with OpenSSL 3.2", remedy)
+	case !o.compresses:
+		return s.lacks("certificate compression: like conda-forge's builds, it has no compression library", remedy)
+	case s.nginx != nil && !atLeast(s.nginx.version, 1, 29, 1):
+		return s.lacks("certificate compression, which came with nginx 1.29.1", "use a later nginx")
+	}
+	return nil
+}
+
 // groupSpelling is the name that this OpenSSL knows a group by.
 func (o *openssl) groupSpelling(g group) string {
 	if strings.HasPrefix(g.name, "MLKEM") && !o.hasNativePQ() {
@@ -74,15 +103,40 @@ func (o *openssl) groupSpelling(g group) string {
 	return g.name
 }
 
-// newKeyArgs are the options with which `openssl req` makes a key.
-func (o *openssl) newKeyArgs(k keyType) []string {
+// keyAlgorithm is the name of the algorithm that makes a group's keys.
+func (o *openssl) keyAlgorithm(g group) string {
+	switch {
+	case strings.HasPrefix(g.name, "P-"):
+		return "EC"
+	case strings.HasPrefix(g.name, "ffdhe"):
+		return "DH"
+	case strings.HasPrefix(g.name, "MLKEM") && o.hasNativePQ():
+		return "ML-KEM-" + strings.TrimPrefix(g.name, "MLKEM")
+	}
+	return o.groupSpelling(g)
+}
+
+// signatureAlgorithm is the name of the algorithm that makes a certificate's key.
+func (o *openssl) signatureAlgorithm(k keyType) string {
 	switch {
 	case k.family == familyRSA:
-		return []string{"-newkey", "rsa:" + k.parameter}
+		return "RSA"
 	case k.family == familyECDSA:
-		return []string{"-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:" + k.parameter}
-	case k.family == familyMLDSA && !o.hasNativePQ():
-		return []string{"-newkey", k.name}
+		return "EC"
+	case k.family != familyEdDSA && !o.hasNativePQ():
+		return fold(k.name)
 	}
-	return []string{"-newkey", k.parameter}
+	return k.parameter
+}
+
+// newKeyArgs are the options with which `openssl req` makes a key.
+func (o *openssl) newKeyArgs(k keyType) []string {
+	switch k.family {
+	case familyRSA:
+		return []string{"-newkey", "rsa:" + k.parameter}
+	case familyECDSA:
+		return []string{"-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:" + k.parameter}
+	default:
+		return []string{"-newkey", o.signatureAlgorithm(k)}
+	}
 }

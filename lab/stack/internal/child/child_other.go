@@ -21,3 +21,8 @@ func AsUser(*exec.Cmd, invoker.User) {}
 func Lock(context.Context, string, func()) (*os.File, error) {
 	return nil, errors.New("stacks are installed only on Linux, where the lab runs")
 }
+
+// ArgvIn fails for the same reason.
+func ArgvIn(string, []string) ([]string, error) {
+	return nil, errors.New("this server runs only on Linux, where the lab runs")
+}
