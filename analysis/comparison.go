@@ -2,19 +2,25 @@ package analysis
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/internal/usual"
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
 // methodAxes say how a condition was measured. Archives may differ in them and
 // still be compared, since that is often the question.
-var methodAxes = []string{"host", "link", "layout", "isolate", "verify", "stack"}
+var methodAxes = []string{"host", "link", "layout", "isolate", "verify", "stack", "client_cpus", "server_cpus"}
 
 // absentMeans is the condition of an archive that does not have the axis.
-var absentMeans = map[string]string{"drop": "none", "initcwnd": "10", "concurrency": "1", "icmp": "on", "session": "fresh", "client": "s_client"}
+var absentMeans = func() map[string]string {
+	means := maps.Clone(usual.Values)
+	means["client"] = "s_client"
+	return means
+}()
 
 // matchedIfKnown are axes that an archive may leave unrecorded, as the paper's does its loopback's MTU.
 var matchedIfKnown = append([]string{"mtu"}, tlsAxes...)

@@ -93,7 +93,7 @@ func (p *profile) observe(b *archive.Batch, r *archive.Request, class string) {
 			continue
 		}
 		addTo(p.losses, lossKey{wait.Cause, wait.Message, wait.Recovery}, 1, wait.Cost)
-		if b.Link == loggingLink && wait.Packet != "" && wait.Cause != capture.CauseACKLost && wait.Cause != capture.CauseMTUBlackHole {
+		if logsDrops(b) && wait.Packet != "" && wait.Cause != capture.CauseACKLost && wait.Cause != capture.CauseMTUBlackHole {
 			p.blamed++
 			if slices.ContainsFunc(r.Drops, func(d archive.Drop) bool { return d.Packet == wait.Packet }) {
 				p.borneOut++
@@ -109,10 +109,16 @@ func (p *profile) sawSYNLoss(b *archive.Batch, r *archive.Request) (seen, lost b
 	if r.LinkPackets == archive.Known(0) {
 		return false, false // the client failed before it had a SYN to lose
 	}
-	if b.Link == loggingLink {
+	if logsDrops(b) {
 		return true, loggedSYNLoss(r)
 	}
 	return r.Cause != "" && p.on("layout") != "direct", slices.ContainsFunc(r.Waits, func(w archive.Wait) bool { return isSYNCause(w.Cause) })
+}
+
+// logsDrops reports whether a batch's requests each list their lost packets.
+// Under load they share the link, and do only if they have its counts too.
+func logsDrops(b *archive.Batch) bool {
+	return b.Link == loggingLink && (b.Load == nil || len(b.Requests) > 0 && b.Requests[0].LinkPackets.Known)
 }
 
 func loggedSYNLoss(r *archive.Request) bool {

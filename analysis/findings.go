@@ -25,6 +25,16 @@ func (s *Study) findingsTable() *table.Table {
 		}
 	}
 	setting, scope := s.mainSetting()
+	_, others := s.experimentFindings()
+	if !s.lossy() && len(others) > 0 {
+		for _, finding := range others {
+			say(finding)
+		}
+		// An experiment's own axis splits the settings, and one of them is no summary.
+		if others = nil; scope != "" {
+			setting, scope = nil, ""
+		}
+	}
 	say(s.extentFinding(), scope, poolFinding(setting))
 	if len(setting) > 0 {
 		say(s.tailFinding(setting), s.repeatFinding(setting))
@@ -32,6 +42,7 @@ func (s *Study) findingsTable() *table.Table {
 		say(causeFinding(setting), standingWaitFinding(setting))
 		say(s.configurationFindings(setting)...)
 	}
+	say(others...)
 	say(s.archiveFindings()...)
 	// Distrust goes with the other warnings.
 	if trust := s.guardValidity(); trust.measured && !trust.warn {

@@ -31,6 +31,10 @@ var checks = []struct {
 		func(p *profile, _ float64) bool { return p.tapMissed > 0 }},
 	{"server-restarted", "the server did not come free after a request, and was restarted.",
 		func(p *profile, _ float64) bool { return p.restarts > 0 }},
+	{"unconfirmed", "the packets of a success do not show the session or feature that was asked for; see unconfirmed in the requests table.",
+		func(p *profile, _ float64) bool { return p.unconfirmed > 0 }},
+	{"generator-limited", "the load generator was the bottleneck, so the row does not show the server's limit; the load table says why.",
+		func(p *profile, _ float64) bool { return p.load.Generator != "" }},
 	{flagPooledLinks.Name, flagPooledLinks.Meaning,
 		func(p *profile, _ float64) bool { return len(p.links) > 1 }},
 	{flagPooledHosts.Name, flagPooledHosts.Meaning,
@@ -43,9 +47,13 @@ var checks = []struct {
 	{"rtt-mismatch", "the round trip on the wire differs from rtt_ms; see wire_rtt_ms.",
 		func(p *profile, alpha float64) bool {
 			asked := p.asked("rtt_ms")
-			return !math.IsNaN(asked) && stats.MedianDisagrees(p.wireRTT, asked, rttToleranceMS+rttToleranceShare*asked, alpha)
+			return !math.IsNaN(asked) && p.showsRTT() && stats.MedianDisagrees(p.wireRTT, asked, rttToleranceMS+rttToleranceShare*asked, alpha)
 		}},
 }
+
+// showsRTT is false where the wire's round trip is not the link's: a load queues
+// packets, and a kept connection has no handshake to time.
+func (p *profile) showsRTT() bool { return len(p.wireRTT) > 0 && !p.loaded() && !p.keptAlive() }
 
 // judge runs the tests whose error rate is shared among all profiles.
 func (s *Study) judge() {

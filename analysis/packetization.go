@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/stats"
@@ -11,7 +13,7 @@ import (
 )
 
 // timingAxes change when a clean request's segments are sent, but not what they hold.
-var timingAxes = []string{"rtt_ms", "loss_pct", "repeat", "host", "link", "layout", "initcwnd", "isolate", "verify", "drop", "concurrency"}
+var timingAxes = []string{"rtt_ms", "loss_pct", "repeat", "host", "link", "layout", "initcwnd", "isolate", "verify", "drop", "workers", "rate", "client_cpus", "server_cpus"}
 
 var flagSegmentsVary = table.Flag{Name: "segments-vary", Meaning: "the profiles of this row differ in their usual segment count; the profiles table has each."}
 
@@ -40,6 +42,29 @@ func (s *Study) packetizationTable() *table.Table {
 	}
 	return t.finish("Each value is the commonest among successes with no retransmission. Segments are counted over the whole connection, " +
 		"with any HTTP response; the paper's captures carried none. The flight runs from ServerHello to Finished, with record headers.")
+}
+
+// packetizationFinding is for handshakes alone, at several MTUs.
+func (s *Study) packetizationFinding() string {
+	profiles := where(s.profiles, func(p *profile) bool { return p.sendsNoRequest() && len(p.payloadSegments) > 0 })
+	setUp := s.lastSeries(profiles, append([]string{"mtu"}, tlsAxes...)...)
+	if len(valuesOn("mtu", setUp)) < 2 {
+		return ""
+	}
+	byMTU := groupBy([]axis{{key: "mtu"}}, setUp)
+	var mtus, clauses []string
+	for _, same := range byMTU {
+		mtus = append(mtus, same[0].on("mtu"))
+	}
+	for _, configuration := range groupBy([]axis{{key: "tls"}}, setUp) {
+		counts := slices.Repeat([]string{"?"}, len(mtus))
+		for _, p := range configuration {
+			segments, _ := stats.Mode(p.payloadSegments)
+			counts[slices.Index(mtus, p.on("mtu"))] = strconv.Itoa(segments)
+		}
+		clauses = append(clauses, strings.Join(counts, "/")+" for "+configuration[0].on("tls"))
+	}
+	return fmt.Sprintf("With no request, at MTU %s, the payload segments from %s were %s.", strings.Join(mtus, "/"), cmp.Or(setUp[0].on("stack"), "the server"), listed(clauses))
 }
 
 func (s *Study) messagesTable() *table.Table {

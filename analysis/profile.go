@@ -17,6 +17,12 @@ const (
 	intervalAlpha = 0.05
 )
 
+// Places in a profile's phases and samples.
+const (
+	phaseStartup = 0
+	phaseTotal   = 4
+)
+
 // profile is what a study keeps of a profile's requests.
 type profile struct {
 	source  *source
@@ -31,7 +37,11 @@ type profile struct {
 
 	// These count the values of clean requests.
 	payloadSegments, clientSegments, flightBytes map[int]int
+	serverBytes                                  map[int]int
 	groups                                       map[string]int
+	// These count the successes by what their packets showed.
+	sessions, features map[string]int
+	unconfirmed        int
 
 	linkPackets, linkDrops int
 	linkLateP99            archive.Optional[float64]
@@ -41,8 +51,13 @@ type profile struct {
 
 	// phases holds the medians of the four parts of the time to first byte, and of the whole request.
 	phases [5]float64
-	median stats.Estimate
-	tail   tail
+	// samples holds their sorted values, for the profiles that timePhases picks.
+	samples [5][]float64
+	// roundTrips is the median time from the first SYN to the first byte, over rtt_ms.
+	roundTrips, startLagP99 float64
+	load                    archive.Load
+	median                  stats.Estimate
+	tail                    tail
 	evidence
 	operations []archive.Operation
 	seconds    float64
@@ -56,6 +71,7 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 	p := &profile{
 		source: from, planned: planned, synLost: archive.Known(0), classes: map[string]int{},
 		payloadSegments: map[int]int{}, clientSegments: map[int]int{}, flightBytes: map[int]int{}, groups: map[string]int{},
+		serverBytes: map[int]int{}, sessions: map[string]int{}, features: map[string]int{}, load: pooledLoad(batches),
 	}
 	for _, b := range batches {
 		p.hosts, p.links = append(p.hosts, from.hosts[b.Run]), append(p.links, b.Link)
@@ -64,7 +80,7 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 		if late := b.LinkLateP99; late.Known && (!p.linkLateP99.Known || late.Value > p.linkLateP99.Value) {
 			p.linkLateP99 = late
 		}
-		if b.Link != loggingLink {
+		if !logsDrops(&b) {
 			p.synLost.Known = false
 		}
 		for i := range b.Requests {
@@ -74,7 +90,8 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 	p.hosts, p.links = distinct(p.hosts), distinct(p.links)
 	slices.Sort(p.ttfb)
 	slices.Sort(p.wireRTT)
-	p.median, p.phases = stats.Median(p.ttfb), phaseMedians(batches)
+	p.median = stats.Median(p.ttfb)
+	p.timePhases(batches)
 	floor := roundTripFloor(p.asked("rtt_ms"))
 	p.evidence, p.guard = newEvidence(batches), newInterference(batches)
 	for i := range batches {
@@ -90,8 +107,11 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 	return p
 }
 
-func phaseMedians(batches []archive.Batch) (medians [5]float64) {
+// timePhases keeps the phases' samples only where a table needs their intervals,
+// since they take five times the memory of the rest.
+func (p *profile) timePhases(batches []archive.Batch) {
 	var times [5][]float64
+	var onWire, lags []float64
 	for _, b := range batches {
 		for i := range b.Requests {
 			r := &b.Requests[i]
@@ -100,12 +120,25 @@ func phaseMedians(batches []archive.Batch) (medians [5]float64) {
 					times[phase] = append(times[phase], ms.Value)
 				}
 			}
+			if r.OK && r.TTFB.Known && r.Startup.Known {
+				onWire = append(onWire, r.TTFB.Value-r.Startup.Value)
+			}
+			if r.StartLag.Known {
+				lags = append(lags, r.StartLag.Value)
+			}
 		}
 	}
 	for phase := range times {
-		medians[phase] = stats.MedianOf(times[phase])
+		p.phases[phase] = stats.MedianOf(times[phase])
 	}
-	return medians
+	if p.calm() || !p.atDefault("response") {
+		p.samples = times
+	}
+	slices.Sort(lags)
+	p.startLagP99, p.roundTrips = stats.Percentile(lags, 0.99), math.NaN()
+	if rtt := p.asked("rtt_ms"); rtt > 0 {
+		p.roundTrips = stats.MedianOf(onWire) / rtt
+	}
 }
 
 // isClean reports whether a request succeeded with nothing sent twice or missed.
@@ -116,22 +149,15 @@ func isClean(r *archive.Request) bool {
 // classified counts the failures and the timed successes: the denominator of a share.
 func (p *profile) classified() int { return p.requests - p.classes[""] }
 
-// timed is false for a profile that holds only packet counts.
-func (p *profile) timed() bool { return p.classified() > 0 }
+// timed is false for a profile that holds only packet counts or connection times.
+func (p *profile) timed() bool { return p.classified() > 0 && !p.sendsNoRequest() }
 
 func (p *profile) succeeded() bool { return len(p.ttfb) > 0 }
 
-// throughput is NaN but for a capacity record, whose duration holds nothing but its requests.
-func (p *profile) throughput() float64 {
-	if p.on("workers") == "" || p.seconds <= 0 {
-		return math.NaN()
-	}
-	return float64(p.requests-p.classes[classFailed]) / p.seconds
-}
-
-// predictedPct is the share that should lose a SYN or SYN-ACK, or NaN where loss is not by chance.
+// predictedPct is the share that should lose a SYN or SYN-ACK, or NaN where loss
+// is not by chance or a request sends no SYN.
 func (p *profile) predictedPct() float64 {
-	if p.dropsChosen() {
+	if p.dropsChosen() || p.keptAlive() {
 		return math.NaN()
 	}
 	return predictedOneSecondPct(p.asked("loss_pct"))
@@ -156,8 +182,18 @@ func (p *profile) add(r *archive.Request) {
 	if r.ServerRestarted {
 		p.restarts++
 	}
+	if r.OK && r.WireSession != "" {
+		p.sessions[r.WireSession]++
+		p.features[r.WireFeatures]++
+	}
+	if r.OK && r.Unconfirmed != "" {
+		p.unconfirmed++
+	}
 	if !isClean(r) {
 		return
+	}
+	if r.ServerBytes.Known {
+		p.serverBytes[r.ServerBytes.Value]++
 	}
 	if r.ClientPayloadSegments.Known {
 		p.clientSegments[r.ClientPayloadSegments.Value]++

@@ -31,7 +31,9 @@ func classCount(name, class string) measure {
 }
 
 func classShare(name, class string) measure {
-	return quantity(name, 2, func(p *profile) float64 { return percent(p.classes[class], p.classified()) })
+	return measure{table.Column{Name: name, Numeric: true, Decimals: 2}, func(p *profile) table.Cell {
+		return floatCell(archive.Optional[float64]{Value: percent(p.classes[class], p.classified()), Known: p.timed()})
+	}}
 }
 
 func phase(name string, index int) measure {
@@ -79,14 +81,14 @@ var profileMeasures = []measure{
 	classShare("sub_second_pct", classSubSecond),
 	classCount("round_trip", classRoundTrip),
 	classShare("round_trip_pct", classRoundTrip),
-	phase("startup_ms", 0),
+	phase("startup_ms", phaseStartup),
 	phase("connect_ms", 1),
 	phase("handshake_ms", 2),
 	phase("response_ms", 3),
 	typical("client_payload_segments", func(p *profile) map[int]int { return p.clientSegments }),
 	quantity("p99_in_one_second_probability", 2, func(p *profile) float64 { return p.tail.inOneSecond }),
 	quantity("requests_to_settle_p99", 0, func(p *profile) float64 { return p.tail.toSettle }),
-	phase("total_ms", 4),
+	phase("total_ms", phaseTotal),
 	quantity("successes_per_second", 1, (*profile).throughput),
 	guardCount("remeasured_batches", func(g interference) int { return g.remeasured }),
 	guardCount("disturbed_requests", func(g interference) int { return g.marked }),
@@ -105,7 +107,7 @@ func (s *Study) tableOfProfiles(axes []axis, measures []measure) *table.Table {
 		for _, m := range measures {
 			cells = append(cells, m.of(p))
 		}
-		t.add(p, slices.Concat(p.distrust, p.tailFlags()), cells...)
+		t.add(p, p.rowFlags(), cells...)
 	}
 	return t.finish(slices.Concat(s.sampleNotes(), s.straddleNotes(), s.gapNotes())...)
 }

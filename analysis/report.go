@@ -32,7 +32,7 @@ func (s *Study) WriteReport(w io.Writer) error {
 	}
 	return report.Write(w, report.Content{
 		Title: strings.Join(names, ", "), Credits: credits, Figures: figures,
-		Table: public.table, Gaps: public.sentences(s.gapNotes()), Replay: public.replay,
+		Table: public.table, Gaps: public.sentences(s.gapNotes()), Replay: public.replay, Leading: s.leadingSections(),
 	})
 }
 

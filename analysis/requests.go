@@ -125,7 +125,7 @@ func (c *cursor) yieldBatch(axes []axis, columns []requestColumn, yield func(tab
 	narrowed.hosts, narrowed.links = []string{c.profile.source.hosts[c.batch.Run]}, []string{c.batch.Link}
 	cells := slices.Grow(axisCells(axes, &narrowed), len(columns))
 	for _, c.request = range c.batch.Requests {
-		if c.request.Drops == nil && c.batch.Link == loggingLink {
+		if c.request.Drops == nil && logsDrops(&c.batch) {
 			c.request.Drops = []archive.Drop{} // known to be none
 		}
 		cells = cells[:len(axes)]

@@ -6,6 +6,7 @@ package analysis
 import (
 	"cmp"
 	"errors"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -38,6 +39,8 @@ type source struct {
 	hosts map[string]string // by run
 	// unmeasured holds the IDs of the profiles with no request.
 	unmeasured []string
+	// leastLoss is the lowest loss_pct in the plan.
+	leastLoss float64
 }
 
 // Load reads archives profile by profile, and keeps a few figures of each.
@@ -62,7 +65,12 @@ func (s *Study) load(dir string) error {
 	if err != nil {
 		return err
 	}
-	from := &source{Archive: a, hosts: map[string]string{}}
+	from := &source{Archive: a, hosts: map[string]string{}, leastLoss: math.Inf(1)}
+	for _, planned := range a.Manifest.Profiles {
+		if loss := (&profile{planned: planned}).asked("loss_pct"); loss < from.leastLoss {
+			from.leastLoss = loss
+		}
+	}
 	for _, run := range a.Runs {
 		from.hosts[run.ID] = run.Host.Name
 	}

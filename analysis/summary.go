@@ -1,37 +1,96 @@
 package analysis
 
 import (
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/table"
 )
 
-// summaryColumns picks from the profiles table, under headings narrow enough
-// for the paper's grid to fit a terminal.
-var summaryColumns = []struct{ name, heading string }{
-	{"requests", "n"},
-	{"p50_ms", "p50\nms"},
-	{"p95_ms", "p95\nms"},
-	{"p99_ms", "p99\nms"},
-	{"failures", "failed"},
-	{"one_second_pct", "~1 s\n%"},
-	{"one_second_predicted_pct", "pred.\n%"},
-}
-
 var axisHeadings = map[string]string{"rtt_ms": "rtt\nms", "loss_pct": "loss\n%", "repeat": "rep"}
 
-func (s *Study) summaryTable() *table.Table {
-	var measures []measure
-	for _, column := range summaryColumns {
-		m := profileMeasures[slices.IndexFunc(profileMeasures, func(m measure) bool { return m.Name == column.name })]
-		m.Heading = column.heading
+// summaryMeasures picks the columns that the data call for, under headings
+// narrow enough for a terminal, and says what they hold.
+func (s *Study) summaryMeasures() (measures []measure, notes []string) {
+	add := func(m measure, heading string) {
+		m.Heading = heading
 		measures = append(measures, m)
+	}
+	pick := func(name, heading string) {
+		add(profileMeasures[slices.IndexFunc(profileMeasures, func(m measure) bool { return m.Name == name })], heading)
+	}
+	some := func(test func(*profile) bool) bool { return slices.ContainsFunc(s.profiles, test) }
+	pick("requests", "n")
+	if some(func(p *profile) bool { return !p.sendsNoRequest() }) {
+		pick("p50_ms", "p50\nms")
+		pick("p95_ms", "p95\nms")
+		pick("p99_ms", "p99\nms")
+		notes = append(notes, "Percentiles are of the time to first byte, over successes.")
+	}
+	if some(func(p *profile) bool { return p.sendsNoRequest() && p.hasTimes() }) {
+		add(quantity("connection_ms", 1, func(p *profile) float64 {
+			if !p.sendsNoRequest() {
+				return math.NaN()
+			}
+			return medianTime(p)
+		}), "conn.\nms")
+		notes = append(notes, "Connection time is the median for a handshake with no request.")
+	}
+	pick("failures", "failed")
+	if s.lossy() && some((*profile).timed) {
+		pick("one_second_pct", "~1 s\n%")
+		pick("one_second_predicted_pct", "pred.\n%")
+		if some(func(p *profile) bool { return !math.IsNaN(p.predictedPct()) }) {
+			notes = append(notes, "The share delayed by about 1 s stands beside its prediction, 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p.")
+		}
+	}
+	if some((*profile).loaded) {
+		pick("successes_per_second", "ok\n/s")
+	}
+	if some(func(p *profile) bool { return p.load.Saturated != "" }) {
+		add(quantity("client_cores", 2, func(p *profile) float64 { return p.load.ClientCores }), "client\ncores")
+		add(quantity("server_cores", 2, func(p *profile) float64 { return p.load.ServerCores }), "server\ncores")
+		add(measure{table.Column{Name: "saturated"}, func(p *profile) table.Cell { return table.Text(p.load.Saturated) }}, "")
+	}
+	if s.payloadProfiles() != nil {
+		pick("total_ms", "total\np50 ms")
+	}
+	if s.chainProfiles() != nil {
+		pick("server_flight_bytes", "flight\nbytes")
+		add(quantity("round_trips", 1, func(p *profile) float64 { return p.roundTrips }), "round\ntrips")
+		notes = append(notes, "Round trips run from the first SYN to the first byte, and include the hosts' own work.")
+	}
+	// Operations and segments are an experiment each, and a terminal has room for one.
+	if medians := s.handshakeOperations(); len(medians) > 0 && !s.lossy() {
+		for _, name := range operationNames {
+			add(quantity(name+"_us", 0, func(p *profile) float64 {
+				if micros, timed := medians[p][name]; timed {
+					return micros
+				}
+				return math.NaN()
+			}), name+"\nµs")
+		}
+		notes = append(notes, "Operations are the medians of `openssl speed` for the row's group and certificate; the primitives table has all.")
+	} else if len(s.primitives) == 0 && some(func(p *profile) bool { return p.sendsNoRequest() && len(p.payloadSegments) > 0 }) {
+		pick("client_payload_segments", "client\nsegments")
+		pick("server_payload_segments", "server\nsegments")
+		notes = append(notes, "Segments are those with a payload, on a connection that lost nothing.")
+	} else if len(s.primitives) > 0 {
+		notes = append(notes, "The primitives table has the timings of cryptographic operations.")
+	}
+	return measures, notes
+}
+
+func (s *Study) summaryTable() *table.Table {
+	if !s.Measured() && len(s.primitives) > 0 {
+		return s.primitivesTable()
 	}
 	var varying []axis
 	var common []string
 	for _, a := range s.axes(measureColumns(profileMeasures)) {
 		switch values := valuesOn(a.key, s.profiles); {
+		case allAtDefault(a.key, s.profiles):
 		case len(values) == 1 && values[0] != "":
 			common = append(common, a.Name+"="+values[0])
 		case len(values) > 1 && !slices.ContainsFunc(varying, func(shown axis) bool { return s.implies(shown, a) }):
@@ -39,6 +98,7 @@ func (s *Study) summaryTable() *table.Table {
 			varying = append(varying, a)
 		}
 	}
+	measures, notes := s.summaryMeasures()
 	t := s.tableOfProfiles(varying, measures)
 	if trust := s.guardValidity(); trust.measured {
 		t.Notes = slices.Insert(t.Notes, 0, trust.detail)
@@ -46,12 +106,8 @@ func (s *Study) summaryTable() *table.Table {
 	if len(common) > 0 {
 		t.Notes = slices.Insert(t.Notes, 0, "Every row: "+strings.Join(common, ", ")+".")
 	}
-	if s.Measured() {
-		note := "Percentiles are of the time to first byte, over successes."
-		if slices.ContainsFunc(s.profiles, func(p *profile) bool { return !p.dropsChosen() }) {
-			note += " The share delayed by about 1 s stands beside its prediction, 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p."
-		}
-		t.Notes = slices.Insert(t.Notes, 0, note)
+	if s.Measured() && len(notes) > 0 {
+		t.Notes = slices.Insert(t.Notes, 0, strings.Join(notes, " "))
 	}
 	return t
 }

@@ -33,7 +33,7 @@ const (
 )
 
 var flagTimingBlind = table.Flag{Name: "timing-unclear",
-	Meaning: "there is no verdict, because the round trip is too long or the median too unsteady for timing to single out a lost SYN."}
+	Meaning: "there is no verdict, because the round trip is too long, or the median too unsteady or under load, for timing to single out a lost SYN."}
 
 // synTest holds some profiles of one loss rate against 1-(1-p)^2.
 type synTest struct {
@@ -89,9 +89,10 @@ func (t synTest) decide(alpha float64) string {
 }
 
 // timingUnclear reports whether the 1 s class is no stand-in for a lost SYN.
-// Once the median is itself delayed, a second's wait falls short of the class.
+// Once the median is itself delayed, a second's wait falls short of the class,
+// and under load a queue can pass for one.
 func (p *profile) timingUnclear() bool {
-	return p.asked("rtt_ms") > longestTimedRTTMS || p.median.Value-p.percentile(0.05) > 1000-oneSecondMS
+	return p.loaded() || p.asked("rtt_ms") > longestTimedRTTMS || p.median.Value-p.percentile(0.05) > 1000-oneSecondMS
 }
 
 func (t synTest) observed() stats.Estimate {
@@ -121,6 +122,9 @@ func (s *Study) synTable() *table.Table {
 	}
 	if slices.ContainsFunc(s.profiles, (*profile).dropsChosen) {
 		notes = append(notes, "Profiles with a chosen drop are not tested, since their losses are not chance.")
+	}
+	if slices.ContainsFunc(s.profiles, (*profile).keptAlive) {
+		notes = append(notes, "Kept-alive profiles are not tested, since their requests send no SYN.")
 	}
 	return t.finish(notes...)
 }

@@ -28,7 +28,8 @@ func (p *profile) estimateTail() tail {
 	t := tail{inOneSecond: stats.PercentileInTail(n, 0.99, predicted), toSettle: math.NaN()}
 	t.Value = p.percentile(0.99)
 	t.Low, t.High = stats.PercentileInterval(p.ttfb, 0.99, intervalAlpha)
-	if n == 0 {
+	// A queue spreads times evenly, so the borders of the classes mean nothing to it.
+	if n == 0 || p.loaded() && !(predicted > 0) {
 		return t
 	}
 	high, needed := t.High, 0.0

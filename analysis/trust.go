@@ -12,7 +12,7 @@ import (
 
 // interference is what the guard recorded of the batches that count.
 type interference struct {
-	// batches and requests count those that the guard watched, which leaves out imported ones.
+	// batches and requests count those that the guard watched, which leaves out imported ones and loads.
 	batches, remeasured, distrusted int
 	requests, marked                int
 	runQueueWait, linkLate          histogram
@@ -46,7 +46,7 @@ func newInterference(batches []archive.Batch) interference {
 	found := interference{runQueueWait: histogram{}, linkLate: histogram{}}
 	for _, b := range batches {
 		watched := func(r archive.Request) bool { return r.Disturbed || r.RunQueueWait.Known || r.Stolen.Known }
-		if b.Attempt == 0 && b.Disturbed == "" && !slices.ContainsFunc(b.Requests, watched) {
+		if b.Load != nil || b.Attempt == 0 && b.Disturbed == "" && !slices.ContainsFunc(b.Requests, watched) {
 			continue
 		}
 		found.batches++

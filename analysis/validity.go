@@ -49,7 +49,9 @@ func (s *Study) validities() []validity {
 		{"The plan is complete", true, complete < planned, fmt.Sprintf("All planned requests are there in %d of %s.", complete, profileCount(planned))},
 		{checkSampleSize, len(timed) > 0, bounded < len(timed), fmt.Sprintf("p99 is bounded on both sides in %d of %s.", bounded, profileCount(len(timed)))},
 		s.flagValidity("Loss on the link is as asked", "loss-mismatch", func(p *profile) bool { return p.linkPackets > 0 && !p.dropsChosen() }),
-		s.flagValidity("The round trip on the wire is as asked", "rtt-mismatch", func(p *profile) bool { return len(p.wireRTT) > 0 }),
+		s.flagValidity("The round trip on the wire is as asked", "rtt-mismatch", (*profile).showsRTT),
+		s.flagValidity("Sessions and handshake features are as asked", "unconfirmed", func(p *profile) bool { return len(p.sessions) > 0 || p.unconfirmed > 0 }),
+		s.flagValidity("The load generator kept up", "generator-limited", func(p *profile) bool { return p.load.Saturated != "" }),
 		s.flagValidity("The taps kept every packet", "tap-missed", tapped),
 		s.flagValidity("The server came free after each request", "server-restarted", tapped),
 		s.flagValidity("Each profile ran on one link", "mixed-links", everyProfile),
@@ -82,7 +84,7 @@ func (s *Study) latenessValidity() validity {
 
 func (s *Study) hostValidity() validity {
 	var held, explained int
-	for _, p := range where(s.profiles, func(p *profile) bool { return p.on("layout") != "direct" }) {
+	for _, p := range where(s.profiles, func(p *profile) bool { return p.on("layout") != "direct" && !p.loaded() }) {
 		for key, found := range p.causes {
 			if explained += found.count; key.cause == capture.CauseHost && key.class != classNone {
 				held += found.count

@@ -20,7 +20,12 @@ type Figure struct {
 
 // makers lists the figures in reading order. Each returns nil where the data
 // does not support it.
-var makers = []func(*study) *Figure{tailLatency, delayClasses, lossMap, predictedTail, packetization, distribution, heatMap, causes, phases}
+var makers = []func(*study) *Figure{
+	tailLatency, delayClasses, lossMap, predictedTail, packetization,
+	underLoad("workers", "Throughput and tail against concurrent workers", "Each worker starts a request when its last one ends."),
+	underLoad("rate", "Throughput and tail against the arrival rate", "Requests start on a schedule, and their times count from it."),
+	sessions, payload, chains, distribution, heatMap, causes, phases,
+}
 
 // All returns the figures that the tables support, in reading order. tables
 // returns nil for a name that it does not know.

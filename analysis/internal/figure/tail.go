@@ -12,7 +12,8 @@ func tailLatency(s *study) *Figure {
 	all := s.view("profiles", "p99_ms")
 	candidates := []string{lossAxis, rttAxis}
 	for _, axis := range all.axes {
-		if axis.Numeric && axis.Name != repeatAxis {
+		// Loads and sizes of response have figures of their own.
+		if axis.Numeric && !slices.Contains([]string{repeatAxis, "workers", "rate", "response"}, axis.Name) {
 			candidates = append(candidates, axis.Name)
 		}
 	}
@@ -27,7 +28,8 @@ func tailLatency(s *study) *Figure {
 }
 
 func tailAgainst(s *study, axis string, v view) *Figure {
-	e := estimates{axis: axis, levels: v.levels(axis), value: "p99_ms", low: "p99_low_ms", high: "p99_high_ms", openEnded: true}
+	e := tailEstimates
+	e.axis, e.levels = axis, v.levels(axis)
 	y := chart.Log("p99 time to first byte (ms)", v.numbers(e.value, e.low, e.high)...)
 	c := chart.Chart{Legend: append(s.legend(v), v.hollowKey()...), Columns: 2}
 	for _, setUp := range v.split(setUpAxes...) {

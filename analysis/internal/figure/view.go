@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pqlab/pqlab/analysis/internal/usual"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -106,7 +107,7 @@ func (v view) values(column string) (values []string) {
 // levels lists a numeric column's distinct values from the smallest.
 func (v view) levels(column string) (levels []string) {
 	groups := v.split(column)
-	slices.SortStableFunc(groups, func(a, b view) int { return cmp.Compare(a.number(column), b.number(column)) })
+	slices.SortStableFunc(groups, func(a, b view) int { return cmp.Compare(amount(a.text(column)), amount(b.text(column))) })
 	for _, group := range groups {
 		levels = append(levels, group.text(column))
 	}
@@ -134,6 +135,10 @@ func (v view) isRedundant(axis table.Column) bool {
 // showing keeps rows that differ only in their configuration and on the shown
 // axes. It fixes every other axis at one value, and records which.
 func (v view) showing(wanted target, shown ...string) view {
+	return v.showingUpTo(maxConfigurations, wanted, shown...)
+}
+
+func (v view) showingUpTo(configurations int, wanted target, shown ...string) view {
 	all := v
 	for _, axis := range v.axes {
 		if axis.Name != tlsAxis && !slices.Contains(shown, axis.Name) && v.varies(axis.Name) {
@@ -145,16 +150,25 @@ func (v view) showing(wanted target, shown ...string) view {
 		if len(v.rows) == 0 || axis.Name == tlsAxis || v.varies(axis.Name) {
 			continue
 		}
-		if value := v.text(axis.Name); all.varies(axis.Name) || alwaysStated(axis.Name, value) {
+		if value := v.text(axis.Name); all.wasChosen(axis.Name, value) || alwaysStated(axis.Name, value) {
 			v.fixed = append(slices.Clip(v.fixed), condition(axis.Name, value))
 		}
 	}
 	v = v.noteAbsent(all.values(tlsAxis))
-	return v.atMost(maxConfigurations, "configurations", tlsAxis)
+	return v.atMost(configurations, "configurations", tlsAxis)
+}
+
+// wasChosen reports whether a value is one of several on an axis, and so needs
+// stating. A further axis that is unset, or never leaves its default, does not.
+func (v view) wasChosen(axis, value string) bool {
+	if usual.Is(axis, value) {
+		return !isUnset(value) && slices.ContainsFunc(v.rows, func(r table.Record) bool { return !usual.Is(axis, r.Text(axis)) })
+	}
+	return v.varies(axis)
 }
 
 // nearest keeps one value of an axis: the closest to the target, or else the
-// one with no chosen drop, then the one with most to show, then the first.
+// one with no chosen drop, then the one with most to show, then the default, then the first.
 func (v view) nearest(axis string, wanted target, shown []string) view {
 	cost := func(group view) float64 {
 		if goal, ok := wanted[axis]; ok && known(group.number(axis)) {
@@ -165,7 +179,11 @@ func (v view) nearest(axis string, wanted target, shown []string) view {
 		if axis == "drop" && isUnset(group.text(axis)) {
 			return math.Inf(-1)
 		}
-		return -float64(len(group.split(append([]string{tlsAxis}, shown...)...)))
+		points := float64(len(group.split(append([]string{tlsAxis}, shown...)...)))
+		if usual.Is(axis, group.text(axis)) {
+			points += 0.5
+		}
+		return -points
 	}
 	groups := v.split(axis)
 	costs := make([]float64, len(groups))

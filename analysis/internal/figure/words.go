@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/internal/usual"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -13,6 +14,10 @@ var axisWords = map[string]struct{ name, unit, title string }{
 	lossAxis:   {"loss", "%", "Loss in each direction (%)"},
 	mtuAxis:    {"MTU", " bytes", "MTU (bytes)"},
 	"path_mtu": {"path MTU", " bytes", "Path MTU (bytes)"},
+	"workers":  {"workers", "", "Concurrent workers"},
+	"rate":     {"rate", " a second", "Arrivals a second"},
+	"session":  {"session", "", "Session asked for"},
+	"response": {"response", " bytes", "Size of the response"},
 	"initcwnd": {"initial window", " segments", "Initial congestion window (segments)"},
 }
 
@@ -54,7 +59,10 @@ func isUnset(value string) bool { return value == "" || value == "none" }
 
 // alwaysStated reports whether a caption needs an axis that never varies.
 func alwaysStated(axis, value string) bool {
-	return !isUnset(value) && slices.Contains([]string{"archive", "stack", "client", "link", "drop", rttAxis, lossAxis, mtuAxis}, axis)
+	if _, further := usual.Values[axis]; further && axis != "isolate" && axis != "verify" {
+		return !usual.Is(axis, value)
+	}
+	return !isUnset(value) && slices.Contains([]string{"archive", "stack", "client", "link", rttAxis, lossAxis, mtuAxis}, axis)
 }
 
 // setUpName tells a part of a view from the other parts.

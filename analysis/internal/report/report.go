@@ -34,6 +34,8 @@ type Content struct {
 	Figures []figure.Figure
 	// Gaps says what was planned and not measured. It is stated once, at the top.
 	Gaps []string
+	// Leading names the sections that go first, since the study is about them.
+	Leading []string
 	// Credits name the authors of imported measurements.
 	Credits []string
 	// Replay gives the packets of a row of the table "slowest".
@@ -87,7 +89,7 @@ func Write(w io.Writer, content Content) error {
 		return err
 	}
 	p.Scope = scopeOf(profiles, records)
-	for _, s := range sections {
+	for _, s := range ordered(content.Leading) {
 		view, err := content.fill(s, p.Scope)
 		if err != nil {
 			return err
@@ -101,6 +103,11 @@ func Write(w io.Writer, content Content) error {
 		return err
 	}
 	return out.Flush()
+}
+
+func ordered(leading []string) []section {
+	rank := func(s section) int { return slices.Index(append(slices.Clip(leading), s.id), s.id) }
+	return slices.SortedStableFunc(slices.Values(sections), func(a, b section) int { return rank(a) - rank(b) })
 }
 
 // digest lets the page's policy admit its own style or script, and no other.
@@ -145,6 +152,7 @@ func (c Content) fill(s section, stated scope) (sectionView, error) {
 			return view, err
 		}
 		if len(records) > 0 {
+			l.open = l.open || slices.Contains(c.Leading, s.id)
 			view.Tables = append(view.Tables, viewTable(l, t, records, c.notes(t), stated))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/pqlab/pqlab/analysis/internal/usual"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -18,6 +19,8 @@ type scope struct {
 	// fixed holds the axes with one value, and spelt those that only spell out a TLS configuration's name.
 	fixed map[string]string
 	spelt []string
+	// unremarkable holds the further axes that never leave their default.
+	unremarkable []string
 }
 
 type axisValues struct {
@@ -48,6 +51,10 @@ func scopeOf(profiles *table.Table, records []table.Record) scope {
 		firsts := firstOfEach(records, c.Name)
 		if len(firsts) == 1 {
 			s.fixed[c.Name] = firsts[0].Text(c.Name)
+		}
+		if !slices.ContainsFunc(firsts, func(r table.Record) bool { return !usual.Is(c.Name, r.Text(c.Name)) }) {
+			s.unremarkable = append(s.unremarkable, c.Name)
+			continue
 		}
 		if c.Numeric {
 			slices.SortStableFunc(firsts, func(a, b table.Record) int { return cmp.Compare(a.Float(c.Name), b.Float(c.Name)) })
@@ -84,7 +91,8 @@ func (s scope) spell(r table.Record) string {
 // covers reports whether the top of the page already gives a row's value of an axis.
 func (s scope) covers(r table.Record, axis string) bool {
 	value, fixed := s.fixed[axis]
-	return fixed && value == r.Text(axis) || slices.Contains(s.spelt, axis) && r.Text("tls") != ""
+	return slices.Contains(s.unremarkable, axis) && usual.Is(axis, r.Text(axis)) ||
+		fixed && value == r.Text(axis) || slices.Contains(s.spelt, axis) && r.Text("tls") != ""
 }
 
 func followsTLS(records []table.Record, column string) bool {

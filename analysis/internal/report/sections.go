@@ -21,7 +21,7 @@ type listing struct {
 	lead []string
 }
 
-// sections follow the findings, in this order. A new experiment adds one entry.
+// sections follow the findings, in this order but for Content.Leading. A new experiment adds one entry.
 var sections = []section{
 	{
 		id: "loss", heading: "Loss and the tail",
@@ -61,8 +61,42 @@ var sections = []section{
 		},
 	},
 	{
+		id: "stacks", heading: "Stacks",
+		sentence: "The same configuration on different TLS stacks. The split by phase shows how much of a gap is the client's start-up, before any packet is sent.",
+		tables:   []listing{{name: "stacks", title: "Differences between stacks, by phase"}},
+	},
+	{
+		id: "matched", heading: "Key exchange and authentication",
+		sentence: "Pairs that differ only in their group, or only in their certificate, so that each change is priced alone.",
+		tables:   []listing{{name: "matched", title: "Matched differences"}},
+	},
+	{
+		id: "load", heading: "Under load",
+		sentence: "How many requests succeed each second when many run at once, how long the slowest wait, and which side ran out of CPU.",
+		figures:  []string{"load-workers", "load-rate"},
+		tables:   []listing{{name: "load", title: "Throughput, tail and CPU"}},
+	},
+	{
+		id: "sessions", heading: "Sessions and handshake features",
+		sentence: "What resuming a session or keeping a connection saves, and whether the packets show what was asked for.",
+		figures:  []string{"sessions"},
+		tables:   []listing{{name: "sessions", title: "Asked for, and seen on the wire"}},
+	},
+	{
+		id: "payload", heading: "Response size",
+		sentence: "How the handshake's cost compares with that of the response, as the response grows.",
+		figures:  []string{"payload"},
+		tables:   []listing{{name: "payload", title: "First byte and whole request"}},
+	},
+	{
+		id: "chains", heading: "Certificate chains",
+		sentence: "A server's flight that outgrows the initial congestion window waits for an acknowledgement, which costs a round trip with no loss at all.",
+		figures:  []string{"chains"},
+		tables:   []listing{{name: "chains", title: "Flights and round trips"}},
+	},
+	{
 		id: "primitives", heading: "Primitives",
-		sentence: "What each algorithm's own operations cost, outside any connection.",
+		sentence: "What each algorithm's own operations cost, beside the time of a whole connection and the time to first byte.",
 		tables:   []listing{{name: "primitives", title: "Cryptographic operations"}},
 	},
 	{

@@ -56,7 +56,7 @@ func viewTable(l listing, t *table.Table, records []table.Record, notes []string
 		case c.Axis && (constant && value == "" || !slices.ContainsFunc(firsts, func(r table.Record) bool { return !stated.covers(r, c.Name) })):
 		case constant && value == "":
 			empty = append(empty, c.Name)
-		case constant && (c.Axis || c.Name == "archive"):
+		case constant && (c.Axis || c.Name == "archive" || c.Name == "measure" || c.Name == "compared"):
 			common = append(common, c.Name+"="+value)
 		default:
 			c.Label, c.Unit = heading(c.Name)
@@ -119,7 +119,7 @@ func withIntervals(columns []table.Column) []columnView {
 	return views
 }
 
-var acronyms = map[string]string{"tls": "TLS", "mtu": "MTU", "rtt": "RTT", "syn": "SYN", "ttfb": "TTFB", "p999": "p99.9"}
+var acronyms = map[string]string{"tls": "TLS", "mtu": "MTU", "rtt": "RTT", "syn": "SYN", "ttfb": "TTFB", "p999": "p99.9", "0rtt": "0-RTT"}
 
 // heading turns a column's name into words and a unit.
 func heading(name string) (label, unit string) {

@@ -1,0 +1,16 @@
+// Package usual knows the default of each further axis, so that tables, figures
+// and the report agree on which are not worth a mention.
+package usual
+
+// Values holds the condition of an archive that does not have the axis.
+var Values = map[string]string{
+	"drop": "none", "initcwnd": "10", "icmp": "on", "isolate": "true", "verify": "true",
+	"client_stack": "same", "response": "page", "session": "fresh", "workers": "none", "rate": "none",
+	"mutual": "false", "hrr": "false", "compression": "false", "client_cpus": "any", "server_cpus": "any", "primitive": "none",
+}
+
+// Is reports whether a further axis is at its default, or unset.
+func Is(axis, value string) bool {
+	fallback, further := Values[axis]
+	return further && (value == "" || value == fallback)
+}
