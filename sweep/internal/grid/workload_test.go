@@ -87,7 +87,7 @@ func TestWorkloadMistakes(t *testing.T) {
 		{"exclude:\n- {}", 2, "a rule names axes"},
 		{"exclude:\n- tls: hybrid\n  mut: 1500", 3, "did you mean mtu?"},
 		{"exclude:\n- requests: 5", 2, "unknown axis"},
-		{"exclude:\n- tls:\n  - hybrid\n  - clasical", 4, "no tls clasical"},
+		{"exclude:\n- tls:\n  - hybrid\n  - fullpqc", 4, "no tls fullpqc"},
 		{"exclude:\n- tls: hybrid\n- {tls: hybrid, group: X25519}", 3, "matches nothing"},
 		{"exclude:\n- tls: hybrid\n- tls: classical\n- group: X25519", 3, "leaves no profile"},
 		{"exclude:\n" + strings.Repeat("- tls: hybrid\n", maxRules+1), maxRules + 2, "more than 100 rules"},
