@@ -94,3 +94,21 @@ func (c *Connection) Select(packets []Packet) []Packet {
 	}
 	return selected
 }
+
+// ByClientPort sorts the packets to and from one server port by the port at their other end.
+func ByClientPort(packets []Packet, serverPort uint16) map[uint16][]Packet {
+	var decoder wire.Decoder
+	var segment wire.Segment
+	sorted := map[uint16][]Packet{}
+	for _, packet := range packets {
+		if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.TCP {
+			continue
+		}
+		if from, to := segment.Src.Port(), segment.Dst.Port(); to == serverPort {
+			sorted[from] = append(sorted[from], packet)
+		} else if from == serverPort {
+			sorted[to] = append(sorted[to], packet)
+		}
+	}
+	return sorted
+}

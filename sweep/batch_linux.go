@@ -36,6 +36,10 @@ func (r *runner) measureUndisturbed(ctx context.Context, j job) (attempts []arch
 
 // measure runs one batch in a lab of its own.
 func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captures archive.Captures, err error) {
+	if j.profile.Primitive != "" {
+		batch, err = r.timePrimitive(ctx, j)
+		return batch, captures, err
+	}
 	setup := r.setups[j.profile.ID]
 	started := time.Now()
 	bench, err := rig.Open(ctx, setup)
@@ -56,39 +60,49 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 		return batch, captures, err
 	}
 	defer func() { err = errors.Join(err, keeper.close()) }()
-	var lateness []time.Duration
 	var spans [][2]time.Time
-	for i := -j.warmup; i < j.requests; i++ {
+	keep := func(i int, result *rig.Result) error {
+		result.Record.Index = j.first + i
+		if err := keeper.offer(result); err != nil {
+			return err
+		}
+		if j.trials != nil {
+			observe(&j.trials[i], result)
+		}
+		r.drops.note(j.profile, result)
+		r.options.Trace(traceOf(bench, result))
+		batch.Requests, spans = append(batch.Requests, result.Record), append(spans, [2]time.Time{result.Launched, result.Ended})
+		keeper.learn(result.Record)
+		return nil
+	}
+
+	var lateness []time.Duration
+	for i := -j.warmup; i < 0 || i < j.requests && !underLoad(j.profile); i++ {
 		result, err := r.lanes.request(ctx, bench, j.profile, j.warmup+i, r.plan.trial(j, i))
+		if err == nil && i >= 0 {
+			lateness, err = append(lateness, result.Link.Lateness...), keep(i, result)
+		}
 		if err != nil {
 			return batch, captures, err
 		}
-		result.Record.Index = j.first + i
-		if i >= 0 {
-			if err := keeper.offer(result); err != nil {
-				return batch, captures, err
-			}
-			if j.trials != nil {
-				observe(&j.trials[i], result)
-			}
-			r.drops.note(j.profile, result)
-			r.options.Trace(traceOf(bench, result))
-			batch.Requests = append(batch.Requests, result.Record)
-			spans = append(spans, [2]time.Time{result.Launched, result.Ended})
-			lateness = append(lateness, result.Link.Lateness...)
-		}
 		keeper.learn(result.Record)
+	}
+	if underLoad(j.profile) {
+		// Waiting for the CPU is what a load measures, so the guard stands aside.
+		if lateness, err = r.applyLoad(ctx, bench, j, &batch, keep); err != nil {
+			return batch, captures, err
+		}
+	} else {
+		r.lanes.machine.CatchUp()
+		for i, span := range spans {
+			batch.Requests[i].Stolen = rig.Millis(r.lanes.machine.Stolen(span[0], span[1]))
+		}
+		batch.Disturbed, batch.Seconds = guard(batch.Requests), time.Since(started).Seconds()
 	}
 	if len(lateness) > 0 {
 		slices.Sort(lateness)
 		batch.LinkLateP99 = rig.Millis(lateness[(len(lateness)*99+99)/100-1])
 	}
-	r.lanes.machine.CatchUp()
-	for i, span := range spans {
-		batch.Requests[i].Stolen = rig.Millis(r.lanes.machine.Stolen(span[0], span[1]))
-	}
-	batch.Disturbed = guard(batch.Requests)
-	batch.Seconds = time.Since(started).Seconds()
 	captures, err = keeper.captures()
 	return batch, captures, err
 }

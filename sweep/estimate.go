@@ -42,16 +42,23 @@ func requestSeconds(p *grid.Profile) float64 {
 		// Losing either SYN costs a second, and the last packet of any of five flights a probe timeout.
 		synTimeout, flights, probeTimeout = 1.02, 5, 0.22
 	)
+	if p.Primitive != "" {
+		return 3 // a second for each operation
+	} else if p.Rate > 0 {
+		return 1 / p.Rate
+	}
 	rtt := p.RTT.Seconds()
-	segments := (flightBytes(p) + 5000) / float64(p.MTU)
-	return requestCPU(p).Seconds() + analysing + roundTrips*rtt + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+segments*rtt/2)
+	segments := (flightBytes(p) + float64(max(p.Response, 5000))) / float64(p.MTU)
+	slowStart := math.Floor(math.Log2(1 + segments/float64(2*p.InitCwnd)))
+	alone := requestCPU(p).Seconds() + analysing + (roundTrips+slowStart)*rtt + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+min(segments, 30)*rtt/2)
+	return max(alone/float64(max(p.Workers, 1)), requestCPU(p).Seconds()/float64(runtime.GOMAXPROCS(0)))
 }
 
 // requestBytes is the disk that one request is expected to take.
 func requestBytes(p *grid.Profile, capture string) float64 {
 	const row, headersAndResponse, slowingPackets = 220, 11000, 12
 	kept := map[string]float64{"all": 1, "slow": 1 - math.Pow(1-p.Loss, slowingPackets)}[capture]
-	return row + kept*2*(flightBytes(p)+headersAndResponse)
+	return row + kept*2*(flightBytes(p)+headersAndResponse+float64(p.Response))
 }
 
 // duration is how long the plan should take on this machine when idle, if its
@@ -59,8 +66,12 @@ func requestBytes(p *grid.Profile, capture string) float64 {
 func (p *Plan) duration() time.Duration {
 	// The link's CPU time for a request looks to the pacer like other work.
 	const setUp, linkCPU = 1.5, 0.0015
-	var waiting, cpu, longest float64
+	var alone, waiting, cpu, longest float64
 	for _, j := range p.jobs() {
+		if runsAlone(j.profile) {
+			alone += j.weight()
+			continue
+		}
 		waiting, longest = waiting+j.weight()+3*laneCPU.Seconds(), max(longest, j.weight())
 		cpu += float64(j.warmup+j.requests)*(requestCPU(j.profile).Seconds()/pace.Share+linkCPU) + laneCPU.Seconds()/pace.Share
 	}
@@ -69,7 +80,7 @@ func (p *Plan) duration() time.Duration {
 		paced := cpu / float64(runtime.GOMAXPROCS(0))
 		seconds = max(paced, waiting/lanes, longest) + longest/8
 	}
-	return time.Duration((setUp + seconds) * float64(time.Second))
+	return time.Duration((setUp + alone + seconds) * float64(time.Second))
 }
 
 // Describe writes what running the plan would take. It needs no privilege.
@@ -79,8 +90,10 @@ func (p *Plan) Describe(w io.Writer) {
 	for i := range p.profiles {
 		profile := &p.profiles[i]
 		bytes += float64(p.grid.Requests) * requestBytes(profile, p.grid.Capture)
-		if !slices.Contains(stacks, profile.Stack) {
-			stacks = append(stacks, profile.Stack)
+		for _, name := range stacksOf(profile) {
+			if !slices.Contains(stacks, name) {
+				stacks = append(stacks, name)
+			}
 		}
 	}
 	fmt.Fprintf(w, "%s: %s, each of %d requests after %d to warm up\n", p.Name(), count(len(p.profiles), "profile"), p.grid.Requests, p.grid.Warmup)
@@ -95,6 +108,14 @@ func (p *Plan) Describe(w io.Writer) {
 		}
 		fmt.Fprintf(w, "stack %s: %s\n", name, state)
 	}
+}
+
+// stacksOf names a profile's server stack, then its client's.
+func stacksOf(p *grid.Profile) [2]string {
+	if p.ClientStack == "same" {
+		return [2]string{p.Stack, p.Stack}
+	}
+	return [2]string{p.Stack, p.ClientStack}
 }
 
 func installable(err error) bool {

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"os"
@@ -48,16 +49,19 @@ func newKeeper(scratch, mode string, rtt time.Duration) (*keeper, error) {
 	}, err
 }
 
+// took is the time to first byte or, where no request was sent, the connection's whole time.
+func took(record *archive.Request) float64 { return cmp.Or(record.TTFB.Value, record.Total.Value) }
+
 func (k *keeper) learn(record archive.Request) {
 	// A request that lost a packet may be slow itself, and is no yardstick.
 	if record.OK && record.LinkDrops.Value == 0 {
-		k.fastest = min(k.fastest, record.TTFB.Value)
+		k.fastest = min(k.fastest, took(&record))
 	}
 }
 
 func (k *keeper) offer(result *rig.Result) error {
 	record := &result.Record
-	slow := !record.OK || math.IsInf(k.fastest, 1) || record.TTFB.Value > k.fastest+k.margin
+	slow := !record.OK || math.IsInf(k.fastest, 1) || took(record) > k.fastest+k.margin
 	record.Captured = k.mode == "all" || k.mode == "slow" && (slow || record.Index < cleanCaptures)
 	if !record.Captured {
 		return nil

@@ -100,6 +100,9 @@ func (l *lanes) expect(p *grid.Profile, requests int) {
 
 // weight is a request's part in a sweep's time: its CPU, and its share of the waiting.
 func (l *lanes) weight(p *grid.Profile) float64 {
+	if runsAlone(p) {
+		return requestSeconds(p)
+	}
 	return requestCPU(p).Seconds() + requestSeconds(p)/float64(cap(l.slots))
 }
 
@@ -125,7 +128,7 @@ func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, tu
 	if p.RTT < time.Millisecond {
 		burst = 11
 	}
-	if l.pacer != nil && turn%burst == 0 {
+	if l.pacer != nil && turn%burst == 0 && !runsAlone(p) {
 		if err := l.pacer.Wait(ctx, time.Duration(burst)*cost); err != nil {
 			return nil, err
 		}
@@ -141,7 +144,7 @@ func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, tu
 		l.costs[key] = cost + (result.CPU-cost)/8
 		l.mu.Unlock()
 	}
-	if free, cores := l.machine.Free(), l.machine.Cores(); free < cores/2 {
+	if free, cores := l.machine.Free(), l.machine.Cores(); free < cores/2 && !runsAlone(p) {
 		l.warn("crowded", "other work leaves %.1f of %.3g cores free, so requests start less often", free, cores)
 	}
 	return result, nil

@@ -109,6 +109,13 @@ type job struct {
 	trials []archive.Trial
 }
 
+func underLoad(p *grid.Profile) bool { return p.Workers > 0 || p.Rate > 0 }
+
+// runsAlone reports whether a profile measures the CPU itself, and so can share it with no other.
+func runsAlone(p *grid.Profile) bool {
+	return underLoad(p) || p.Primitive != "" || p.ClientCPUs != nil || p.ServerCPUs != nil
+}
+
 // weight is how many seconds a job is expected to hold its lane.
 func (j job) weight() float64 { return float64(j.warmup+j.requests) * requestSeconds(j.profile) }
 
@@ -116,6 +123,9 @@ func (j job) weight() float64 { return float64(j.warmup+j.requests) * requestSec
 // warm-up, because each has a new server.
 func (p *Plan) job(profile *grid.Profile, index int) job {
 	g := p.grid
+	if profile.Primitive != "" {
+		return job{profile: profile, requests: g.Timings}
+	}
 	first := index * g.Batch
 	end := min(first+g.Batch, g.Requests)
 	warmedBy := func(request int) int { return (request*g.Warmup + g.Requests - 1) / g.Requests }
@@ -147,7 +157,9 @@ func (p *Plan) jobs() []job {
 		random := rand.New(rand.NewPCG(cell.rank, 0))
 		for index := range p.grid.Batches() {
 			for _, turn := range random.Perm(len(cell.profiles)) {
-				jobs = append(jobs, p.job(cell.profiles[turn], index))
+				if profile := cell.profiles[turn]; index < p.grid.BatchesOf(*profile) {
+					jobs = append(jobs, p.job(profile, index))
+				}
 			}
 		}
 	}

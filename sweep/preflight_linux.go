@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/lab"
@@ -118,43 +120,81 @@ func findGaps(profiles []grid.Profile, check func(*grid.Profile) error) ([]archi
 func evidentGaps(profiles []grid.Profile) ([]archive.Gap, error) {
 	found := memo[*stack.Stack]{}
 	return findGaps(profiles, func(p *grid.Profile) error {
-		if _, err := found.get(p.Stack, func() (*stack.Stack, error) { return stack.Find(p.Stack) }); err != nil && !installable(err) {
-			return err
+		for _, name := range stacksOf(p) {
+			if _, err := found.get(name, func() (*stack.Stack, error) { return stack.Find(name) }); err != nil && !installable(err) {
+				return err
+			}
 		}
 		_, err := labConfig(p)
 		return err
 	})
 }
 
-func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.Duration) (rig.Setup, error) {
-	setup := rig.Setup{
-		Endpoint: stack.Endpoint{Group: p.Group, Verify: p.Verify},
-		Timeout:  timeout, Isolate: p.Isolate, Scratch: f.scratch,
+func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.Duration) (setup rig.Setup, err error) {
+	setup = rig.Setup{
+		Endpoint: stack.Endpoint{Group: p.Group, Verify: p.Verify, Response: p.Response, Session: p.Session, HRR: p.HRR, Compression: p.Compression},
+		Timeout:  timeout, Isolate: p.Isolate && !underLoad(p), Scratch: f.scratch,
+		ResumedShare: p.ResumedShare, ClientCPUs: p.ClientCPUs, ServerCPUs: p.ServerCPUs,
 	}
 	if p.Client == "persistent" {
 		if setup.Persistent = &f.otherClients; setup.Isolate {
 			setup.Persistent = &f.isolatedClients
 		}
 	}
-	var err error
 	if setup.Lab, err = labConfig(p); err != nil {
 		return setup, err
 	}
-	if setup.Stack, err = f.stack(ctx, p.Stack); err != nil {
+	names := stacksOf(p)
+	if setup.Stack, err = f.stack(ctx, names[0]); err != nil {
 		return setup, err
 	}
-	if setup.Endpoint.Credentials, err = f.chain(ctx, setup.Stack, p.Chain); err != nil {
+	if p.Primitive != "" {
+		_, err = f.proofs.get(p.Stack+" speed "+timedAlgorithm(p), func() (struct{}, error) {
+			_, _, err := setup.Stack.Speed(ctx, timedAlgorithm(p))
+			return struct{}{}, err
+		})
 		return setup, err
+	}
+	if setup.ClientStack, err = f.stack(ctx, names[1]); err != nil {
+		return setup, err
+	}
+	if setup.Endpoint.Credentials, err = f.chain(ctx, setup.Stack, "server", p.Chain); err != nil {
+		return setup, err
+	}
+	if p.Mutual {
+		if setup.Endpoint.Mutual, err = f.chain(ctx, setup.ClientStack, "client", p.Chain); err != nil {
+			return setup, err
+		}
 	}
 	pair := fmt.Sprintf("%s with %s and %s", p.Stack, p.Group, strings.Join(p.Chain, "+"))
-	_, err = f.proofs.get(fmt.Sprint(pair, p.Verify, p.Client), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
+	if names[1] != names[0] {
+		pair += " against " + names[1]
+	}
+	_, err = f.proofs.get(fmt.Sprint(pair, p.Client, setup.Endpoint), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
 	return setup, err
+}
+
+// checkCPUs makes sure that a profile's ends can be pinned where it says.
+func checkCPUs(p *grid.Profile) error {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(os.Getpid(), &allowed); err != nil {
+		return err
+	}
+	for _, cpu := range slices.Concat(p.ClientCPUs, p.ServerCPUs) {
+		if !allowed.IsSet(cpu) {
+			return &obstacle{fmt.Sprintf("CPU %d is not among the %d that pqlab may use here", cpu, allowed.Count()), "change client_cpus and server_cpus"}
+		}
+	}
+	return nil
 }
 
 // labConfig chooses a profile's link and describes its lab.
 func labConfig(p *grid.Profile) (lab.Config, error) {
 	impairment := lab.Impairment{Delay: p.RTT / 2, Loss: p.Loss}
 	config := lab.Config{Link: lab.Builtin, Layout: p.Layout, MTU: p.MTU, InitCwnd: p.InitCwnd, ToServer: impairment, ToClient: impairment}
+	if err := checkCPUs(p); err != nil {
+		return config, err
+	}
 	if p.Link == lab.Builtin || len(p.Drops) > 0 {
 		return config, nil
 	}
@@ -183,8 +223,8 @@ func (f *preflight) stack(ctx context.Context, name string) (*stack.Stack, error
 	})
 }
 
-func (f *preflight) chain(ctx context.Context, maker *stack.Stack, chain []string) (stack.Credentials, error) {
-	return f.credentials.get(fmt.Sprint(maker.Name, chain), func() (stack.Credentials, error) {
+func (f *preflight) chain(ctx context.Context, maker *stack.Stack, role string, chain []string) (stack.Credentials, error) {
+	return f.credentials.get(fmt.Sprint(maker.Name, role, chain), func() (stack.Credentials, error) {
 		dir, err := os.MkdirTemp(f.scratch, "chain-")
 		if err != nil {
 			return stack.Credentials{}, err
@@ -204,6 +244,7 @@ const tryDoctor = "`pqlab doctor` shows what each stack can do"
 // it used the group that was asked for.
 func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (err error) {
 	setup.Lab, setup.Timeout = lab.Config{Link: setup.Lab.Link, Layout: setup.Lab.Layout}, 20*time.Second
+	setup.ResumedShare = 1
 	bench, err := rig.Open(ctx, setup)
 	if refusal, ok := errors.AsType[*rig.StartError](err); ok {
 		if f.trace != nil {
@@ -226,7 +267,9 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 		return err
 	case !result.Record.OK:
 		fault = "a trial request failed: " + result.Record.Error
-	case result.Record.Group != setup.Endpoint.Group:
+	case result.Record.Unconfirmed != "":
+		fault = "a trial request's packets do not show what was asked for: " + result.Record.Unconfirmed
+	case result.Record.Group != setup.Endpoint.Group && result.Record.WireSession != rig.KeptAlive:
 		fault = fmt.Sprintf("the handshake used the group %q instead", result.Record.Group)
 	default:
 		return nil

@@ -110,17 +110,23 @@ func (r *runner) measureAll(ctx context.Context, jobs []job) error {
 	for _, j := range jobs {
 		r.lanes.expect(j.profile, j.warmup+j.requests)
 	}
-	if r.lanes.pacer != nil {
+	alone := slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !runsAlone(j.profile) })
+	if jobs = slices.DeleteFunc(jobs, func(j job) bool { return runsAlone(j.profile) }); r.lanes.pacer != nil {
 		finishTogether(jobs)
 	}
-	return r.lanes.run(ctx, jobs, func(ctx context.Context, j job) error {
+	measure := func(ctx context.Context, j job) error {
 		attempts, err := r.measureUndisturbed(ctx, j)
 		if err != nil {
 			return err
 		}
 		last := len(attempts) - 1
 		return r.writer.AddBatch(attempts[last].Batch, attempts[last].Captures, attempts[:last]...)
-	})
+	}
+	err := r.lanes.run(ctx, jobs, measure)
+	for ; err == nil && len(alone) > 0; alone = alone[1:] {
+		err = measure(ctx, alone[0])
+	}
+	return err
 }
 
 func (r *runner) openArchive() (err error) {
@@ -157,6 +163,9 @@ func (r *runner) prepare(ctx context.Context, scratch string, profiles []grid.Pr
 	}
 	if len(gaps) > 0 {
 		fmt.Fprintf(r.options.Log, "left out for now; the same command fills them in later:\n%s\n", listGaps(gaps))
+	}
+	if governor := examineGovernor(); governor.State == "no" {
+		fmt.Fprintln(r.options.Log, "warning:", governor.Detail)
 	}
 	run, err := checks.provenance(ctx, r.options, gaps)
 	if err == nil && r.writer == nil {

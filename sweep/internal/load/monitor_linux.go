@@ -145,11 +145,30 @@ func (m *Monitor) Free() float64 {
 func (m *Monitor) Stolen(from, to time.Time) (most time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	first, _ := slices.BinarySearchFunc(m.samples, from, func(s sample, t time.Time) int { return s.at.Compare(t) })
-	for i := max(first, 1); i < len(m.samples) && m.samples[i-1].at.Before(to); i++ {
+	for i := max(m.firstAfter(from), 1); i < len(m.samples) && m.samples[i-1].at.Before(to); i++ {
 		most = max(most, m.samples[i].stolen-m.samples[i-1].stolen)
 	}
 	return most / time.Duration(max(m.cpus.Count(), 1))
+}
+
+// Busy is the mean number of cores that all work on the machine used, over the
+// samples that lie within a span, or around it where it is too short to hold two.
+func (m *Monitor) Busy(from, to time.Time) float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	first, last := m.firstAfter(from), m.firstAfter(to)-1
+	if last <= first {
+		first, last = max(first-1, 0), min(last+1, len(m.samples)-1)
+	}
+	if last <= first {
+		return 0
+	}
+	return (m.samples[last].busy - m.samples[first].busy).Seconds() / m.samples[last].at.Sub(m.samples[first].at).Seconds()
+}
+
+func (m *Monitor) firstAfter(moment time.Time) int {
+	first, _ := slices.BinarySearchFunc(m.samples, moment, func(s sample, t time.Time) int { return s.at.Compare(t) })
+	return first
 }
 
 // CatchUp takes a sample now, so that Stolen covers everything until now.

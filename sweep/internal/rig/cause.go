@@ -27,7 +27,7 @@ func (r *Result) recordCause(quickestStart float64) {
 		})
 	}
 	offWire := record.Startup.Value - quickestStart
-	if record.OK && r.Connection.FirstByte > 0 {
+	if record.TTFB.Known && r.Connection.FirstByte > 0 {
 		offWire += record.TTFB.Value - record.Startup.Value - Millis(r.Connection.FirstByte).Value
 	}
 	if cost := time.Duration(offWire * float64(time.Millisecond)); cost >= hostPause {

@@ -12,8 +12,6 @@ import (
 	"time"
 )
 
-const httpRequest = "GET / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
-
 // attempt is a request as the client's side of it went.
 type attempt struct {
 	launched time.Time
@@ -23,17 +21,21 @@ type attempt struct {
 	failure        string
 	errors, keyLog []byte
 	client         usage
+	// session is the kind that was asked for, and lag how late a scheduled start was.
+	session string
+	lag     time.Duration
 }
 
 const timedOut = "timeout"
 
 // judge sets the failure from how the client ended and how its response began.
-func (a *attempt) judge(late bool, complaint string, start []byte) {
+func (a *attempt) judge(late bool, complaint string, start []byte, responseDue bool) {
 	switch {
 	case late:
 		a.failure = timedOut
 	case complaint != "":
 		a.failure = complaint
+	case !responseDue:
 	case len(start) == 0:
 		a.failure = "the connection closed with no response"
 	case !bytes.HasPrefix([]byte("HTTP/"), start[:min(len(start), len("HTTP/"))]):
@@ -42,8 +44,12 @@ func (a *attempt) judge(late bool, complaint string, start []byte) {
 }
 
 // spawnClient makes a request with a new client process.
-func (r *Rig) spawnClient(ctx context.Context) (a attempt, err error) {
-	input, err := pipeHolding(httpRequest)
+func (r *Rig) spawnClient(ctx context.Context, c *caller, o order) (a attempt, err error) {
+	client, err := r.spawnedCommand(c, o)
+	if err != nil {
+		return a, err
+	}
+	input, err := pipeHolding(r.httpRequest)
 	if err != nil {
 		return a, err
 	}
@@ -52,8 +58,8 @@ func (r *Rig) spawnClient(ctx context.Context) (a attempt, err error) {
 		return a, errors.Join(err, input.Close())
 	}
 	defer func() { err = errors.Join(err, output.Close()) }()
-	cmd := command(r.ClientCommand)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, output.childEnd, r.clientErrors.File
+	cmd := command(client)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, output.childEnd, c.errors.File
 
 	a.launched = time.Now()
 	err = r.lab.Client.Start(cmd)
@@ -81,13 +87,13 @@ func (r *Rig) spawnClient(ctx context.Context) (a attempt, err error) {
 	a.client.ran = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 
 	var keysErr error
-	a.keyLog, keysErr = r.keyLog.take()
-	a.errors, err = r.clientErrors.take()
+	a.keyLog, keysErr = c.keyLog.take()
+	a.errors, err = c.errors.take()
 	var complaint string
 	if exitErr != nil {
 		complaint = cmp.Or(gist(a.errors), "the client ended with "+exitErr.Error())
 	}
-	a.judge(!inTime, complaint, start)
+	a.judge(!inTime, complaint, start, r.httpRequest != "")
 	return a, errors.Join(err, keysErr, ctx.Err())
 }
 

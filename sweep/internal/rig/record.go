@@ -24,7 +24,10 @@ func (r *Result) record(a attempt, link string, tapMissed int, clockHeld bool) {
 		LinkPackets: archive.Known(r.Link.Packets), LinkDrops: archive.Known(r.Link.Lost + r.Link.Overflowed),
 	}
 	if record.OK {
-		record.TTFB, record.Total = Millis(a.firstByte.Sub(a.launched)), Millis(a.ended.Sub(a.launched))
+		record.Total = Millis(a.ended.Sub(a.launched))
+	}
+	if record.OK && !a.firstByte.IsZero() {
+		record.TTFB = Millis(a.firstByte.Sub(a.launched))
 	}
 	if link == lab.Builtin && len(r.Link.Lateness) > 0 && clockHeld {
 		record.LinkLate = Millis(slices.Max(r.Link.Lateness))
@@ -37,6 +40,7 @@ func (r *Result) record(a attempt, link string, tapMissed int, clockHeld bool) {
 	record.ClientSegments, record.ServerSegments = archive.Known(c.C2S.Segments), archive.Known(c.S2C.Segments)
 	record.ClientPayloadSegments, record.ServerPayloadSegments = archive.Known(c.C2S.PayloadSegments), archive.Known(c.S2C.PayloadSegments)
 	record.ClientRetransmissions, record.ServerRetransmissions = archive.Known(c.C2S.Retransmissions), archive.Known(c.S2C.Retransmissions)
+	record.ServerBytes = archive.Known(int(c.S2C.PayloadBytes))
 	if c.TLS != nil {
 		record.Group = c.TLS.Group
 		if c.TLS.ServerFlightBytes > 0 {
@@ -50,7 +54,13 @@ func (r *Result) record(a attempt, link string, tapMissed int, clockHeld bool) {
 			})
 		}
 	}
-	if clockHeld {
+	switch {
+	case c.C2S.SYNs == 0: // a connection that was kept has only a response to wait for
+		none := Millis(0)
+		if record.Connect, record.Handshake, record.Response = none, none, record.TTFB; record.OK && c.C2S.Retransmissions+c.S2C.Retransmissions+len(record.Drops) == 0 {
+			record.Cause = capture.CauseNone
+		}
+	case clockHeld:
 		r.recordPhases(a)
 	}
 }
@@ -72,20 +82,23 @@ func (r *Result) recordPhases(a attempt) {
 	if c.Secured == 0 {
 		return
 	}
+	if record.TTFB.Known {
+		secured = min(secured, since(a.firstByte)) // an answer to early data can come first
+	}
 	record.Handshake = Millis(secured - established)
-	if record.OK {
+	if record.TTFB.Known {
 		record.Response = Millis(since(a.firstByte) - secured)
 	}
 }
 
 // blindToLoss withdraws what taps behind the sender's own netem cannot know,
 // and takes retransmissions from the kernel's counters.
-func (r *Result) blindToLoss(client, server int) {
+func (r *Result) blindToLoss(client, server archive.Optional[int]) {
 	record, unknown := &r.Record, archive.Optional[float64]{}
 	record.Startup, record.Connect, record.Handshake, record.Response = unknown, unknown, unknown, unknown
-	record.ClientRetransmissions, record.ServerRetransmissions = archive.Known(client), archive.Known(server)
+	record.ClientRetransmissions, record.ServerRetransmissions = client, server
 	record.Waits, record.Cause = nil, capture.CauseUnknown
-	if record.OK && record.LinkDrops.Value == 0 && client+server == 0 && r.Connection != nil && len(r.Connection.Breakdown.Waits) == 0 {
+	if record.OK && record.LinkDrops.Value == 0 && client == archive.Known(0) && server == client && r.Connection != nil && len(r.Connection.Breakdown.Waits) == 0 {
 		record.Cause = capture.CauseNone
 	}
 }

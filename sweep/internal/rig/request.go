@@ -5,7 +5,7 @@ package rig
 import (
 	"context"
 	"errors"
-	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
@@ -31,45 +31,50 @@ type Result struct {
 // Request makes one request. A request that fails is a result; an error means
 // that the rig itself is broken.
 func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
-	trial.Isolated = r.setup.Isolate
-	before, err := r.kernelRetransmissions()
-	if err = errors.Join(err, r.lab.Begin(trial)); err != nil {
-		return nil, err
-	}
-	request := r.spawnClient
-	if r.session != nil {
-		request = r.dispatch
-	}
-	attempt, err := request(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// A request that timed out leaves TCP's backed-off timers running.
-	free := attempt.failure != timedOut
-	if free && r.setup.Isolate {
-		if free, err = r.awaitIdleServer(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if r.server.hasExited() {
-		return nil, fmt.Errorf("the server died in mid-profile: %s", r.server.failure(r.server.cmd.ProcessState.String()).Reason)
-	}
-	result, err := r.collect(attempt)
-	if err != nil {
-		return nil, err
-	}
-	if r.setup.Lab.Layout == lab.Direct {
-		after, err := r.kernelRetransmissions()
-		if err != nil {
-			return nil, err
-		}
-		result.blindToLoss(after[0]-before[0], after[1]-before[1])
-	}
-	if !free {
+	result, free, err := r.request(ctx, trial, order{session: r.sessionFor(trial.SeedToServer)})
+	if err == nil && !free {
 		result.Record.ServerRestarted = true
 		err = r.restart(ctx)
 	}
 	return result, err
+}
+
+// sessionFor draws a request's kind of session from a seed.
+func (r *Rig) sessionFor(seed uint64) string {
+	const stream = 7 // apart from the link's use of the same seed
+	if share := r.setup.ResumedShare; r.endpoint.Session == Resumed && share < 1 && rand.New(rand.NewPCG(seed*0x9e3779b97f4a7c15, stream)).Float64() >= share {
+		return Fresh
+	}
+	return r.endpoint.Session
+}
+
+// request also reports whether the server is fit for another.
+func (r *Rig) request(ctx context.Context, trial lab.Trial, o order) (result *Result, free bool, err error) {
+	// A connection that is kept outlives its trial, and must still meet loss.
+	kept := r.endpoint.Session == KeptAlive
+	trial.Isolated = r.setup.Isolate && !kept
+	before, err := r.kernelRetransmissions()
+	if err = errors.Join(err, r.lab.Begin(trial)); err != nil {
+		return nil, false, err
+	}
+	attempt, err := r.call(ctx, r.caller, o)
+	if err != nil {
+		return nil, false, err
+	}
+	// A request that timed out leaves TCP's backed-off timers running.
+	free = attempt.failure != timedOut && (!kept || attempt.failure == "")
+	if free && trial.Isolated {
+		free, err = r.awaitIdleServer(ctx)
+	}
+	if err = errors.Join(err, r.server.alive()); err != nil {
+		return nil, false, err
+	}
+	if result, err = r.collect(attempt); err != nil || r.setup.Lab.Layout != lab.Direct {
+		return result, free, err
+	}
+	after, err := r.kernelRetransmissions()
+	result.blindToLoss(archive.Known(after[0]-before[0]), archive.Known(after[1]-before[1]))
+	return result, free, err
 }
 
 // awaitIdleServer waits, within a bound, until the server's host holds no connection.
@@ -103,7 +108,7 @@ func (r *Rig) kernelRetransmissions() (counts [2]int, err error) {
 
 // collect gathers what the link, the taps and the processes saw of an attempt.
 func (r *Rig) collect(a attempt) (*Result, error) {
-	result := &Result{ClientErrors: a.errors, KeyLog: a.keyLog, Launched: a.launched, Ended: a.ended}
+	result := new(Result)
 	var missed [2]int
 	var errs [4]error
 	result.Link, errs[0] = r.lab.End()
@@ -114,25 +119,32 @@ func (r *Rig) collect(a attempt) (*Result, error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	for _, connection := range capture.Pair(result.ClientPackets, result.ServerPackets, result.KeyLog) {
-		if connection.ClientBasis == "syn" {
-			result.Connection = connection
-			result.ClientPackets, result.ServerPackets = connection.Select(result.ClientPackets), connection.Select(result.ServerPackets)
-			break
-		}
-	}
-	result.record(a, r.setup.Lab.Link, missed[0]+missed[1], clockHeld(a.launched, drained))
+	r.interpret(result, a, missed[0]+missed[1], drained)
 	server := r.server.meter.lap()
 	result.CPU = a.client.ran + server.ran
 	if a.client.known && server.known {
 		result.Record.RunQueueWait = Millis(a.client.queued + server.queued)
 		result.Record.ClientCPU, result.Record.ServerCPU = Millis(a.client.ran), Millis(server.ran)
 	}
+	return result, nil
+}
+
+// interpret turns an attempt, and the packets and link log in its result, into a record.
+func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Time) {
+	result.ClientErrors, result.KeyLog, result.Launched, result.Ended = a.errors, a.keyLog, a.launched, a.ended
+	for _, connection := range capture.Pair(result.ClientPackets, result.ServerPackets, result.KeyLog) {
+		if connection.ClientBasis == "syn" || a.session == KeptAlive && connection.C2S.PayloadSegments > 0 {
+			result.Connection = connection
+			result.ClientPackets, result.ServerPackets = connection.Select(result.ClientPackets), connection.Select(result.ServerPackets)
+			break
+		}
+	}
+	result.record(a, r.setup.Lab.Link, tapMissed, clockHeld(a.launched, until))
 	if startup := result.Record.Startup; startup.Known {
 		r.quickestStart = min(r.quickestStart, startup.Value)
 		result.recordCause(r.quickestStart)
 	}
-	return result, nil
+	result.confirm(r.endpoint, a.session)
 }
 
 // clockHeld reports whether the wall clock, which stamps packets, kept pace

@@ -5,6 +5,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,33 +25,39 @@ const serverPort = 4433
 
 // Setup is everything that a rig is built from.
 type Setup struct {
-	Lab   lab.Config
-	Stack *stack.Stack
-	// Endpoint's address and key log are filled in by the rig.
+	Lab lab.Config
+	// Stack is the server's.
+	Stack, ClientStack *stack.Stack
+	// Endpoint's addresses and files are filled in by the rig.
 	Endpoint stack.Endpoint
-	Timeout  time.Duration
+	// ResumedShare of the requests get the endpoint's kind of session, and the rest a fresh one.
+	ResumedShare float64
+	Timeout      time.Duration
 	// Isolate holds each request back until the server is done with the last,
 	// and puts both ends ahead of other work on the machine.
 	Isolate bool
+	// ClientCPUs and ServerCPUs pin the two ends, if set.
+	ClientCPUs, ServerCPUs []int
 	// Persistent, if set, provides a client that stays alive.
 	Persistent *persistent.Pool
 	// Scratch is a private folder for the rig's own files.
 	Scratch string
 }
 
-// Rig makes one request at a time.
+// Rig makes one request at a time, or one load.
 type Rig struct {
 	setup Setup
 	dir   string
 	// ServerCommand and ClientCommand are what is run, for the record.
 	ServerCommand, ClientCommand stack.Command
 
+	endpoint stack.Endpoint
+	// httpRequest is empty where the client only shakes hands.
+	httpRequest          string
 	lab                  *lab.Lab
 	clientTap, serverTap *capture.Tap
 	server               *server
-	sessionMeter         *meter
-	session              *persistent.Session
-	keyLog, clientErrors *spool
+	caller               *caller
 	// idleSockets is how many TCP sockets the server's host has between requests.
 	idleSockets int
 	// quickestStart is the least time, in ms, that a client has taken to send its SYN.
@@ -59,25 +66,13 @@ type Rig struct {
 
 // Open builds the lab and returns once the server listens.
 func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
+	setup.ClientStack, setup.Endpoint.Session = cmp.Or(setup.ClientStack, setup.Stack), cmp.Or(setup.Endpoint.Session, Fresh)
 	r := &Rig{setup: setup, quickestStart: math.Inf(1)}
-	defer func() {
-		if err != nil {
-			_ = r.Close() // the first error is the one to report
-		}
-	}()
 	if r.dir, err = os.MkdirTemp(setup.Scratch, "rig-"); err != nil {
 		return nil, err
 	}
-	if r.keyLog, err = newSpool(filepath.Join(r.dir, "keys.log")); err != nil {
-		return nil, err
-	}
-	if r.clientErrors, err = newSpool(filepath.Join(r.dir, "client.err")); err != nil {
-		return nil, err
-	}
-	if err = r.build(ctx); err == nil && setup.Persistent != nil {
-		err = r.openSession(ctx)
-	}
-	if err != nil {
+	if err := r.build(ctx); err != nil {
+		_ = r.Close() // the first error is the one to report
 		return nil, err
 	}
 	return r, nil
@@ -93,28 +88,55 @@ func (r *Rig) build(ctx context.Context) (err error) {
 	if r.serverTap, err = openTap(r.lab.Server); err != nil {
 		return err
 	}
-	endpoint := r.setup.Endpoint
-	endpoint.Addr, endpoint.KeyLog = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), r.keyLog.Name()
-	if r.ServerCommand, err = r.setup.Stack.Server(endpoint); err != nil {
+	// A host's thread starts its processes, which inherit its CPUs.
+	err = errors.Join(
+		r.lab.Client.Do(func() error { return pin(0, r.setup.ClientCPUs) }),
+		r.lab.Server.Do(func() error { return pin(0, r.setup.ServerCPUs) }))
+	if err != nil {
 		return err
 	}
-	if r.setup.Persistent != nil {
-		r.ClientCommand, err = r.setup.Stack.PersistentClient(ctx, endpoint)
-	} else {
-		r.ClientCommand, err = r.setup.Stack.Client(endpoint)
+	r.endpoint = r.setup.Endpoint
+	r.endpoint.Addr, r.endpoint.Dir = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), r.dir
+	r.httpRequest = r.setup.Stack.HTTPRequest(r.endpoint)
+	if err := r.buildServer(ctx); err != nil {
+		return err
 	}
-	if err != nil {
+	return r.buildClient(ctx)
+}
+
+func (r *Rig) buildServer(ctx context.Context) (err error) {
+	if r.ServerCommand, err = r.setup.Stack.Server(r.endpoint); err != nil {
 		return err
 	}
 	if r.server, err = startServer(ctx, r.lab.Server, r.ServerCommand, filepath.Join(r.dir, "server.err")); err != nil {
 		return err
 	}
+	process := tasks{process: r.server.cmd.Process.Pid}
 	if r.setup.Isolate {
-		tasks{process: r.server.cmd.Process.Pid}.prefer(talkingPriority)
+		process.prefer(talkingPriority)
 	}
-	r.server.meter = tasks{process: r.server.cmd.Process.Pid}.meter()
+	r.server.meter = process.meter()
 	r.server.meter.lap()
 	r.idleSockets, err = r.lab.Server.TCPSockets()
+	return err
+}
+
+func (r *Rig) buildClient(ctx context.Context) (err error) {
+	if r.setup.Persistent != nil {
+		if r.ClientCommand, err = r.setup.ClientStack.PersistentClient(ctx, r.endpoint); err != nil {
+			return err
+		}
+	}
+	if r.caller, err = r.newCaller(ctx); err != nil {
+		return err
+	}
+	if r.setup.Persistent == nil {
+		r.ClientCommand, err = r.spawnedCommand(r.caller, order{})
+	}
+	if err == nil && r.endpoint.Session != Fresh {
+		// This earns the ticket, or opens the connection. If it fails, the next request shows that on the wire.
+		_, _, err = r.request(ctx, lab.Trial{}, order{session: Fresh})
+	}
 	return err
 }
 
@@ -135,7 +157,8 @@ func (r *Rig) restart(ctx context.Context) error {
 	return nil
 }
 
-func (r *Rig) dismantle() (err error) {
+func (r *Rig) dismantle() error {
+	err := r.caller.close()
 	for _, tap := range []*capture.Tap{r.clientTap, r.serverTap} {
 		if tap != nil {
 			err = errors.Join(err, tap.Close())
@@ -147,7 +170,7 @@ func (r *Rig) dismantle() (err error) {
 	if r.server != nil {
 		err = errors.Join(err, r.server.stop())
 	}
-	r.clientTap, r.serverTap, r.lab, r.server = nil, nil, nil, nil
+	r.caller, r.clientTap, r.serverTap, r.lab, r.server = nil, nil, nil, nil, nil
 	return err
 }
 
@@ -155,10 +178,4 @@ func (r *Rig) dismantle() (err error) {
 func (r *Rig) TCPSettings() (map[string]string, error) { return r.lab.Server.TCPSettings() }
 
 // Close ends the server and frees the lab.
-func (r *Rig) Close() (err error) {
-	if r.session != nil {
-		r.sessionMeter.close()
-		err = r.session.Close()
-	}
-	return errors.Join(err, r.dismantle(), r.keyLog.close(), r.clientErrors.close(), os.RemoveAll(r.dir))
-}
+func (r *Rig) Close() error { return errors.Join(r.dismantle(), os.RemoveAll(r.dir)) }

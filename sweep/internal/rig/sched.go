@@ -94,3 +94,15 @@ func (m *meter) close() {
 		_ = unix.Close(fd) // only read from
 	}
 }
+
+// pin keeps a thread, and whatever it starts, on some CPUs. Thread 0 is the caller's.
+func pin(thread int, cpus []int) error {
+	if cpus == nil {
+		return nil
+	}
+	var set unix.CPUSet
+	for _, cpu := range cpus {
+		set.Set(cpu)
+	}
+	return os.NewSyscallError("pin to CPUs", unix.SchedSetaffinity(thread, &set))
+}

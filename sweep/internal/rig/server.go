@@ -79,13 +79,21 @@ func (s *server) awaitListening(ctx context.Context, host *lab.Host) error {
 	return s.failure(fmt.Sprintf("not listening on port %d after %v", serverPort, startLimit))
 }
 
-func (s *server) hasExited() bool {
+// alive returns an error once the server has exited.
+func (s *server) alive() error {
 	select {
 	case <-s.exited:
-		return true
+		return fmt.Errorf("the server died in mid-profile: %s", s.failure(s.cmd.ProcessState.String()).Reason)
 	default:
-		return false
+		return nil
 	}
+}
+
+// cpu is the time that all its threads have run so far.
+func (s *server) cpu() time.Duration {
+	meter := tasks{process: s.cmd.Process.Pid}.meter()
+	defer meter.close()
+	return meter.lap().ran
 }
 
 // failure joins a server's last words to the state that it is in.
