@@ -29,6 +29,17 @@ func sweepText(t *testing.T, text string) (*archive.Archive, []measured) {
 	need.Root(t)
 	out := filepath.Join(t.TempDir(), "out")
 	check(t, planOf(t, text).Run(t.Context(), Options{Out: out, Strict: true}))
+	results, profiles := readBack(t, out)
+	for _, p := range profiles {
+		if len(p.requests) != p.Requests {
+			t.Fatalf("%s has %d requests, want %d", p.ID, len(p.requests), p.Requests)
+		}
+	}
+	return results, profiles
+}
+
+func readBack(t *testing.T, out string) (*archive.Archive, []measured) {
+	t.Helper()
 	results, err := archive.Open(out)
 	check(t, err)
 	var profiles []measured
@@ -38,9 +49,6 @@ func sweepText(t *testing.T, text string) (*archive.Archive, []measured) {
 		check(t, err)
 		for _, batch := range m.batches {
 			m.requests = append(m.requests, batch.Requests...)
-		}
-		if len(m.requests) != profile.Requests {
-			t.Fatalf("%s has %d requests, want %d", profile.ID, len(m.requests), profile.Requests)
 		}
 		profiles = append(profiles, m)
 	}

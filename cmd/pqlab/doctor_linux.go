@@ -32,5 +32,8 @@ func doctor(c *cli.Context) error {
 	for _, finding := range findings {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", finding.Subject, finding.State, finding.Detail)
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	return writeSupportMatrix(c)
 }
