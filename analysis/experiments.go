@@ -18,11 +18,12 @@ type experiment struct {
 	everyday bool
 }
 
+// experiments lead in this order: the later ones are often a side axis of the earlier.
 var experiments = []experiment{
 	{"load", (*Study).loadFinding, false},
-	{"sessions", (*Study).sessionsFinding, false},
 	{"payload", (*Study).payloadFinding, false},
 	{"chains", (*Study).chainsFinding, false},
+	{"sessions", (*Study).sessionsFinding, false},
 	{"primitives", (*Study).primitivesFinding, false},
 	{"packetization", (*Study).packetizationFinding, false},
 	{"stacks", (*Study).stacksFinding, true},

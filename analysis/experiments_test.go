@@ -63,9 +63,10 @@ var experimentCases = []struct {
 	{
 		table: "load",
 		profiles: []archivetest.Profile{underLoad("workers=1", 1, archive.Load{Saturated: "none", ServerCores: 0.25}),
-			underLoad("workers=50", 0.5, archive.Load{Saturated: "client", ServerCores: 0.5, Generator: "no CPU"})},
+			underLoad("workers=50", 0.5, archive.Load{Saturated: "client", ServerCores: 0.5, Generator: "no CPU"}),
+			{Axes: "stack=imported,workers=10", Batch: archive.Batch{Seconds: 2, Requests: timedAt("", 1, 30).Batch.Requests}}},
 		columns: []string{"workers", "successes_per_second", "server_cores", "saturated"},
-		rows:    []string{"1 41 0.25 none", "50 82 0.5 client generator-limited"},
+		rows:    []string{"1 41 0.25 none", "50 82 0.5 client generator-limited", "10 20.5  "},
 		finding: "82 successes a second with 50 workers", figure: "load-workers",
 		inSummary: []string{"82.0", "saturated"}, notAnywhere: []string{"rtt-mismatch", "The guard trusts this"},
 	},

@@ -53,7 +53,7 @@ func (s *Study) findingsTable() *table.Table {
 }
 
 func (s *Study) extentFinding() string {
-	if !s.Measured() && len(s.primitives) > 0 {
+	if len(s.profiles) == 0 && len(s.primitives) > 0 {
 		return "The data are timings of cryptographic operations, with no request; the primitives table has them."
 	} else if !s.Measured() {
 		return "No request has been measured yet."

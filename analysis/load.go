@@ -79,23 +79,19 @@ func (s *Study) loadFinding() string {
 	if len(profiles) == 0 {
 		return ""
 	}
-	level := func(p *profile) (words string, n float64) {
-		if p.atDefault("workers") {
-			return "at " + p.on("rate") + " arrivals a second", p.asked("rate")
-		}
-		return "with " + counted(int(p.asked("workers")), "worker"), p.asked("workers")
+	key := "workers"
+	if allAtDefault(key, profiles) {
+		key = "rate"
 	}
-	series := s.lastSeries(profiles, "workers", "rate")
-	series = where(series, func(p *profile) bool { return p.atDefault("rate") == series[0].atDefault("rate") })
-	slices.SortStableFunc(series, func(a, b *profile) int {
-		_, first := level(a)
-		_, second := level(b)
-		return cmp.Compare(first, second)
-	})
+	series := s.lastSeries(where(profiles, func(p *profile) bool { return !p.atDefault(key) }), key)
+	slices.SortStableFunc(series, func(a, b *profile) int { return cmp.Compare(a.asked(key), b.asked(key)) })
 	var clauses []string
 	for _, p := range slices.Compact([]*profile{series[0], series[len(series)-1]}) {
 		times, _ := p.times()
-		words, _ := level(p)
+		words := "at " + p.on(key) + " arrivals a second"
+		if key == "workers" {
+			words = "with " + counted(int(p.asked(key)), "worker")
+		}
 		clauses = append(clauses, fmt.Sprintf("%.0f successes a second %s (p99 %.1f ms)", p.throughput(), words, stats.Percentile(times, 0.99)))
 	}
 	finding := fmt.Sprintf("Under load, %s gave %s.", s.setting(series[0], profiles, "workers", "rate"), listed(clauses))

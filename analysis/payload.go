@@ -43,7 +43,11 @@ func (p *profile) flightShare() float64 {
 
 func (s *Study) payloadFinding() string {
 	profiles := where(s.payloadProfiles(), (*profile).succeeded)
-	series := s.lastSeries(profiles, "response")
+	// A kept connection has no handshake to set against the response.
+	series := s.lastSeries(where(profiles, func(p *profile) bool { return !p.keptAlive() }), "response")
+	if series == nil {
+		series = s.lastSeries(profiles, "response")
+	}
 	if len(series) < 2 {
 		return ""
 	}

@@ -101,8 +101,8 @@ func (s *Study) load(dir string) error {
 	return s.loadMaps(from)
 }
 
-// Measured reports whether the study holds any request.
-func (s *Study) Measured() bool { return len(s.profiles) > 0 }
+// Measured reports whether the study holds any request, or any timing of an operation.
+func (s *Study) Measured() bool { return len(s.profiles)+len(s.primitives) > 0 }
 
 // where returns the profiles that pass a test, in the order of the plans.
 func where(profiles []*profile, test func(*profile) bool) []*profile {

@@ -83,7 +83,7 @@ func (s *Study) summaryMeasures() (measures []measure, notes []string) {
 }
 
 func (s *Study) summaryTable() *table.Table {
-	if !s.Measured() && len(s.primitives) > 0 {
+	if len(s.profiles) == 0 && len(s.primitives) > 0 {
 		return s.primitivesTable()
 	}
 	var varying []axis

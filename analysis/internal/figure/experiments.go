@@ -21,11 +21,15 @@ type reading struct {
 // names label the levels.
 func against(s *study, v view, axis string, levels, names []string, readings ...reading) chart.Chart {
 	c := chart.Chart{Legend: append(s.legend(v), v.hollowKey()...), Columns: len(readings)}
-	for _, setUp := range v.split(setUpAxes...) {
+	for _, setUp := range v.split(rowAxes(axis)...) {
+		name := v.setUpName(setUp)
+		if axis != "session" && v.varies("session") {
+			name += ", " + setUp.text("session")
+		}
 		for _, r := range readings {
 			r.axis, r.levels = axis, levels
 			c.Panels = append(c.Panels, chart.Panel{
-				Title: r.title + when(v.setUpName(setUp) != "", ", "+v.setUpName(setUp)), Height: panelHeight,
+				Title: r.title + when(name != "", ", "+name), Height: panelHeight,
 				X: chart.Levels(axisTitle(axis), names...), Y: r.scale(r.label, v.numbers(r.value, r.low, r.high)...),
 				Draw: func(f chart.Frame) { r.draw(f, s, setUp) },
 			})
@@ -34,10 +38,18 @@ func against(s *study, v view, axis string, levels, names []string, readings ...
 	return c
 }
 
-// along keeps the rows that differ only in set-up, repeat, configuration and on an axis.
+// rowAxes get a row of panels for each of their values, in a figure along an axis.
+func rowAxes(axis string) []string {
+	if axis == "session" {
+		return setUpAxes
+	}
+	return append([]string{"session"}, setUpAxes...)
+}
+
+// along keeps the rows that differ only in set-up, session, repeat, configuration and on an axis.
 func (v view) along(axis string) view {
-	v = v.showing(paperPath, append([]string{axis, repeatAxis}, setUpAxes...)...)
-	return v.atMost(4, "set-ups", setUpAxes...).atMost(3, "repeats", repeatAxis)
+	v = v.showing(paperPath, append([]string{axis, repeatAxis}, rowAxes(axis)...)...)
+	return v.atMost(4, "set-ups", rowAxes(axis)...).atMost(3, "repeats", repeatAxis)
 }
 
 // amount reads an axis whose column is text, because it also takes words such as "none".
