@@ -18,9 +18,9 @@ import (
 
 const (
 	// Trials with losses are slow, so a map's batches are short.
-	mapBatch = 15
+	mapBatch = 22
 	// mapsAtOnce keeps the lanes busy while one map waits for its last trials.
-	mapsAtOnce = 5
+	mapsAtOnce = 6
 	// usualPackets stands in for the length of an exchange until it is known.
 	usualPackets = 24
 )
@@ -50,7 +50,8 @@ func (p *Plan) MapLosses(ctx context.Context, options Options, client string) er
 		}
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(mapsAtOnce)
-		for i := range profiles {
+		// Long round trips need lanes and short ones CPU, so they do best mixed.
+		for _, i := range rand.New(rand.NewPCG(p.seed("maps"), 0)).Perm(len(profiles)) {
 			group.Go(func() error { return r.mapLosses(ctx, &profiles[i]) })
 		}
 		return group.Wait()

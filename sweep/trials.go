@@ -11,9 +11,10 @@ import (
 
 // How many trials a loss map makes.
 const (
-	cleanTrials = 100
+	// Most requests lose nothing, so one stray pause among these weighs heavily.
+	cleanTrials = 300
 	// Each single loss is repeated this often, to average over the kernel's timer jitter.
-	singleRepeats = 30
+	singleRepeats = 24
 	// Long exchanges repeat each single loss less, down to leastRepeats.
 	mostSingleTrials, leastRepeats = 1200, 3
 )
@@ -21,7 +22,7 @@ const (
 // multipleTrials holds the trials with two losses, with three, and so on. They
 // thin out as those patterns grow rare: at 2% loss, seven or more hit about one
 // request in 50,000.
-var multipleTrials = []int{900, 450, 220, 110, 60}
+var multipleTrials = []int{700, 350, 160, 80, 40}
 
 // mostPackets is the longest exchange among some trials. Failures do not count,
 // since they go on retransmitting until the timeout.
