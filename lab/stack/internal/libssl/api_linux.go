@@ -13,6 +13,7 @@ import (
 // Values from OpenSSL's headers, where its macros hide them. They are part of
 // its ABI, and the same from 1.1.1 to 4.0.
 const (
+	ctrlMode          = 33
 	ctrlSetHostName   = 55
 	ctrlAddChainCert  = 89
 	ctrlSetGroupsList = 92
@@ -20,11 +21,12 @@ const (
 	ctrlSetMaxVersion = 124
 	verifyPeer        = 1
 	flagNoCheckTime   = 0x200000
+	modeNoAutoChain   = 8
 	filePEM           = 1
 	earlyDataAccepted = 2
 
 	// These options, one for each direction, exist from 3.2.
-	noCertCompression uint64 = 1<<33 | 1<<34
+	noCertCompression uint64 = 1<<32 | 1<<33
 
 	errorWantRead   = 2
 	errorWantWrite  = 3

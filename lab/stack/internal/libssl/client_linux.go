@@ -83,6 +83,8 @@ func (l *library) identify(c Client) error {
 	if c.Cert == "" {
 		return nil
 	}
+	// libssl would complete the chain from the certificates that it trusts, and send a root.
+	l.call("SSL_CTX_ctrl", l.context, ctrlMode, modeNoAutoChain, 0)
 	if err := l.must("SSL_CTX_use_certificate_file", l.context, uintptr(cString(c.Cert)), filePEM); err != nil {
 		return err
 	}
