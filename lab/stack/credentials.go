@@ -114,6 +114,9 @@ func (s *Stack) issue(ctx context.Context, cert, issuer certificate) ([][]string
 		return nil, err
 	}
 	if s.openssl == nil {
+		if !gotls.HasKeyType(cert.name) {
+			return nil, s.lacks(cert.name+" keys", useNative)
+		}
 		return nil, gotls.Issue(gotls.Certificate{
 			KeyType: cert.name, Subject: cert.subject, IsCA: cert.isCA,
 			CertFile: cert.certFile(), KeyFile: cert.keyFile(),

@@ -57,8 +57,8 @@ func listen(t *testing.T, s *stack.Stack, e stack.Endpoint) stack.Endpoint {
 	}
 	t.Cleanup(func() {
 		_ = server.Wait()
-		if stdout.Len() > 0 || t.Failed() {
-			t.Errorf("the server wrote %q and, as errors, %q", &stdout, &stderr)
+		if t.Failed() {
+			t.Logf("the server wrote %q and, as errors, %q", &stdout, &stderr)
 		}
 	})
 	for range 1000 {

@@ -19,15 +19,16 @@ func (o *openssl) server(e Endpoint, g group) (Command, error) {
 	if e.Compression {
 		args = append(args, "-cert_comp")
 	}
+	server := o.command("s_server", args...)
 	if e.Response <= 0 {
-		return o.command("s_server", args...), nil
+		return server, nil
 	}
 	// -HTTP sends a file of the working directory as it is, header included.
 	header := fmt.Sprintf("HTTP/1.0 200 ok\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n", payloadType, e.Response)
 	if err := writePayload(e.Dir, header, e.Response); err != nil {
 		return Command{}, err
 	}
-	return o.command("s_server", append(args, "-quiet")...).in(e.Dir)
+	return server.in(e.Dir)
 }
 
 func (o *openssl) client(e Endpoint, g group, root string) Command {

@@ -45,7 +45,7 @@ func (s *Stack) Speed(ctx context.Context, algorithm string) (timings []Timing, 
 	}
 	// speed exits with 0 after a test that it could not set up.
 	if timings = test.parse(out); timings == nil {
-		return nil, speed.Argv, s.lacks("working test for "+algorithm+" in `openssl speed`", "use a later release, or openssl-3.4.1+oqs")
+		return nil, speed.Argv, s.lacks("working test for "+algorithm+" in `openssl speed`", "use OpenSSL 3.6 or later, as the stack nginx does")
 	}
 	return timings, speed.Argv, nil
 }
