@@ -51,7 +51,10 @@ func startLanes(log io.Writer, limit int) *lanes {
 		costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
 	}
 	if cap(l.slots) > 1 {
-		l.pacer = pace.New(l.machine.Free)
+		l.pacer = pace.New(func() float64 {
+			// Even a full machine gives a process its share, and the guard tells if that is too little.
+			return max(l.machine.Free(), l.machine.Cores()/4)
+		})
 	}
 	return l
 }

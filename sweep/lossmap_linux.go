@@ -12,6 +12,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
@@ -31,6 +32,9 @@ const (
 func (p *Plan) MapLosses(ctx context.Context, options Options, client string) error {
 	var profiles []grid.Profile
 	for _, profile := range p.profiles {
+		if profile.Response == grid.NoResponse || profile.Session == stack.KeptAlive {
+			return &InputError{Source: p.Name(), Message: profile.String() + " cannot be mapped: a map follows a new connection to its first response byte; leave it out with --only"}
+		}
 		if mapped := profile.ForMap(client); !slices.ContainsFunc(profiles, func(other grid.Profile) bool { return other.ID == mapped.ID }) {
 			profiles = append(profiles, mapped)
 		}

@@ -269,7 +269,7 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 		fault = "a trial request failed: " + result.Record.Error
 	case result.Record.Unconfirmed != "":
 		fault = "a trial request's packets do not show what was asked for: " + result.Record.Unconfirmed
-	case result.Record.Group != setup.Endpoint.Group && result.Record.WireSession != rig.KeptAlive:
+	case result.Record.Group != setup.Endpoint.Group && result.Record.WireSession != stack.KeptAlive:
 		fault = fmt.Sprintf("the handshake used the group %q instead", result.Record.Group)
 	default:
 		return nil

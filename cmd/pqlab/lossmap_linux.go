@@ -18,7 +18,7 @@ import (
 func init() { commands = append(commands, lossMapCommand) }
 
 // notMapped are the profile flags that a map sets for itself.
-var notMapped = []string{"link", "layout", "isolate", "drop"}
+var notMapped = []string{"link", "layout", "isolate", "drop", "workers", "rate", "primitive"}
 
 func lossMapCommand() *cli.Command {
 	return &cli.Command{

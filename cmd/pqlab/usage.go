@@ -53,7 +53,7 @@ func flagsFirst(commands []*cli.Command, args []string) ([]string, error) {
 	ordered := slices.Clone(args[:depth])
 	var operands []string
 	for i := depth; i < len(args); i++ {
-		switch arg := args[i]; {
+		switch arg := asGridKey(command, args[i]); {
 		case arg == "--":
 			operands = append(operands, args[i+1:]...)
 			i = len(args)
@@ -72,6 +72,19 @@ func flagsFirst(commands []*cli.Command, args []string) ([]string, error) {
 		ordered = append(append(ordered, "--"), operands...)
 	}
 	return ordered, nil
+}
+
+// asGridKey lets --client-stack stand for --client_stack, which carries the grid's own spelling.
+func asGridKey(command *cli.Command, arg string) string {
+	name, value, hasValue := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+	key := strings.ReplaceAll(name, "-", "_")
+	switch {
+	case !strings.HasPrefix(arg, "--") || !takesValue(command, key):
+		return arg
+	case hasValue:
+		return "--" + key + "=" + value
+	}
+	return "--" + key
 }
 
 func takesValue(command *cli.Command, name string) bool {

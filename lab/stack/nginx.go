@@ -64,6 +64,7 @@ http {
         ssl_session_timeout 1d;
 {{- if .EarlyData}}
         ssl_early_data on;
+        lingering_close always; # or it closes ahead of the client's Finished, which then draws a reset
 {{- end}}
 {{- if .Compression}}
         ssl_certificate_compression on;

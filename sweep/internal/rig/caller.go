@@ -16,14 +16,6 @@ import (
 	"github.com/pqlab/pqlab/lab/stack"
 )
 
-// How a request gets its TLS session.
-const (
-	Fresh     = "fresh"
-	Resumed   = "resumed"
-	EarlyData = "0rtt"
-	KeptAlive = "kept-alive"
-)
-
 // caller makes one request at a time. A rig has one, and more under load.
 type caller struct {
 	// A persistent client has a session, and a spawned one has spools.
@@ -101,7 +93,7 @@ func (r *Rig) spawnedCommand(c *caller, o order) (stack.Command, error) {
 // dispatch makes a request through the persistent client.
 func (r *Rig) dispatch(ctx context.Context, c *caller, o order) (a attempt, err error) {
 	socket := -1
-	if o.session != KeptAlive {
+	if o.session != stack.KeptAlive {
 		if socket, err = r.clientSocket(o.port); err != nil {
 			return a, err
 		}
@@ -110,7 +102,7 @@ func (r *Rig) dispatch(ctx context.Context, c *caller, o order) (a attempt, err 
 	now := persistent.Now()
 	reply, err := c.session.Do(ctx, socket, persistent.Request{
 		Payload: []byte(r.httpRequest), Deadline: now + r.setup.Timeout,
-		Resume: o.session == Resumed || o.session == EarlyData, Early: o.session == EarlyData, KeepOpen: r.endpoint.Session == KeptAlive,
+		Resume: o.session == stack.Resumed || o.session == stack.ZeroRTT, Early: o.session == stack.ZeroRTT, KeepOpen: r.endpoint.Session == stack.KeptAlive,
 	})
 	if err != nil {
 		return a, err

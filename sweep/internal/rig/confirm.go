@@ -18,15 +18,15 @@ func (r *Result) confirm(asked stack.Endpoint, session string) {
 	case c == nil:
 		return
 	case c.C2S.SYNs == 0:
-		record.WireSession = KeptAlive
+		record.WireSession = stack.KeptAlive
 	case c.TLS == nil || !c.TLS.Complete:
 		return
 	case c.TLS.EarlyData == "accepted":
-		record.WireSession = EarlyData
+		record.WireSession = stack.ZeroRTT
 	case c.TLS.Resumed:
-		record.WireSession = Resumed
+		record.WireSession = stack.Resumed
 	default:
-		record.WireSession = Fresh
+		record.WireSession = stack.Fresh
 	}
 	var seen, missing []string
 	if record.WireSession != session {

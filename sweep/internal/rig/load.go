@@ -15,6 +15,7 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // firstLoadPort is the client port of a load's first request. Each request has
@@ -62,8 +63,8 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 		if err != nil {
 			return loaded, err
 		}
-		if pool.all = append(pool.all, c); r.endpoint.Session == Resumed {
-			if _, err := r.call(ctx, c, order{session: Fresh}); err != nil {
+		if pool.all = append(pool.all, c); r.endpoint.Session == stack.Resumed {
+			if _, err := r.call(ctx, c, order{session: stack.Fresh}); err != nil {
 				return loaded, err
 			}
 		}

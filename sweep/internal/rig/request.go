@@ -11,6 +11,7 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // Result is one request with its evidence. The packets are valid until the
@@ -42,8 +43,8 @@ func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
 // sessionFor draws a request's kind of session from a seed.
 func (r *Rig) sessionFor(seed uint64) string {
 	const stream = 7 // apart from the link's use of the same seed
-	if share := r.setup.ResumedShare; r.endpoint.Session == Resumed && share < 1 && rand.New(rand.NewPCG(seed*0x9e3779b97f4a7c15, stream)).Float64() >= share {
-		return Fresh
+	if share := r.setup.ResumedShare; r.endpoint.Session == stack.Resumed && share < 1 && rand.New(rand.NewPCG(seed*0x9e3779b97f4a7c15, stream)).Float64() >= share {
+		return stack.Fresh
 	}
 	return r.endpoint.Session
 }
@@ -51,7 +52,7 @@ func (r *Rig) sessionFor(seed uint64) string {
 // request also reports whether the server is fit for another.
 func (r *Rig) request(ctx context.Context, trial lab.Trial, o order) (result *Result, free bool, err error) {
 	// A connection that is kept outlives its trial, and must still meet loss.
-	kept := r.endpoint.Session == KeptAlive
+	kept := r.endpoint.Session == stack.KeptAlive
 	trial.Isolated = r.setup.Isolate && !kept
 	before, err := r.kernelRetransmissions()
 	if err = errors.Join(err, r.lab.Begin(trial)); err != nil {
@@ -133,7 +134,7 @@ func (r *Rig) collect(a attempt) (*Result, error) {
 func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Time) {
 	result.ClientErrors, result.KeyLog, result.Launched, result.Ended = a.errors, a.keyLog, a.launched, a.ended
 	for _, connection := range capture.Pair(result.ClientPackets, result.ServerPackets, result.KeyLog) {
-		if connection.ClientBasis == "syn" || a.session == KeptAlive && connection.C2S.PayloadSegments > 0 {
+		if connection.ClientBasis == "syn" || a.session == stack.KeptAlive && connection.C2S.PayloadSegments > 0 {
 			result.Connection = connection
 			result.ClientPackets, result.ServerPackets = connection.Select(result.ClientPackets), connection.Select(result.ServerPackets)
 			break

@@ -66,7 +66,7 @@ type Rig struct {
 
 // Open builds the lab and returns once the server listens.
 func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
-	setup.ClientStack, setup.Endpoint.Session = cmp.Or(setup.ClientStack, setup.Stack), cmp.Or(setup.Endpoint.Session, Fresh)
+	setup.ClientStack, setup.Endpoint.Session = cmp.Or(setup.ClientStack, setup.Stack), cmp.Or(setup.Endpoint.Session, stack.Fresh)
 	r := &Rig{setup: setup, quickestStart: math.Inf(1)}
 	if r.dir, err = os.MkdirTemp(setup.Scratch, "rig-"); err != nil {
 		return nil, err
@@ -133,9 +133,9 @@ func (r *Rig) buildClient(ctx context.Context) (err error) {
 	if r.setup.Persistent == nil {
 		r.ClientCommand, err = r.spawnedCommand(r.caller, order{})
 	}
-	if err == nil && r.endpoint.Session != Fresh {
+	if err == nil && r.endpoint.Session != stack.Fresh {
 		// This earns the ticket, or opens the connection. If it fails, the next request shows that on the wire.
-		_, _, err = r.request(ctx, lab.Trial{}, order{session: Fresh})
+		_, _, err = r.request(ctx, lab.Trial{}, order{session: stack.Fresh})
 	}
 	return err
 }
