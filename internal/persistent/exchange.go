@@ -29,6 +29,7 @@ type caller struct {
 
 // exchange makes one request as openssl s_client would.
 func (c *caller) exchange(fd int, request Request) (reply Reply) {
+	reply.Began = Now()
 	c.keyLog.Reset()
 	delivered, err := c.open(fd, request)
 	if err == nil && len(request.Payload) > 0 {

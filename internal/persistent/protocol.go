@@ -32,6 +32,8 @@ type Request struct {
 
 // Reply is how a request went.
 type Reply struct {
+	// Began is when the worker took the request up.
+	Began time.Duration
 	// FirstByte is 0 where no response came, and Start is how the response began.
 	FirstByte, Ended time.Duration
 	Start            []byte

@@ -98,8 +98,7 @@ func (r *Rig) dispatch(ctx context.Context, c *caller, o order) (a attempt, err 
 			return a, err
 		}
 	}
-	a.launched = time.Now()
-	now := persistent.Now()
+	sent, now := time.Now(), persistent.Now()
 	reply, err := c.session.Do(ctx, socket, persistent.Request{
 		Payload: []byte(r.httpRequest), Deadline: now + r.setup.Timeout,
 		Resume: o.session == stack.Resumed || o.session == stack.ZeroRTT, Early: o.session == stack.ZeroRTT, KeepOpen: r.endpoint.Session == stack.KeptAlive,
@@ -108,9 +107,10 @@ func (r *Rig) dispatch(ctx context.Context, c *caller, o order) (a attempt, err 
 		return a, err
 	}
 	a.client, a.keyLog, a.errors = c.meter.lap(), reply.KeyLog, []byte(reply.Failure)
-	a.ended = a.launched.Add(reply.Ended - now)
+	// The clock starts in the worker, where the guard can see what holds it up.
+	a.launched, a.ended = sent.Add(reply.Began-now), sent.Add(reply.Ended-now)
 	if reply.FirstByte != 0 {
-		a.firstByte = a.launched.Add(reply.FirstByte - now)
+		a.firstByte = sent.Add(reply.FirstByte - now)
 	}
 	a.judge(reply.TimedOut, reply.Failure, reply.Start, r.httpRequest != "")
 	return a, nil
