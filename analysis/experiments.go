@@ -3,6 +3,7 @@ package analysis
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/pqlab/pqlab/analysis/internal/usual"
 	"github.com/pqlab/pqlab/internal/table"
@@ -114,13 +115,16 @@ func (s *Study) alongside(test func(*profile) bool, keys ...string) []*profile {
 // setting names a profile among others: its configuration, and its value on
 // each axis that tells them apart, except those named.
 func (s *Study) setting(p *profile, among []*profile, except ...string) string {
-	words := []string{p.on("tls")}
+	var words []string
 	for _, a := range s.axesBut(slices.Concat(tlsAxes, except)) {
 		if value := a.value(p); value != "" && len(valuesOn(a.key, among)) > 1 {
 			words = append(words, a.Name+"="+value)
 		}
 	}
-	return listed(slices.DeleteFunc(words, func(word string) bool { return word == "" }))
+	if words == nil {
+		return p.on("tls")
+	}
+	return p.on("tls") + " (" + strings.Join(words, ", ") + ")"
 }
 
 // lastSeries returns profiles that differ only on some axes, for a finding to

@@ -43,8 +43,12 @@ func (s *Study) matchedTable() *table.Table {
 	return t.finish("Each profile's median, less that of one that differs only in its group or only in its certificate.", calmNote, withinRunNote)
 }
 
-// matchedFinding needs both kinds of pair, since setting the two apart is its point.
+// matchedFinding needs both kinds of pair, since setting the two apart is its
+// point. A study of many certificates has no one pair that stands for the rest.
 func (s *Study) matchedFinding() string {
+	if s.chainProfiles() != nil {
+		return ""
+	}
 	contrasts := s.algorithmContrasts()
 	var sentences []string
 	for _, kind := range [][2]string{{"group", "key exchange"}, {"cert", "certificate"}} {

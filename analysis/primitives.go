@@ -114,11 +114,15 @@ func (s *Study) handshakeOperations() map[*profile]map[string]float64 {
 
 func (s *Study) primitivesFinding() string {
 	medians := s.handshakeOperations()
-	profiles := where(s.profiles, func(p *profile) bool { return medians[p] != nil })
-	if len(profiles) == 0 {
+	most := 0
+	for _, operations := range medians {
+		most = max(most, len(operations))
+	}
+	if most == 0 {
 		return ""
 	}
-	series := s.lastSeries(profiles, "response")
+	// A stack that cannot time some operation would understate the sum.
+	series := s.lastSeries(where(s.profiles, func(p *profile) bool { return len(medians[p]) == most }), "response")
 	var operations, wholes []string
 	total := 0.0
 	for _, name := range operationNames {
@@ -131,5 +135,5 @@ func (s *Study) primitivesFinding() string {
 		wholes = append(wholes, fmt.Sprintf("a median %s of %.1f ms", measureWords[measure], medianTime(p)))
 	}
 	return fmt.Sprintf("For %s, the operations took %s µs. Once each, that is %.2f ms, beside %s.",
-		s.setting(series[0], profiles, "response"), listed(operations), total/1000, listed(wholes))
+		s.setting(series[0], slices.Collect(maps.Keys(medians)), "response"), listed(operations), total/1000, listed(wholes))
 }

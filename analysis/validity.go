@@ -36,11 +36,11 @@ func (v validity) result() string {
 }
 
 func (s *Study) validities() []validity {
-	planned := -len(s.primitives)
+	planned := 0
 	for _, from := range s.sources {
 		planned += len(from.Manifest.Profiles)
 	}
-	complete := len(where(s.profiles, func(p *profile) bool { return p.requests >= p.planned.Requests }))
+	complete := len(s.primitives) + len(where(s.profiles, func(p *profile) bool { return p.requests >= p.planned.Requests }))
 	timed := where(s.profiles, (*profile).timed)
 	bounded := len(where(timed, func(p *profile) bool { return p.tail.Bounded() }))
 	everyProfile := func(*profile) bool { return true }
@@ -84,7 +84,7 @@ func (s *Study) latenessValidity() validity {
 
 func (s *Study) hostValidity() validity {
 	var held, explained int
-	for _, p := range where(s.profiles, func(p *profile) bool { return p.on("layout") != "direct" && !p.loaded() }) {
+	for _, p := range where(s.profiles, func(p *profile) bool { return p.on("layout") != "direct" && !p.loaded() && !p.sendsNoRequest() }) {
 		for key, found := range p.causes {
 			if explained += found.count; key.cause == capture.CauseHost && key.class != classNone {
 				held += found.count

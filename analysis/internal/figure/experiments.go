@@ -27,7 +27,7 @@ func against(s *study, v view, axis string, levels, names []string, readings ...
 			name += ", " + setUp.text("session")
 		}
 		for _, r := range readings {
-			r.axis, r.levels = axis, levels
+			r.axis, r.levels, r.unordered = axis, levels, axis == "session"
 			c.Panels = append(c.Panels, chart.Panel{
 				Title: r.title + when(name != "", ", "+name), Height: panelHeight,
 				X: chart.Levels(axisTitle(axis), names...), Y: r.scale(r.label, v.numbers(r.value, r.low, r.high)...),
@@ -108,6 +108,12 @@ func payload(s *study) *Figure {
 	if !v.varies("response") {
 		return nil
 	}
+	// These warnings are about p99, which is not drawn.
+	for i := range v.rows {
+		v.rows[i].Flags = slices.DeleteFunc(slices.Clone(v.rows[i].Flags), func(f table.Flag) bool {
+			return f.Name == "p99-straddles" || f.Name == "few-samples" && known(v.rows[i].Float("total_high_ms"))
+		})
+	}
 	levels := v.levels("response")
 	var names []string
 	for _, level := range levels {
@@ -142,7 +148,7 @@ func chains(s *study) *Figure {
 	}
 	longest := target{rttAxis: slices.Max(v.numbers(rttAxis)), mtuAxis: paperPath[mtuAxis]}
 	v = v.showingUpTo(24, longest, "initcwnd").thinned(4, "initcwnd")
-	parts := []part{{"No wait for the congestion window", partColours[1]}, {"Usually waits for the congestion window", partColours[4]}}
+	parts := []part{{"Usually does not wait", partColours[1]}, {"Usually waits for the congestion window", partColours[4]}}
 	c := chart.Chart{Legend: partKeys(parts), Columns: 1}
 	for _, window := range v.levels("initcwnd") {
 		rows := slices.Clone(v.with("initcwnd", window).rows)

@@ -24,6 +24,8 @@ type estimates struct {
 	value, low, high string
 	// openEnded says that a missing bound is infinite, and not merely unknown.
 	openEnded bool
+	// unordered says that the levels are kinds, which no line should join.
+	unordered bool
 }
 
 func (e estimates) xAxis() chart.Axis { return chart.Levels(axisTitle(e.axis), e.levels...) }
@@ -39,8 +41,9 @@ func (e estimates) draw(f chart.Frame, s *study, v view) {
 	for i, line := range lines {
 		style, offset := s.style(line.text(tlsAxis)), spacing*(float64(i)-float64(len(lines)-1)/2)
 		places := e.places(line, e.value, offset)
-		// The line only guides the eye.
-		f.Line(chart.Style{Colour: chart.Blend([]chart.Colour{style.Colour, chart.White}, 0.55)}, places...)
+		if !e.unordered { // the line only guides the eye
+			f.Line(chart.Style{Colour: chart.Blend([]chart.Colour{style.Colour, chart.White}, 0.55)}, places...)
+		}
 		for _, r := range line.rows {
 			marks = append(marks, func() { e.mark(f, style, r, places[slices.Index(e.levels, r.Text(e.axis))]) })
 		}
