@@ -134,7 +134,8 @@ type Load struct {
 	ServerCores  float64 `json:"server_cores"`
 	MachineCores float64 `json:"machine_cores"`
 	Cores        int     `json:"cores"`
-	// Saturated is the side that ran out of CPU: none, client, server or both.
+	// Saturated is the side that ran out of CPU: none, client, server or both,
+	// or "machine" where other work filled it.
 	Saturated string `json:"saturated"`
 	PeakOpen  int    `json:"peak_open"`
 	// Generator is why the load generator was the bottleneck, or empty.

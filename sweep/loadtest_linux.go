@@ -58,10 +58,13 @@ func coresOf(pinned []int, machine float64) float64 {
 }
 
 // saturated names the side that ran out of CPU. Where they ran out of it
-// together, that is the one that took more.
+// together, that is the one that took more, or "machine" if most went to other work.
 func saturated(l *archive.Load, clientRoom, serverRoom, machine float64) string {
 	client, server := l.ClientCores >= saturatedShare*clientRoom, l.ServerCores >= saturatedShare*serverRoom
 	if !client && !server && l.MachineCores >= saturatedShare*machine {
+		if l.ClientCores+l.ServerCores < l.MachineCores/2 {
+			return "machine"
+		}
 		client, server = l.ClientCores > l.ServerCores/2, l.ServerCores > l.ClientCores/2
 	}
 	switch {
@@ -88,6 +91,8 @@ func generatorLimit(l *archive.Load, requests []archive.Request, mostOpen int) s
 		return fmt.Sprintf("all %d connections were open, and starts ran %.0f ms late at p99", mostOpen, lag)
 	case l.Saturated == "client" || l.Saturated == "both":
 		return fmt.Sprintf("the client ran out of CPU at %.2f cores", l.ClientCores)
+	case l.Saturated == "machine":
+		return "the machine was full, mostly with work other than the client's and the server's"
 	case lag > lateMS:
 		return fmt.Sprintf("starts ran %.0f ms late at p99", lag)
 	}
