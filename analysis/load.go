@@ -96,8 +96,8 @@ func (s *Study) loadFinding() string {
 	}
 	finding := fmt.Sprintf("Under load, %s gave %s.", s.setting(series[0], profiles, "workers", "rate"), listed(clauses))
 	if last := series[len(series)-1]; last.load.Saturated != "" {
-		finding += fmt.Sprintf(" There %s: the client used %.2f cores and the server %.2f, of %d.",
-			saturationWords[last.load.Saturated], last.load.ClientCores, last.load.ServerCores, last.load.Cores)
+		finding += fmt.Sprintf(" There %s: the client used %.2f cores, the server %.2f, and the whole machine %.2f of %d.",
+			saturationWords[last.load.Saturated], last.load.ClientCores, last.load.ServerCores, last.load.MachineCores, last.load.Cores)
 	}
 	if limited := where(profiles, func(p *profile) bool { return p.load.Generator != "" }); len(limited) > 0 {
 		finding += fmt.Sprintf(" The load generator was the bottleneck in %d of %s, which therefore do not show the server's limit.", len(limited), profileCount(len(profiles)))
