@@ -71,7 +71,7 @@ func (s *Study) loadTable() *table.Table {
 }
 
 var saturationWords = map[string]string{
-	"none": "neither side was saturated", "client": "the client was saturated", "server": "the server was saturated", "both": "both sides were saturated",
+	"none": "neither side was saturated", "client": "the client was saturated", "server": "the server was saturated", "both": "both sides were saturated", "machine": "other work filled the machine",
 }
 
 func (s *Study) loadFinding() string {
