@@ -204,6 +204,11 @@ type Request struct {
 	// ServerRestarted says that the server did not come free after this request.
 	ServerRestarted bool `column:"server_restarted"`
 
+	// RoundTrips is how many the first byte took: one for each turn, and one for
+	// each wait on a full congestion window.
+	RoundTrips Optional[int] `column:"round_trips"`
+	// Diagnosis says, for a failure, what the packets show.
+	Diagnosis string `column:"diagnosis"`
 	// Cause names the largest wait, and Waits lists all before the first byte.
 	Cause string `column:"cause"`
 	Waits []Wait `column:"waits"`
