@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/gate"
 )
 
 // Grid is a checked grid and its profiles.
@@ -23,7 +24,9 @@ type Grid struct {
 	// Name is the file's name without folder or extension.
 	Name string
 	// Text is the file as it was typed, in UTF-8.
-	Text     string
+	Text string
+	// Dir is the absolute path of the file's folder or, with no file, of the current one.
+	Dir      string
 	Warmup   int
 	Requests int
 	// Batch is the number of requests in a batch.
@@ -42,6 +45,8 @@ type Grid struct {
 	Timings int
 	// Profiles is in grid order.
 	Profiles []Profile
+	// Expect is not among the manifest's settings: another limit is the same grid.
+	Expect []gate.Limit
 
 	canonical map[string]string
 }

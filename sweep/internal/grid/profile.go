@@ -55,7 +55,43 @@ type Profile struct {
 	ClientCPUs, ServerCPUs []int
 	// Primitive is "group" or "cert" where that is timed in place of requests.
 	Primitive string
+
+	// Network is the preset that filled the path's axes, or "".
+	Network string
+	// PathMTU is 0 where the path carries whatever the hosts send.
+	PathMTU int
+	// ICMP tells whether the path reports a packet that is too large.
+	ICMP       bool
+	Clamp      bool
+	MTUProbing bool
+	// Middlebox is "", "drop" or "reset".
+	Middlebox  string
+	IPv6       bool
+	Congestion string
+	// Bandwidth is in bits a second, and 0 for no limit.
+	Bandwidth float64
+	// Queue is how many packets may wait for the bandwidth.
+	Queue  int
+	Jitter time.Duration
+	// Reorder is a fraction, in each direction.
+	Reorder float64
+	// Burst is the mean length of a run of losses, and 1 for independent ones.
+	Burst float64
+	// The way to the server, where it differs from the way back. nil is the same.
+	UplinkLoss, UplinkBandwidth *float64
+	UplinkDelay                 *time.Duration
+
+	// ClientCommand and ServerCommand are the user's own programs, or nil. Their
+	// arguments still hold placeholders, and they run in Grid.Dir.
+	ClientCommand, ServerCommand []string
+	// ClientCommandName and ServerCommandName are what the columns hold, or "".
+	ClientCommandName, ServerCommandName string
+	// Files replace Chain, which is then the one word "files".
+	Files Files
 }
+
+// Files are the user's own certificates, as absolute paths. Root may be "".
+type Files struct{ Chain, Key, Root string }
 
 // Columns returns the profile's value on each axis, by column name.
 func (p Profile) Columns() map[string]string {
