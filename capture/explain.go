@@ -52,7 +52,8 @@ func (t *timeline) explain() Breakdown {
 	a := account{timeline: t}
 	t.inferLosses()
 	if !a.connect() {
-		a.Until = untilStall
+		a.Until, a.Ending = untilStall, t.brokenOff()
+		a.endWithLastWait()
 		return a.Breakdown
 	}
 	var turnRoom [8]turn
@@ -65,12 +66,33 @@ func (t *timeline) explain() Breakdown {
 			break
 		}
 	}
-	if a.Until = until; until != untilFirstByte && a.stall(turns[len(turns)-1], steps) {
+	if a.Until = until; until != untilFirstByte {
+		a.Ending = t.brokenOff()
+	}
+	if until != untilFirstByte && a.Ending.Cause == "" && a.stall(turns[len(turns)-1], steps) {
 		a.Until = untilStall
+		a.endWithLastWait()
 	} else {
 		a.listLaterLosses()
 	}
+	for _, turn := range turns {
+		if turn.side == t.server {
+			a.RoundTrips++
+		}
+	}
+	for _, wait := range a.Waits {
+		if wait.Cause == CauseCongestionWindow {
+			a.RoundTrips++
+		}
+	}
 	return a.Breakdown
+}
+
+// endWithLastWait takes the wait that was never over as the reason that no response came.
+func (a *account) endWithLastWait() {
+	if a.Ending.Cause == "" && len(a.Waits) > 0 {
+		a.Ending = a.Waits[len(a.Waits)-1]
+	}
 }
 
 // connect accounts for the time until the SYN-ACK, and reports whether one came.

@@ -77,6 +77,12 @@ func (t *timeline) ackedBy(side uint8) (acked int64) {
 // The tap has seen that side's stream in order up to passed.
 func (t *timeline) undelivered(side uint8, passed int64) (Wait, bool) {
 	acked, log := t.ackedBy(1-side), t.sentBy(side)
+	var sacked int64
+	for i := range t.log {
+		if t.log[i].side != side {
+			sacked = max(sacked, t.log[i].sacked)
+		}
+	}
 	var first *event
 	var attempts int
 	var largestDelivered, smallestLost int32 = 0, 1 << 30
@@ -87,9 +93,10 @@ func (t *timeline) undelivered(side uint8, passed int64) (Wait, bool) {
 			continue
 		}
 		hole = hole || e.start > passed+1
-		if e.lost {
+		// One tap sees no arrival, so there a segment that was never acknowledged counts as lost.
+		if e.lost || t.far == nil && e.length > 0 && e.end() > max(acked, sacked) {
 			smallestLost = min(smallestLost, e.length)
-		} else if e.twin != nil || e.end() <= acked {
+		} else if e.twin != nil || e.end() <= acked || e.end() == sacked {
 			largestDelivered = max(largestDelivered, e.length)
 		}
 		if e.length > 0 && e.covers(acked) && e.twin == nil && e.kind != keepAlive {
@@ -100,8 +107,10 @@ func (t *timeline) undelivered(side uint8, passed int64) (Wait, bool) {
 	}
 	const smallestMTUPayload = 500
 	switch {
-	case attempts >= 3 && first.length > max(largestDelivered, smallestMTUPayload) && smallestLost > largestDelivered:
+	case attempts >= 3 && min(first.length, smallestLost) > max(largestDelivered, smallestMTUPayload):
 		return t.blackHole(first, attempts, largestDelivered), true
+	case attempts >= 3 && side == t.client && t.helloSegments() > 1:
+		return t.blockedHello(first, attempts), true
 	case attempts >= 2 || attempts == 1 && first.lost:
 		return t.neverArrived(first), true
 	case hole && t.far == nil && acked <= passed && len(log) < maxLog:

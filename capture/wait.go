@@ -16,6 +16,7 @@ const (
 	CauseHost             = "host"
 	CausePathDelay        = "path-delay"
 	CauseMTUBlackHole     = "mtu-black-hole"
+	CauseConnectionReset  = "connection-reset"
 	CauseUnknown          = "unknown"
 )
 
@@ -24,6 +25,7 @@ const (
 	RecoveryTimeout        = "timeout"
 	RecoveryTailLossProbe  = "tail-loss probe"
 	RecoveryFastRetransmit = "fast retransmit"
+	RecoverySmallerSegment = "smaller segment"
 )
 
 // Wait is a stretch of time in which a connection made no progress.
@@ -58,6 +60,10 @@ type Breakdown struct {
 	// Processing is the sum of the pauses too short to be waits.
 	Processing time.Duration
 	Waits      []Wait
+	// RoundTrips counts the server's turns, and the waits on a full congestion window.
+	RoundTrips int
+	// Ending says why no response came, where the packets show it. Its Cause is empty otherwise.
+	Ending Wait
 	// Later holds the losses after Total ended, which it does not include.
 	Later []Wait
 }

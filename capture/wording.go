@@ -93,6 +93,15 @@ func (t *timeline) lostData(resent *event, within turn, due time.Duration) Wait 
 		return lostSYNACK(RecoveryTimeout)
 	}
 	wait := t.segmentWait(resent, within)
+	if original, byProbing := t.recut(resent); original != nil {
+		wait = t.segmentWait(original, turn{})
+		wait.Recovery = RecoverySmallerSegment
+		wait.Text += fmt.Sprintf(", of %d bytes, was too large for the path and was sent again in smaller segments", original.length)
+		if byProbing {
+			wait.Cause, wait.Text = CauseMTUBlackHole, wait.Text+", but only after timeouts"
+		}
+		return wait
+	}
 	wait.Recovery = t.recovery(resent, due)
 	wait.Text += " was lost" + recovered(wait.Recovery)
 	return wait
@@ -116,6 +125,13 @@ func (t *timeline) blackHole(first *event, attempts int, largestDelivered int32)
 	wait.Cause = CauseMTUBlackHole
 	wait.Text += fmt.Sprintf(", of %d bytes, vanished %d times on its way to the %s while %s got through, as on a path with a smaller MTU and no ICMP",
 		first.length, attempts, t.name(1-first.side), passed)
+	return wait
+}
+
+func (t *timeline) blockedHello(first *event, attempts int) Wait {
+	wait := t.segmentWait(first, turn{})
+	wait.Text = fmt.Sprintf("the ClientHello, which spans %d segments, vanished %d times on its way to the server, its small segment too, "+
+		"as behind a middlebox that cannot read a split hello", t.helloSegments(), attempts)
 	return wait
 }
 

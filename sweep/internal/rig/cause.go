@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"strings"
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
@@ -44,4 +45,13 @@ func (r *Result) recordCause(quickestStart float64) {
 		}
 	}
 	record.Cause = largest.Cause
+	if ending := breakdown.Ending; !record.OK && ending.Cause != "" {
+		// A diagnosis leaves out the cost, so that like failures read alike.
+		record.Cause = ending.Cause
+		record.Diagnosis, _, _ = strings.Cut(ending.Text, "; that cost")
+	}
+	// On a shorter path a full window cannot be told from work.
+	if record.TTFB.Known && breakdown.Until == "first byte" && r.Connection.RTT >= 5*time.Millisecond {
+		record.RoundTrips = archive.Known(breakdown.RoundTrips)
+	}
 }

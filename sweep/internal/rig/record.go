@@ -97,7 +97,7 @@ func (r *Result) blindToLoss(client, server archive.Optional[int]) {
 	record, unknown := &r.Record, archive.Optional[float64]{}
 	record.Startup, record.Connect, record.Handshake, record.Response = unknown, unknown, unknown, unknown
 	record.ClientRetransmissions, record.ServerRetransmissions = client, server
-	record.Waits, record.Cause = nil, capture.CauseUnknown
+	record.Waits, record.Cause, record.Diagnosis = nil, capture.CauseUnknown, ""
 	if record.OK && record.LinkDrops.Value == 0 && client == archive.Known(0) && server == client && r.Connection != nil && len(r.Connection.Breakdown.Waits) == 0 {
 		record.Cause = capture.CauseNone
 	}
