@@ -101,7 +101,7 @@ func sendNumbered(t *testing.T, l *Lab, trial Trial, from, to *net.UDPConn) (arr
 }
 
 func conformLoss(t *testing.T, config Config) {
-	config.ToServer, config.ToClient = Impairment{time.Millisecond, 0.02}, Impairment{time.Millisecond, 0.10}
+	config.ToServer, config.ToClient = Impairment{Delay: time.Millisecond, Loss: 0.02}, Impairment{Delay: time.Millisecond, Loss: 0.10}
 	l := open(t, config)
 	client, server := udpPair(t, l)
 	trial := Trial{SeedToServer: 1, SeedToClient: 2}

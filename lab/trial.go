@@ -21,7 +21,8 @@ type Trial struct {
 
 	// Isolated shields the trial from earlier ones. The client gets 256 fresh
 	// ports, and the builtin link delays the frames of earlier connections but
-	// never drops them, counts them or draws a random number for them.
+	// never drops them, counts them or draws a random number for them. Both hosts
+	// forget any path MTU that they have learnt.
 	Isolated bool
 }
 
@@ -29,9 +30,10 @@ type Trial struct {
 type LinkLog struct {
 	Packets    int // offered to the link, the dropped ones included
 	Lost       int // dropped at random or by a rule
-	Overflowed int // dropped from a full queue; netem counts these as Lost
+	Overflowed int // dropped from a full queue
 
 	// The rest is filled by the builtin link only.
+	Blocked  int // too big for the path MTU, or stopped by the middlebox
 	Drops    []Drop
 	Lateness []time.Duration // of each packet released
 	Missed   int             // frames that the link's own sockets failed to keep
@@ -44,7 +46,7 @@ type Drop struct {
 	ClientPort     uint16
 	Packet         string // as ParseDrops takes it, or "other" outside a TCP connection
 	Offset, Length int    // the payload's place in the sender's stream, from 0
-	Reason         string // "loss", "chosen" or "overflow"
+	Reason         string // "loss", "chosen", "overflow", "mtu" or "middlebox"
 }
 
 // DropRule chooses one packet of a connection.

@@ -34,8 +34,13 @@ const (
 
 // Impairment is what one direction does to frames.
 type Impairment struct {
-	Delay time.Duration
-	Loss  float64
+	Delay   time.Duration
+	Loss    float64
+	Jitter  time.Duration
+	Reorder float64
+	Burst   float64
+	Rate    float64
+	Queue   int
 }
 
 // Trial sets the link up for one request.
