@@ -7,6 +7,10 @@ var Values = map[string]string{
 	"drop": "none", "initcwnd": "10", "icmp": "on", "isolate": "true", "verify": "true",
 	"client_stack": "same", "response": "page", "session": "fresh", "workers": "none", "rate": "none",
 	"mutual": "false", "hrr": "false", "compression": "false", "client_cpus": "any", "server_cpus": "any", "primitive": "none",
+	"network": "none", "path_mtu": "same", "clamp": "false", "mtu_probing": "false", "middlebox": "none", "ip": "4", "congestion": "cubic",
+	"bandwidth_mbit": "none", "queue": "100", "jitter_ms": "0", "reorder_pct": "0", "burst": "1",
+	"uplink_loss_pct": "same", "uplink_bandwidth_mbit": "same", "uplink_delay_ms": "same",
+	"client_command": "none", "server_command": "none",
 }
 
 // Is reports whether a further axis is at its default, or unset.

@@ -1,5 +1,11 @@
 package grid
 
+import (
+	"cmp"
+
+	"github.com/pqlab/pqlab/lab"
+)
+
 // places holds where each key's current value was typed.
 type places map[string]place
 
@@ -13,6 +19,9 @@ func (at places) culprit(first, second string) place {
 
 // refuseImpossible rejects values that are each valid but cannot run together.
 func (g *Grid) refuseImpossible(p Profile, at places) error {
+	if err := cmp.Or(refusePath(p, at), refuseOwn(p, at)); err != nil {
+		return err
+	}
 	switch {
 	case p.Layout == "direct" && p.Link == "builtin":
 		return at.culprit("layout", "link").errorf("layout direct has no place between the hosts for link builtin; use link netem, or layout routed")
@@ -47,6 +56,74 @@ func (g *Grid) refuseUnderLoad(p Profile, load string, at places) error {
 		return at.culprit(load, "primitive").errorf("primitive %s sends no requests for %s to start; use primitive none, or exclude the combination", p.Primitive, load)
 	case g.Batch > maxLoadBatch:
 		return at.culprit("batch", load).errorf("with %s a batch holds at most %d requests; lower batch", load, maxLoadBatch)
+	}
+	return nil
+}
+
+// refusePath rejects a path that no link can build, or that the chosen one cannot.
+func refusePath(p Profile, at places) error {
+	config := p.LabConfig()
+	delay := min(config.ToServer.Delay, config.ToClient.Delay)
+	loss := max(config.ToServer.Loss, config.ToClient.Loss)
+	switch reason := config.NeedsBuiltin(); {
+	case p.PathMTU > p.MTU:
+		return at.culprit("path_mtu", "mtu").errorf("path_mtu %d is above the hosts' mtu of %d; lower path_mtu, raise mtu, or exclude the combination", p.PathMTU, p.MTU)
+	case p.IPv6 && p.MTU < minIPv6MTU:
+		return at.culprit("mtu", "ip").errorf("IPv6 needs an mtu of at least %d, not %d; raise it, use ip 4, or exclude the combination", minIPv6MTU, p.MTU)
+	case p.IPv6 && p.PathMTU != 0 && p.PathMTU < minIPv6MTU:
+		return at.culprit("path_mtu", "ip").errorf("IPv6 needs a path_mtu of at least %d, not %d; raise it, use ip 4, or exclude the combination", minIPv6MTU, p.PathMTU)
+	case delay < 0:
+		return at.culprit("uplink_delay", "rtt").errorf("uplink_delay %v is a part of rtt, which is only %v; lower it, or raise rtt", config.ToServer.Delay, p.RTT)
+	case p.Jitter > delay:
+		return at.culprit("jitter", "rtt").errorf("jitter %v is more than the one-way delay of %v that it varies; lower it, raise rtt, or exclude the combination", p.Jitter, delay)
+	case p.Reorder > 0 && delay == 0:
+		return at.culprit("reorder", "rtt").errorf("reorder lets packets skip the delay, and one direction has none; raise rtt, or exclude the combination")
+	case p.Burst > 1 && loss > p.Burst/(p.Burst+1):
+		return at.culprit("burst", "loss").errorf("runs of %s losses with a delivery between them cannot add up to %s%% loss; raise burst, or lower the loss", shortest(p.Burst), percent(loss))
+	case p.Layout == lab.Direct && (p.PathMTU != 0 || p.Clamp):
+		return at["layout"].errorf("layout direct has no hop between the hosts for path_mtu or clamp; use layout routed, or exclude the combination")
+	case reason != "" && p.Link == lab.Netem:
+		return at["link"].errorf("link netem cannot run this path (%s); use link builtin or auto, or exclude the combination", reason)
+	case reason != "" && p.Layout == lab.Direct:
+		return at["layout"].errorf("layout direct needs netem, which cannot run this path (%s); use layout routed, or exclude the combination", reason)
+	}
+	return nil
+}
+
+// refuseOwn rejects what pqlab cannot arrange with the user's own programs or certificates.
+func refuseOwn(p Profile, at places) error {
+	client, server, files := p.ClientCommand != nil, p.ServerCommand != nil, p.Files != Files{}
+	if p.Client == commandClient && !client {
+		return at["client"].errorf("client command needs a program; give its arguments under client_command in a grid")
+	}
+	own := "server_command"
+	if client {
+		own = "client_command"
+	}
+	for _, clash := range []struct {
+		found           bool
+		key, value, own string
+	}{
+		{client && p.Client == "persistent", "client", p.Client, "client_command"},
+		{client && p.ClientStack != same, "client_stack", p.ClientStack, "client_command"},
+		{client && p.Workers > 0, "workers", workersColumn(p.Workers), "client_command"},
+		{client && p.Rate > 0, "rate", rateColumn(p.Rate), "client_command"},
+		{server && p.Response > 0, "response", responseColumn(p.Response), "server_command"},
+		{(client || server) && p.Session != "fresh", "session", sessionColumn(p), own},
+		{(client || server) && p.Mutual, "mutual", "true", own},
+		{(client || server) && p.HRR, "hrr", "true", own},
+		{(client || server) && p.Compression, "compression", "true", own},
+		{(client || server) && p.Primitive != "", "primitive", p.Primitive, own},
+	} {
+		if clash.found {
+			return at[clash.key].errorf("%s %s needs the stack's own program, which %s replaces; leave %[1]s out, or exclude the combination", clash.key, clash.value, clash.own)
+		}
+	}
+	switch {
+	case files && p.Mutual:
+		return at["mutual"].errorf("mutual makes the client's certificate like the server's, and tls %s has files; give it a cert, or exclude the combination", p.TLS)
+	case files && p.Primitive == "cert":
+		return at["primitive"].errorf("primitive cert times a named algorithm, and tls %s has files; give it a cert, or exclude the combination", p.TLS)
 	}
 	return nil
 }

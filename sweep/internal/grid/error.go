@@ -68,6 +68,8 @@ var otherWords = map[string]string{
 	"kem": "group", "curve": "group", "certificate": "cert",
 	"concurrency": "workers", "rps": "rate", "payload": "response", "resumption": "session",
 	"mtls": "mutual", "server_stack": "stack", "skip": "exclude",
+	"pmtu": "path_mtu", "ipv6": "ip", "mss_clamp": "clamp", "preset": "network", "limits": "expect", "median": "p50",
+	"mobile": "mobile-4g", "2g": "mobile-2g", "3g": "mobile-3g", "4g": "mobile-4g", "lte": "mobile-lte",
 }
 
 // suggest is the remedy for an unknown word: the nearest known one, or all.

@@ -49,7 +49,10 @@ func readExclusions(d document) (*exclusions, error) {
 		return nil, items[maxRules].at.errorf("exclude: more than %d rules; join them with lists of values, or split the grid", maxRules)
 	}
 	for _, item := range items {
-		r, err := readRule(item, d.flags)
+		if len(item.fields) == 0 {
+			return nil, item.at.errorf(`exclude: a rule names axes and their values; write "- {tls: fullpqc, mtu: [1280, 1400]}"`)
+		}
+		r, err := readRule(excludeKey, item, d.flags)
 		if err != nil {
 			return nil, err
 		}
@@ -58,10 +61,8 @@ func readExclusions(d document) (*exclusions, error) {
 	return e, nil
 }
 
-func readRule(n, flags *node) (*rule, error) {
-	if len(n.fields) == 0 {
-		return nil, n.at.errorf(`exclude: a rule names axes and their values; write "- {tls: fullpqc, mtu: [1280, 1400]}"`)
-	}
+// readRule reads the conditions under key, of which there is at least one.
+func readRule(key string, n, flags *node) (*rule, error) {
 	r := &rule{at: n.fields[0].at}
 	for _, f := range n.fields {
 		name, value := f.key, f.value
@@ -74,7 +75,7 @@ func readRule(n, flags *node) (*rule, error) {
 		}
 		a, err := axisNamed(name)
 		if err != nil {
-			return nil, f.at.blame(excludeKey, err)
+			return nil, f.at.blame(key, err)
 		}
 		choices, err := a.parseChoices(a.joined(value))
 		if err != nil {
@@ -86,7 +87,8 @@ func readRule(n, flags *node) (*rule, error) {
 		}
 		r.conditions = append(r.conditions, c)
 		replacedTLS := (a.key == "tls" || a.partOfTLS) && (flags.get("tls") != nil || hasTLSParts(flags))
-		r.overridden = r.overridden || replacedTLS || flags.get(a.key) != nil
+		filledByFlag := flags.get("network") != nil && slices.Contains(networkKeys[:], a.key)
+		r.overridden = r.overridden || replacedTLS || filledByFlag || flags.get(a.key) != nil
 	}
 	return r, nil
 }
@@ -123,19 +125,27 @@ func (e *exclusions) check(kept int) error {
 		if r.overridden {
 			continue
 		}
-		for _, c := range r.conditions {
-			for _, choice := range c.choices {
-				if !c.met[c.axis.textOf(choice)] {
-					return choice.at.errorf("exclude: the grid has no %s %s, so it matches nothing; correct the value, or remove it", c.axis.key, choice.text)
-				}
-			}
-		}
-		if !r.matched {
-			return r.at.errorf("exclude: no profile has all of %s, so the rule matches nothing; correct it, or remove it", r)
+		if err := r.check(excludeKey); err != nil {
+			return err
 		}
 	}
 	if kept == 0 {
 		return e.rules[e.last].at.errorf("exclude: this rule leaves no profile; narrow it with another axis, or remove it")
+	}
+	return nil
+}
+
+// check refuses a rule, or a value in it, that no profile has matched.
+func (r *rule) check(key string) error {
+	for _, c := range r.conditions {
+		for _, choice := range c.choices {
+			if !c.met[c.axis.textOf(choice)] {
+				return choice.at.errorf("%s: the grid has no %s %s, so it matches nothing; correct the value, or remove it", key, c.axis.key, choice.text)
+			}
+		}
+	}
+	if !r.matched {
+		return r.at.errorf("%s: no profile has all of %s, so the rule matches nothing; correct it, or remove it", key, r)
 	}
 	return nil
 }

@@ -9,7 +9,11 @@ import (
 )
 
 // document is what the user typed: a file's keys, and the flags that replace them.
-type document struct{ file, flags *node }
+type document struct {
+	file, flags *node
+	// dir is where relative paths start.
+	dir string
+}
 
 // get returns a key's value, or nil where the default applies.
 func (d document) get(key string) *node { return cmp.Or(d.flags.get(key), d.file.get(key)) }
@@ -63,7 +67,7 @@ func (a axis) parseChoices(n *node) ([]choice, error) {
 			return nil, err
 		}
 		choices[i] = choice{at: value.at, set: set}
-		choices[i].text = a.textOf(choices[i]) + a.unit
+		choices[i].text = a.withUnit(a.textOf(choices[i]))
 	}
 	return choices, nil
 }
@@ -88,14 +92,14 @@ func (a axis) read(d document) (choices []choice, err error) {
 	if a.choices != nil {
 		choices, err = a.choices(d)
 	} else {
-		choices, err = a.parseChoices(a.joined(cmp.Or(d.get(a.key), &node{text: a.fallback + a.unit})))
+		choices, err = a.parseChoices(a.joined(cmp.Or(d.get(a.key), &node{text: a.withUnit(a.fallback)})))
 	}
 	if err != nil {
 		return nil, err
 	}
 	seen := map[string]bool{}
 	for _, c := range choices {
-		text := a.textOf(c) + a.unit
+		text := a.withUnit(a.textOf(c))
 		if seen[text] {
 			return nil, c.at.blame(a.key, fmt.Errorf("%s is repeated; list it once, and use repeats to run it again", text))
 		}
@@ -142,13 +146,19 @@ type dimension struct {
 	choices []choice
 }
 
-// build makes the grid that a document describes.
-func build(name, text string, d document) (*Grid, error) {
-	g := &Grid{Name: name, Text: text, canonical: map[string]string{}}
+// build makes the grid that the keys of a file, which may be "", and the flags describe.
+func build(name, file, text string, keys, flags *node) (*Grid, error) {
+	dir, err := folderOf(file)
+	if err != nil {
+		return nil, err
+	}
+	d := document{keys, flags, dir}
+	g := &Grid{Name: name, Text: text, Dir: d.dir, canonical: map[string]string{}}
 	dimensions, err := g.readAxes(d)
 	if err != nil {
 		return nil, err
 	}
+	g.pinOverNetwork(d, dimensions)
 	for _, s := range settings {
 		set, err := parseSingle(s.key, cmp.Or(d.get(s.key), &node{text: s.fallback}), s.parse)
 		if err != nil {
@@ -169,7 +179,7 @@ func build(name, text string, d document) (*Grid, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := g.expand(Profile{}, dimensions, excluded, at); err != nil {
+	if err := g.expand(d, Profile{}, dimensions, excluded, at); err != nil {
 		return nil, err
 	}
 	if err := excluded.check(len(g.Profiles)); err != nil {
@@ -177,6 +187,9 @@ func build(name, text string, d document) (*Grid, error) {
 	}
 	if text := excluded.canonical(); text != "" {
 		g.canonical[excludeKey] = text
+	}
+	if err := g.readExpect(d); err != nil {
+		return nil, err
 	}
 	return g, nil
 }
@@ -195,7 +208,7 @@ func (g *Grid) readAxes(d document) ([]dimension, error) {
 		if profiles *= len(choices); profiles > maxProfiles {
 			return nil, choices[0].at.blame(a.key, fmt.Errorf("takes the grid past %d profiles; use fewer values, or split the grid", maxProfiles))
 		}
-		defaults, err := a.read(document{&node{}, &node{}})
+		defaults, err := a.read(document{file: &node{}, flags: &node{}})
 		if err != nil {
 			return nil, err
 		}
@@ -212,8 +225,15 @@ func (g *Grid) readAxes(d document) ([]dimension, error) {
 }
 
 // expand adds every completion of p that is not excluded.
-func (g *Grid) expand(p Profile, rest []dimension, excluded *exclusions, at places) error {
+func (g *Grid) expand(d document, p Profile, rest []dimension, excluded *exclusions, at places) error {
 	if len(rest) == 0 {
+		at, err := fillNetwork(&p, d, at)
+		if err != nil {
+			return err
+		}
+		if p.ClientCommand != nil && p.Client == "s_client" {
+			p.Client = commandClient
+		}
 		if excluded.removes(p) {
 			return nil
 		}
@@ -224,7 +244,7 @@ func (g *Grid) expand(p Profile, rest []dimension, excluded *exclusions, at plac
 	for _, c := range rest[0].choices {
 		c.set(&p)
 		at[rest[0].key] = c.at
-		if err := g.expand(p, rest[1:], excluded, at); err != nil {
+		if err := g.expand(d, p, rest[1:], excluded, at); err != nil {
 			return err
 		}
 	}

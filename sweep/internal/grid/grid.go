@@ -1,5 +1,5 @@
 // Package grid reads grid files and profile flags, and expands them to
-// profiles. Every key is an entry in one of the two tables in keys.go: a new
+// profiles. Every key is an entry in the axes or the settings of keys.go: a new
 // axis is an entry there and a field of Profile.
 package grid
 
@@ -95,7 +95,7 @@ func FromFlags(name string, overrides ...Override) (*Grid, error) {
 	if err != nil {
 		return nil, err
 	}
-	return build(name, "", document{&node{}, flags})
+	return build(name, "", "", &node{}, flags)
 }
 
 // Single makes a grid of one profile, whose every packet is kept.
@@ -108,7 +108,7 @@ func Single(name string, overrides ...Override) (*Grid, error) {
 	for _, o := range []Override{{"tls", "hybrid"}, {"requests", "1"}, {"warmup", "0"}, {"capture", "all"}, {"lanes", "1"}} {
 		defaults.fields = append(defaults.fields, field{key: o.Key, value: &node{text: o.Value}})
 	}
-	g, err := build(name, "", document{defaults, flags})
+	g, err := build(name, "", "", defaults, flags)
 	if err != nil {
 		return nil, err
 	}
@@ -215,7 +215,7 @@ func parse(file string, data []byte, overrides []Override) (*Grid, error) {
 		return nil, err
 	}
 	for _, f := range root.fields {
-		if slices.Contains(tlsParts, f.key) {
+		if slices.Contains(tlsParts, f.key) || f.key == filesKey {
 			return nil, f.at.errorf(`%s belongs to a TLS configuration; write "tls: {NAME: {group: X25519, cert: rsa2048}}"`, f.key)
 		}
 		if !slices.Contains(fileKeys(), f.key) && !isNote(f.key) {
@@ -231,7 +231,7 @@ func parse(file string, data []byte, overrides []Override) (*Grid, error) {
 	if stem := strings.TrimSuffix(name, filepath.Ext(name)); strings.Trim(stem, ".") != "" {
 		name = stem
 	}
-	return build(name, text, document{root, flags})
+	return build(name, file, text, root, flags)
 }
 
 func unknownKey(f field, known []string) error {
@@ -243,7 +243,7 @@ func unknownKey(f field, known []string) error {
 
 func readFlags(overrides []Override) (*node, error) {
 	flags := &node{kind: mapping}
-	known := slices.DeleteFunc(slices.Concat(fileKeys(), tlsParts), func(key string) bool { return key == excludeKey })
+	known := slices.DeleteFunc(slices.Concat(fileKeys(), tlsParts), isFileOnly)
 	for _, o := range overrides {
 		f := field{key: keyName(o.Key), at: flagPlace(o.Key)}
 		f.value = flagValue(f.at, o.Value)

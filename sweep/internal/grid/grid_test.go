@@ -62,6 +62,9 @@ func TestPaperGrid(t *testing.T) {
 		"drop": "none", "initcwnd": "10", "isolate": "true", "verify": "true",
 		"client_stack": "same", "response": "page", "session": "fresh", "workers": "none", "rate": "none", "primitive": "none",
 		"mutual": "false", "hrr": "false", "compression": "false", "client_cpus": "any", "server_cpus": "any",
+		"network": "none", "path_mtu": "same", "icmp": "on", "clamp": "false", "mtu_probing": "false", "middlebox": "none", "ip": "4",
+		"congestion": "cubic", "bandwidth_mbit": "none", "queue": "100", "jitter_ms": "0", "reorder_pct": "0", "burst": "1",
+		"uplink_loss_pct": "same", "uplink_bandwidth_mbit": "same", "uplink_delay_ms": "same", "client_command": "none", "server_command": "none",
 	}
 	if got := g.Manifest().Profiles[719].Axes; !reflect.DeepEqual(got, want) {
 		t.Errorf("last profile is %v", got)
@@ -107,7 +110,7 @@ func TestIDSurvivesNewAxis(t *testing.T) {
 	}
 	before := axes
 	t.Cleanup(func() { axes = before })
-	axes = append(slices.Clone(axes), axis{key: "icmp", fallback: "true", codec: bind(
+	axes = append(slices.Clone(axes), axis{key: "later", fallback: "true", codec: bind(
 		func(p *Profile) *bool { return &p.Verify }, boolean, func(bool) string { return "true" })})
 	if got := mustParse(t, text).Profiles[0].ID; got != want {
 		t.Errorf("with a new axis, ID is %s", got)
@@ -203,7 +206,18 @@ func TestManualCoversEveryKeyAndItsGridsLoad(t *testing.T) {
 			t.Errorf("docs/grids.md has no row for %s", key)
 		}
 	}
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1) {
+	networkPage, err := os.ReadFile("../../../docs/networks.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, n := range networks {
+		if row := "| `" + n.name + "` | " + strings.Join(n.values[:], " | ") + " |"; !strings.Contains(string(networkPage), row) {
+			t.Errorf("docs/networks.md has no row %s", row)
+		}
+	}
+	t.Chdir(t.TempDir())
+	writeFiles(t, "", "fullchain.pem", "key.pem", "nginx.conf")
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(slices.Concat(page, networkPage), -1) {
 		mustParse(t, string(block[1]))
 	}
 }

@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,10 @@ type axis struct {
 	compared bool
 	// partOfTLS marks columns that the tls key fills.
 	partOfTLS bool
+	// fileOnly marks an axis that has no flag.
+	fileOnly bool
+	// definition is what a value stands for beyond its column. IDs cover it.
+	definition func(Profile) string
 	// joinsCommas marks an axis on which commas outside a list make one value.
 	joinsCommas bool
 	// choices replaces the usual reading of one value or a list.
@@ -44,7 +49,9 @@ const (
 )
 
 // axes is in column order. Expansion varies the last axis fastest.
-var axes = []axis{
+var axes = slices.Concat(basicAxes, pathAxes, commandAxes)
+
+var basicAxes = []axis{
 	{
 		key: "stack", fallback: "go", label: bare, compared: true,
 		help:  "TLS software, such as go, system, openssl-3.5.0 or nginx",
@@ -58,7 +65,7 @@ var axes = []axis{
 	{
 		key: "mtu", fallback: "1500", label: "_mtu",
 		help:  "MTU of both hosts, in bytes",
-		codec: bind(func(p *Profile) *int { return &p.MTU }, wholeNumber(576, 9000, "b", "byte", "bytes"), strconv.Itoa),
+		codec: bind(func(p *Profile) *int { return &p.MTU }, mtuSize, strconv.Itoa),
 	},
 	{
 		key: "rtt", column: "rtt_ms", fallback: "0", unit: "ms", label: "_rtt",
@@ -86,9 +93,9 @@ var axes = []axis{
 		codec: bind(func(p *Profile) *string { return &p.Layout }, oneOf("routed", "direct"), verbatim),
 	},
 	{
-		key: "client", fallback: "s_client", compared: true,
+		key: "client", fallback: "s_client", compared: true, choices: clientChoices,
 		help:  "kind of client: s_client, a new process for each request, or persistent, one that stays alive",
-		codec: bind(func(p *Profile) *string { return &p.Client }, oneOf("s_client", "persistent"), verbatim),
+		codec: clientCodec,
 	},
 	{
 		key: "group", compared: true, partOfTLS: true,
@@ -96,9 +103,9 @@ var axes = []axis{
 		codec: bind(func(p *Profile) *string { return &p.Group }, stack.CanonicalGroup, verbatim),
 	},
 	{
-		key: "cert", compared: true, partOfTLS: true,
+		key: "cert", compared: true, partOfTLS: true, definition: func(p Profile) string { return p.filesDefinition },
 		help:  "certificate algorithm, such as rsa2048 or mldsa65, in place of --tls",
-		codec: bind(func(p *Profile) *[]string { return &p.Chain }, chainFromColumn, chainColumn),
+		codec: bind(func(p *Profile) *[]string { return &p.Chain }, certFromColumn, chainColumn),
 	},
 	{
 		key: "initcwnd", fallback: "10",
@@ -173,7 +180,7 @@ var axes = []axis{
 	{
 		key: "primitive", fallback: none,
 		help:  "group or cert times that algorithm with openssl speed, in place of requests",
-		codec: bind(func(p *Profile) *string { return &p.Primitive }, primitive, primitiveColumn),
+		codec: bind(func(p *Profile) *string { return &p.Primitive }, wordOrNone("group", "cert"), orNone),
 	},
 }
 
@@ -182,6 +189,14 @@ func (a axis) columnName() string {
 		return a.column
 	}
 	return a.key
+}
+
+// withUnit adds the axis's unit to a column's text, unless that is a word such as none.
+func (a axis) withUnit(text string) string {
+	if text == none || text == same {
+		return text
+	}
+	return text + a.unit
 }
 
 // setting is a key with one value for the whole grid.
@@ -212,15 +227,15 @@ var settings = []setting{
 // Key is a profile flag.
 type Key struct{ Name, Help string }
 
-// Axes lists the keys that describe a single profile, which leaves out repeats.
+// Axes lists the keys that describe a single profile, which leaves out repeats and commands.
 func Axes() []Key {
 	var keys []Key
 	for _, a := range axes {
 		help := a.help
 		if a.fallback != "" {
-			help += " (default: " + a.fallback + a.unit + ")"
+			help += " (default: " + a.withUnit(a.fallback) + ")"
 		}
-		if a.key != "repeats" {
+		if a.key != "repeats" && !a.fileOnly {
 			keys = append(keys, Key{a.key, help})
 		}
 		if a.key == "cert" {
@@ -241,7 +256,12 @@ func fileKeys() []string {
 	for _, s := range settings {
 		keys = append(keys, s.key)
 	}
-	return append(keys, excludeKey)
+	return append(keys, excludeKey, expectKey)
+}
+
+// isFileOnly reports whether a key's value has more structure than a flag can hold.
+func isFileOnly(key string) bool {
+	return key == excludeKey || key == expectKey || slices.ContainsFunc(axes, func(a axis) bool { return a.key == key && a.fileOnly })
 }
 
 // keyName spells a flag or filter as its key, so that client-stack is client_stack.

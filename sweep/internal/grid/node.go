@@ -23,6 +23,10 @@ type node struct {
 	text   string
 	items  []*node
 	fields []field
+	// exact is text with the spaces around it, which count in a command's argument.
+	exact string
+	// null tells YAML's null from an empty string.
+	null bool
 	// glued marks a list item that follows its comma with no space.
 	glued bool
 }

@@ -39,7 +39,7 @@ func Archived(m archive.Manifest, filters []string) ([]string, error) {
 		g.Profiles[i].ID = archived.ID
 		for _, a := range axes {
 			// A value that only a later release knows stays unset, and the other axes still select.
-			if set, err := a.parse(cmp.Or(archived.Axes[a.columnName()], a.fallback) + a.unit); err == nil {
+			if set, err := a.parse(a.withUnit(cmp.Or(archived.Axes[a.columnName()], a.fallback))); err == nil {
 				set(&g.Profiles[i])
 			}
 		}
@@ -110,7 +110,7 @@ func axisNamed(name string) (axis, error) {
 			return a.withImpliedUnit(), nil
 		}
 	}
-	known := []string{"repeat"}
+	known := []string{"repeat", "client_command", "server_command"}
 	for _, key := range Axes() {
 		known = append(known, key.Name)
 	}
@@ -119,14 +119,18 @@ func axisNamed(name string) (axis, error) {
 
 // withImpliedUnit reads bare numbers as the axis's column does: loss_pct=1 is 1%.
 func (a axis) withImpliedUnit() axis {
-	parse, implied := a.parse, a.unit
-	a.parse = func(text string) (func(*Profile), error) {
+	a.parse = implying(a.unit, a.parse)
+	return a
+}
+
+// implying gives a bare number a unit before parsing it.
+func implying[T any](implied string, parse func(string) (T, error)) func(string) (T, error) {
+	return func(text string) (T, error) {
 		if _, unit, err := quantity(text, ""); err == nil && unit == "" {
 			text += implied
 		}
 		return parse(text)
 	}
-	return a
 }
 
 // valuesOf lists an axis's values with their unit, in grid order.
@@ -136,7 +140,7 @@ func (g *Grid) valuesOf(a axis) []string {
 	for _, p := range g.Profiles {
 		if text := a.text(p); !seen[text] {
 			seen[text] = true
-			values = append(values, text+a.unit)
+			values = append(values, a.withUnit(text))
 		}
 	}
 	return values

@@ -88,6 +88,9 @@ type Profile struct {
 	ClientCommandName, ServerCommandName string
 	// Files replace Chain, which is then the one word "files".
 	Files Files
+
+	// The definitions spell out what a column only names.
+	clientDefinition, serverDefinition, filesDefinition string
 }
 
 // Files are the user's own certificates, as absolute paths. Root may be "".
@@ -103,18 +106,21 @@ func (p Profile) Columns() map[string]string {
 }
 
 // Cell is equal for profiles under comparison: those that differ only in
-// stacks, TLS configuration or client.
+// stacks, TLS configuration, client or commands.
 func (p Profile) Cell() string {
 	return p.departures(func(a axis) bool { return !a.compared })
 }
 
 // ForMap returns the profile that a loss map of p runs: the builtin link loses
 // only what the map chooses, of one request at a time. With no client named, it
-// has the persistent one.
+// has the persistent one, and it always keeps a client command.
 func (p Profile) ForMap(client string) Profile {
 	p.Loss, p.Repeat, p.Drops, p.Link, p.Layout, p.Isolate = 0, 1, nil, lab.Builtin, lab.Routed, true
 	p.Workers, p.Rate, p.Primitive = 0, 0, ""
-	p.Client = cmp.Or(client, "persistent")
+	p.Burst, p.UplinkLoss = 1, nil
+	if p.ClientCommand == nil {
+		p.Client = cmp.Or(client, "persistent")
+	}
 	p.ID = p.identify()
 	return p
 }
@@ -125,6 +131,9 @@ func (p Profile) departures(include func(axis) bool) string {
 	var pairs []string
 	for _, a := range axes {
 		if text := a.text(p); text != a.fallback && include(a) {
+			if a.definition != nil {
+				text += a.definition(p)
+			}
 			pairs = append(pairs, a.columnName()+"="+text)
 		}
 	}
@@ -139,12 +148,12 @@ func (p Profile) String() string {
 		if a.label == bare || a.partOfTLS {
 			continue
 		}
-		if text := a.text(p); text != a.fallback || a.unit != "" {
+		if text := a.text(p); text != a.fallback || a.unit != "" && a.label != "" {
 			name := a.columnName()
 			if a.unit != "" {
 				name = a.key
 			}
-			words = append(words, name+" "+text+a.unit)
+			words = append(words, name+" "+a.withUnit(text))
 		}
 	}
 	return strings.Join(words, ", ")

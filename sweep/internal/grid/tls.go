@@ -17,6 +17,9 @@ type configuration struct {
 	name  string
 	group string
 	chain []string
+	files Files
+	// definition spells out the files, if there are any.
+	definition string
 }
 
 var (
@@ -33,8 +36,11 @@ const maxChain = 8
 func (c configuration) choice() choice {
 	return choice{
 		at:   c.at,
-		text: fmt.Sprintf("%s (%s, %s)", c.name, c.group, chainColumn(c.chain)),
-		set:  func(p *Profile) { p.TLS, p.Group, p.Chain = c.name, c.group, slices.Clone(c.chain) },
+		text: fmt.Sprintf("%s (%s, %s%s)", c.name, c.group, chainColumn(c.chain), c.definition),
+		set: func(p *Profile) {
+			p.TLS, p.Group, p.Chain = c.name, c.group, slices.Clone(c.chain)
+			p.Files, p.filesDefinition = c.files, c.definition
+		},
 	}
 }
 
@@ -51,7 +57,7 @@ func tlsConfigurations(d document) ([]configuration, error) {
 	fromFile := []configuration{classical, hybrid}
 	if n := d.file.get("tls"); n != nil {
 		var err error
-		if fromFile, err = readTLS(n); err != nil {
+		if fromFile, err = d.readTLS(n); err != nil {
 			return nil, err
 		}
 	}
@@ -72,12 +78,12 @@ func hasTLSParts(n *node) bool {
 	return slices.ContainsFunc(tlsParts, func(key string) bool { return n.get(key) != nil })
 }
 
-func readTLS(n *node) ([]configuration, error) {
+func (d document) readTLS(n *node) ([]configuration, error) {
 	var configurations []configuration
 	switch {
 	case n.kind == list && len(n.items) > 0:
 		for _, item := range n.items {
-			some, err := readTLS(item)
+			some, err := d.readTLS(item)
 			if err != nil {
 				return nil, err
 			}
@@ -87,11 +93,11 @@ func readTLS(n *node) ([]configuration, error) {
 		return lookUp(n, presets)
 	case len(n.fields) == 0:
 		return nil, n.at.blame("tls", errNoValue)
-	case hasTLSParts(n):
+	case hasTLSParts(n), n.get(filesKey) != nil && n.get(filesKey).get("key") != nil:
 		return nil, n.at.errorf(`tls: a configuration needs a name; write "NAME: {group: X25519, cert: rsa2048}" under tls`)
 	}
 	for _, f := range n.fields {
-		c, err := readConfiguration(f)
+		c, err := d.readConfiguration(f)
 		if err != nil {
 			return nil, err
 		}
@@ -127,25 +133,33 @@ func lookUp(n *node, known []configuration) ([]configuration, error) {
 }
 
 // readConfiguration reads "name: {group: G, cert: C}".
-func readConfiguration(f field) (configuration, error) {
+func (d document) readConfiguration(f field) (configuration, error) {
 	name, err := configurationName(f.key)
 	if err != nil {
 		return configuration{}, f.at.blame("tls", err)
 	}
 	c, body := configuration{at: f.at, name: name}, f.value
+	known := append(slices.Clone(tlsParts), filesKey)
 	for _, part := range body.fields {
-		if !slices.Contains(tlsParts, part.key) {
-			return c, unknownKey(part, tlsParts)
+		if !slices.Contains(known, part.key) {
+			return c, unknownKey(part, known)
 		}
 	}
-	group, cert, chain := body.get("group"), body.get("cert"), body.get("chain")
+	group, cert, chain, files := body.get("group"), body.get("cert"), body.get("chain"), body.get(filesKey)
 	switch {
 	case cert != nil && chain != nil:
 		return c, chain.at.errorf("tls: %s has both cert and chain; keep one", name)
-	case group == nil, cert == nil && chain == nil:
-		return c, f.at.errorf(`tls: %s needs a group and a cert or chain; write "%[1]s: {group: X25519, cert: rsa2048}"`, name)
+	case files != nil && (cert != nil || chain != nil):
+		return c, files.at.errorf("tls: %s has files, which replace cert and chain; keep one", name)
+	case group == nil, cert == nil && chain == nil && files == nil:
+		return c, f.at.errorf(`tls: %s needs a group and a cert, chain or files; write "%[1]s: {group: X25519, cert: rsa2048}"`, name)
 	}
 	if c.group, err = parseSingle("group", group, stack.CanonicalGroup); err != nil {
+		return c, err
+	}
+	if files != nil {
+		c.chain = []string{filesKey}
+		c.files, c.definition, err = d.readFiles(files)
 		return c, err
 	}
 	if chain != nil {
@@ -190,7 +204,7 @@ func compose(flags *node) ([]configuration, error) {
 					name = preset.name
 				}
 			}
-			configurations = append(configurations, configuration{at, name, group, chain})
+			configurations = append(configurations, configuration{at: at, name: name, group: group, chain: chain})
 		}
 	}
 	return configurations, nil
@@ -229,12 +243,18 @@ func chainFromColumn(text string) ([]string, error) {
 // The length is checked apart: a counted repeat of Unicode classes takes 10 ms to compile.
 var validName = regexp.MustCompile(`^[\pL\d][\pL\pM\d ._+-]*$`)
 
+const nameRemedy = "use up to 128 letters, digits, spaces and . _ + -"
+
+func isName(text string) bool {
+	return validName.MatchString(text) && utf8.RuneCountInString(text) <= 128
+}
+
 func configurationName(text string) (string, error) {
 	if preset, err := oneOf(classical.name, hybrid.name, fullPQC.name)(text); err == nil {
 		return preset, nil
 	}
-	if !validName.MatchString(text) || utf8.RuneCountInString(text) > 128 {
-		return "", errors.New(quote(text) + " cannot name a configuration; use up to 128 letters, digits, spaces and . _ + -")
+	if !isName(text) {
+		return "", errors.New(quote(text) + " cannot name a configuration; " + nameRemedy)
 	}
 	return strings.ToLower(text), nil
 }

@@ -132,7 +132,7 @@ func rateColumn(rate float64) string {
 	if rate == 0 {
 		return none
 	}
-	return strconv.FormatFloat(rate, 'f', -1, 64)
+	return shortest(rate)
 }
 
 // cpuSet reads numbers and ranges joined by plus signs or, as taskset has them, commas.
@@ -178,19 +178,4 @@ func cpuColumn(cpus []int) string {
 		parts, first = append(parts, part), last+1
 	}
 	return strings.Join(parts, "+")
-}
-
-func primitive(text string) (string, error) {
-	word, err := oneOf(none, "group", "cert")(text)
-	if word == none {
-		word = ""
-	}
-	return word, err
-}
-
-func primitiveColumn(word string) string {
-	if word == "" {
-		return none
-	}
-	return word
 }

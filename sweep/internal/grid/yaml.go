@@ -149,7 +149,7 @@ func (r *reader) place(t *token.Token) place {
 
 func (r *reader) convert(tree ast.Node, depth int) (*node, error) {
 	if tree == nil {
-		return &node{at: place{source: r.file}}, nil
+		return &node{at: place{source: r.file}, null: true}, nil
 	}
 	at := r.place(tree.GetToken())
 	if depth > maxDepth {
@@ -177,11 +177,11 @@ func (r *reader) convert(tree ast.Node, depth int) (*node, error) {
 	case *ast.AliasNode:
 		return r.alias(at, tree.Value.GetToken().Value)
 	case *ast.NullNode:
-		return &node{at: at}, nil
+		return &node{at: at, null: true}, nil
 	case *ast.LiteralNode:
-		return &node{at: at, text: strings.TrimSpace(tree.Value.Value)}, nil
+		return &node{at: at, text: strings.TrimSpace(tree.Value.Value), exact: tree.Value.Value}, nil
 	}
-	return &node{at: at, text: strings.TrimSpace(tree.GetToken().Value)}, nil
+	return &node{at: at, text: strings.TrimSpace(tree.GetToken().Value), exact: tree.GetToken().Value}, nil
 }
 
 func (r *reader) alias(at place, name string) (*node, error) {

@@ -1,0 +1,167 @@
+package grid
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pqlab/pqlab/internal/gate"
+	"github.com/pqlab/pqlab/lab/stack"
+)
+
+const expectKey = "expect"
+
+var expectKeys = []string{"failures", "round_trips", "p50", "p95", "p99", "group", "where", "versus"}
+
+// readExpect reads one set of limits or a list of them, once the grid is expanded.
+func (g *Grid) readExpect(d document) error {
+	n := d.file.get(expectKey)
+	if n == nil {
+		return nil
+	}
+	items := n.items
+	if len(items) == 0 {
+		items = []*node{n}
+	}
+	if len(items) > maxRules {
+		return items[maxRules].at.errorf("expect: more than %d entries; join them with lists of values", maxRules)
+	}
+	for _, item := range items {
+		limits, err := g.readLimits(item)
+		if err != nil {
+			return err
+		}
+		g.Expect = append(g.Expect, limits...)
+	}
+	return nil
+}
+
+func (g *Grid) readLimits(n *node) ([]gate.Limit, error) {
+	where, covered, err := g.readWhere(n.get("where"))
+	if err != nil {
+		return nil, err
+	}
+	versus, err := g.readVersus(n.get("versus"), covered)
+	if err != nil {
+		return nil, err
+	}
+	var limits []gate.Limit
+	for _, f := range n.fields {
+		if f.key == "where" || f.key == "versus" {
+			continue
+		}
+		limit, err := readLimit(f)
+		if err != nil {
+			return nil, err
+		}
+		if limit.Measure == gate.Group && versus != "" {
+			return nil, f.at.errorf("expect: a group has no difference for versus to bound; give it an entry of its own")
+		}
+		limit.Where, limit.Versus, limit.Line = where, versus, f.at.line
+		limits = append(limits, limit)
+	}
+	if len(limits) == 0 {
+		return nil, n.at.errorf(`expect: sets no limit; write keys such as "{failures: 0, p99: 300ms}"`)
+	}
+	return limits, nil
+}
+
+// readLimit takes a measure by its key, or by its column with the unit implied.
+func readLimit(f field) (limit gate.Limit, err error) {
+	var parse func(string) (float64, error)
+	switch limit.Measure = keyName(f.key); limit.Measure {
+	case gate.Group:
+		limit.Group, err = parseSingle(f.key, f.value, stack.CanonicalGroup)
+		return limit, err
+	case gate.Failures:
+		parse = countUpTo(maxRequests)
+		if text, _ := f.value.single(f.key); strings.HasSuffix(text, "%") { // parseSingle reports the error.
+			limit.Measure, parse = gate.FailuresPct, inPercent
+		}
+	case gate.FailuresPct:
+		parse = implying("%", inPercent)
+	case gate.RoundTrips:
+		parse = countUpTo(1000)
+	case "p50", "p95", "p99":
+		limit.Measure, parse = limit.Measure+"_ms", inMilliseconds
+	case gate.P50, gate.P95, gate.P99:
+		parse = implying("ms", inMilliseconds)
+	default:
+		if _, err := axisNamed(f.key); err == nil {
+			return limit, f.at.errorf(`expect: %s is an axis, not a limit; write "where: {%[1]s: ...}"`, f.key)
+		}
+		return limit, unknownKey(f, expectKeys)
+	}
+	limit.Max, err = parseSingle(f.key, f.value, parse)
+	return limit, err
+}
+
+func countUpTo(most int) func(string) (float64, error) {
+	return func(text string) (float64, error) {
+		count, err := wholeNumber(0, most)(text)
+		return float64(count), err
+	}
+}
+
+func inPercent(text string) (float64, error) {
+	share, err := fraction(text)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseFloat(percent(share), 64)
+}
+
+func inMilliseconds(text string) (float64, error) {
+	d, err := duration(text)
+	return float64(d) / float64(time.Millisecond), err
+}
+
+// readWhere returns canonical values by column, and the profiles that have them.
+// Unlike exclude, it must match even after flags: a limit on nothing would pass.
+func (g *Grid) readWhere(n *node) (map[string][]string, []Profile, error) {
+	if n == nil {
+		return nil, g.Profiles, nil
+	}
+	if len(n.fields) == 0 {
+		return nil, nil, n.at.errorf(`where: names axes and their values; write "where: {tls: fullpqc, rtt: [20ms, 50ms]}"`)
+	}
+	r, err := readRule("where", n, &node{})
+	if err != nil {
+		return nil, nil, err
+	}
+	covered := slices.DeleteFunc(slices.Clone(g.Profiles), func(p Profile) bool { return !r.matches(p) })
+	if err := r.check("where"); err != nil {
+		return nil, nil, err
+	}
+	where := map[string][]string{}
+	for _, c := range r.conditions {
+		column := c.axis.columnName()
+		if where[column] != nil {
+			return nil, nil, c.choices[0].at.errorf("where: %s is named twice; keep one, with a list for several values", c.axis.key)
+		}
+		for _, choice := range c.choices {
+			where[column] = append(where[column], c.axis.textOf(choice))
+		}
+	}
+	return where, covered, nil
+}
+
+func (g *Grid) readVersus(n *node, covered []Profile) (string, error) {
+	if n == nil {
+		return "", nil
+	}
+	return parseSingle("versus", n, func(text string) (string, error) {
+		name, err := configurationName(text)
+		switch {
+		case err != nil:
+			return "", err
+		case !slices.ContainsFunc(g.Profiles, func(p Profile) bool { return p.TLS == name }):
+			return "", fmt.Errorf("the grid has no tls %s to compare with; add it under tls, or name one that is there", name)
+		case !slices.ContainsFunc(covered, func(p Profile) bool { return p.TLS != name }):
+			return "", fmt.Errorf("%s would be compared only with itself; add another configuration to tls, or to where", name)
+		}
+		return name, nil
+	})
+}

@@ -1,0 +1,119 @@
+package grid
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	// filesKey is also the cert column of a configuration that has it.
+	filesKey     = "files"
+	maxFileBytes = 16 << 20
+)
+
+// folderOf is where a grid's relative paths start. A grid from a pipe has no folder of its own.
+func folderOf(file string) (string, error) {
+	folder := filepath.Dir(file)
+	if folder == "/dev" || folder == "/dev/fd" || folder == "/proc/self/fd" {
+		folder = "."
+	}
+	absolute, err := filepath.Abs(folder)
+	if err != nil {
+		return "", fmt.Errorf("find the current folder: %w", err)
+	}
+	return absolute, nil
+}
+
+func (d document) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(d.dir, path)
+}
+
+// readFiles reads "{chain: FILE, key: FILE, root: FILE}". The definition holds the
+// paths as typed, so that a grid may move, and a digest of all but the private key.
+func (d document) readFiles(n *node) (files Files, definition string, err error) {
+	parts := []string{"chain", "key", "root"}
+	for _, f := range n.fields {
+		if !slices.Contains(parts, f.key) {
+			return files, "", unknownKey(f, parts)
+		}
+	}
+	if n.get("chain") == nil || n.get("key") == nil {
+		return files, "", n.at.errorf(`files: needs a chain and a key; write "files: {chain: fullchain.pem, key: key.pem}"`)
+	}
+	for i, path := range []*string{&files.Chain, &files.Key, &files.Root} {
+		part, value := parts[i], n.get(parts[i])
+		if value == nil {
+			continue
+		}
+		typed, err := value.single(part)
+		if err != nil {
+			return files, "", err
+		}
+		// The grid's text goes into the archive, and so must hold no key.
+		if strings.Contains(typed, "-----BEGIN") {
+			return files, "", value.at.errorf("%s: holds PEM text; save it in a file, and give the file's path", part)
+		}
+		*path = d.resolve(typed)
+		digest := ""
+		if part == "key" {
+			err = checkFile(*path)
+		} else {
+			digest, err = digestOf(*path)
+		}
+		if err != nil {
+			return files, "", value.at.blame(part, err)
+		}
+		definition += fmt.Sprintf(" %s %q%s", part, filepath.Clean(typed), digest)
+	}
+	return files, definition, nil
+}
+
+func checkFile(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return unreadable(path, err)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a plain file; give a file's path", path)
+	case info.Size() > maxFileBytes:
+		return fmt.Errorf("%s is larger than %d MiB; check that it is the right file", path, maxFileBytes>>20)
+	}
+	return nil
+}
+
+// digestOf ties a profile to a file's content, so that a sweep never resumes over an edit.
+func digestOf(path string) (string, error) {
+	if err := checkFile(path); err != nil {
+		return "", err
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", unreadable(path, err)
+	}
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf(" sha256:%x", sum[:8]), nil
+}
+
+func unreadable(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s cannot be read (%w); check its permissions and its path, which starts at the grid's folder", path, err)
+}
+
+// certFromColumn also reads the column of a configuration with files.
+func certFromColumn(text string) ([]string, error) {
+	if strings.EqualFold(text, filesKey) {
+		return []string{filesKey}, nil
+	}
+	return chainFromColumn(text)
+}
