@@ -24,7 +24,9 @@ func (l *Lab) startBuiltin(config Config, facingClient, facingServer *namespace.
 		}
 		defer unix.Close(sockets[i]) //nolint:errcheck // the worker has its own copy
 	}
-	worker, err := forward.Open(sockets[0], sockets[1], config.impairments())
+	worker, err := forward.Open(sockets[0], sockets[1], model.Path{
+		Impairments: config.impairments(), MTU: config.PathMTU, NoICMP: config.NoICMP, ClampMSS: config.ClampMSS, Middlebox: config.Middlebox,
+	})
 	if err != nil {
 		return err
 	}
@@ -48,7 +50,7 @@ func (b builtinLink) end() (LinkLog, error) {
 	}
 	log := LinkLog{
 		Packets: report.Log.Packets, Lost: report.Log.Lost, Overflowed: report.Log.Overflowed,
-		Lateness: report.Log.Lateness, Missed: report.Missed,
+		Blocked: report.Log.Blocked, Lateness: report.Log.Lateness, Missed: report.Missed,
 	}
 	for _, d := range report.Log.Drops {
 		log.Drops = append(log.Drops, Drop{

@@ -13,6 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/pqlab/pqlab/lab/internal/model"
 )
 
 // The links.
@@ -79,7 +81,7 @@ func (c Config) Validate() error {
 		return fmt.Errorf("IPv6 cannot cross an MTU of %d: use %d or more, or IPv4", c.smallestMTU(), minIPv6MTU)
 	case c.InitCwnd < 0:
 		return fmt.Errorf("initcwnd %d is negative: give a number of segments, such as 10", c.InitCwnd)
-	case c.Middlebox != "" && c.Middlebox != "drop" && c.Middlebox != "reset":
+	case c.Middlebox != "" && c.Middlebox != model.MiddleboxDrop && c.Middlebox != model.MiddleboxReset:
 		return fmt.Errorf("unknown middlebox %q: use drop or reset", c.Middlebox)
 	case c.Layout == Direct && (c.PathMTU != 0 || c.ClampMSS || c.Middlebox != ""):
 		return errors.New("the direct layout has no hop for a path MTU, MSS clamping or a middlebox: use layout routed")

@@ -8,14 +8,26 @@ import (
 
 func TestValidateNamesTheSetting(t *testing.T) {
 	for want, config := range map[string]Config{
-		`link "auto"`:     {Link: "auto"},
-		`layout "star"`:   {Link: Netem, Layout: "star"},
-		"needs the netem": {Link: Builtin, Layout: Direct},
-		"MTU 100":         {Link: Builtin, MTU: 100},
-		"initcwnd -1":     {Link: Builtin, InitCwnd: -1},
-		"delay -1ns":      {Link: Builtin, ToServer: Impairment{Delay: -1}},
-		"loss 2":          {Link: Builtin, ToClient: Impairment{Loss: 2}},
-		"loss NaN":        {Link: Builtin, ToClient: Impairment{Loss: math.NaN()}},
+		`link "auto"`:       {Link: "auto"},
+		`layout "star"`:     {Link: Netem, Layout: "star"},
+		"needs the netem":   {Link: Builtin, Layout: Direct},
+		"MTU 100":           {Link: Builtin, MTU: 100},
+		"initcwnd -1":       {Link: Builtin, InitCwnd: -1},
+		"delay -1ns":        {Link: Builtin, ToServer: Impairment{Delay: -1}},
+		"loss 2":            {Link: Builtin, ToClient: Impairment{Loss: 2}},
+		"path MTU 100":      {Link: Builtin, PathMTU: 100},
+		"MTU of 1200":       {Link: Builtin, PathMTU: 1200, IPv6: true},
+		`middlebox "x"`:     {Link: Builtin, Middlebox: "x"},
+		"use layout routed": {Link: Netem, Layout: Direct, PathMTU: 1280},
+		"jitter 2ns":        {Link: Builtin, ToClient: Impairment{Delay: 1, Jitter: 2}},
+		"reorder 2":         {Link: Builtin, ToClient: Impairment{Delay: 1, Reorder: 2}},
+		"give a delay":      {Link: Builtin, ToClient: Impairment{Reorder: 0.1}},
+		"burst 0.5":         {Link: Builtin, ToClient: Impairment{Burst: 0.5}},
+		"more than 75%":     {Link: Builtin, ToClient: Impairment{Burst: 3, Loss: 0.8}},
+		"rate -1":           {Link: Builtin, ToClient: Impairment{Rate: -1}},
+		"queue -1":          {Link: Builtin, ToClient: Impairment{Queue: -1}},
+		"exceed the rate":   {Link: Netem, ToClient: Impairment{Delay: 1, Reorder: 0.1, Rate: 1e6}},
+		"loss NaN":          {Link: Builtin, ToClient: Impairment{Loss: math.NaN()}},
 	} {
 		if err := config.Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -21,8 +21,11 @@ func TestConformance(t *testing.T) {
 			name string
 			run  func(*testing.T, Config)
 		}{
-			{"delay", conformDelay}, {"loss and order", conformLoss}, {"loss in TCP bursts", conformBurstLoss},
+			{"delay", conformDelay}, {"loss and order", conformLoss}, {"loss in TCP bursts", conformSegmentLoss},
 			{"MTU", conformMTU}, {"TCP settings", conformTCP}, {"silence", conformSilence},
+			{"rate and queue", conformRate}, {"jitter", conformJitter}, {"reordering", conformReorder}, {"runs of loss", conformLossRuns},
+			{"IPv6", conformIPv6}, {"path MTU", overBothIPs(conformPathMTU)}, {"black hole", overBothIPs(conformBlackHole)},
+			{"clamping", overBothIPs(conformClamp)}, {"MTU probing", conformProbing}, {"middlebox", overBothIPs(conformMiddlebox)},
 		} {
 			t.Run(config.Link+"-"+config.Layout+"/"+c.name, func(t *testing.T) { c.run(t, config) })
 		}
@@ -58,7 +61,7 @@ func conformDelay(t *testing.T, config Config) {
 // checkShare fails unless lost is within the central 99.9% of its binomial distribution.
 func checkShare(t *testing.T, lost, sent int, asked float64) {
 	t.Helper()
-	t.Logf("asked for %.0f%% loss: lost %d of %d, %.2f%%", 100*asked, lost, sent, 100*float64(lost)/float64(sent))
+	t.Logf("asked for %.0f%%: hit %d of %d, %.2f%%", 100*asked, lost, sent, 100*float64(lost)/float64(sent))
 	b := distuv.Binomial{N: float64(sent), P: asked}
 	if b.CDF(float64(lost)) < 0.0005 || b.Survival(float64(lost-1)) < 0.0005 {
 		t.Error("that is outside the 99.9% interval")
@@ -135,9 +138,9 @@ func interfaceCounters(t *testing.T, h *Host) (stats *netlink.LinkStatistics) {
 	return stats
 }
 
-// conformBurstLoss fails if the link sees TCP's super-packets: it would then
+// conformSegmentLoss fails if the link sees TCP's super-packets: it would then
 // count fewer packets than cross the wire, and lose several at a stroke.
-func conformBurstLoss(t *testing.T, config Config) {
+func conformSegmentLoss(t *testing.T, config Config) {
 	if config.Layout == Direct {
 		t.Skip("the direct layout loses bursts whole, as the paper's set-up did")
 	}

@@ -58,7 +58,7 @@ func eventually(t testing.TB, what string, done func() bool) {
 func udpPair(t testing.TB, l *Lab) (client, server *net.UDPConn) {
 	towards := func(from, to *Host) (conn *net.UDPConn) {
 		at := func(h *Host) *net.UDPAddr { return net.UDPAddrFromAddrPort(netip.AddrPortFrom(h.Addr, 9000)) }
-		check(t, from.Do(func() (err error) { conn, err = net.DialUDP("udp4", at(from), at(to)); return err }))
+		check(t, from.Do(func() (err error) { conn, err = net.DialUDP("udp", at(from), at(to)); return err }))
 		bounded(t, conn)
 		return conn
 	}
@@ -66,14 +66,17 @@ func udpPair(t testing.TB, l *Lab) (client, server *net.UDPConn) {
 }
 
 func listen(t testing.TB, l *Lab) (listener net.Listener) {
-	check(t, l.Server.Do(func() (err error) { listener, err = net.Listen("tcp4", ":4433"); return err }))
+	check(t, l.Server.Do(func() (err error) {
+		listener, err = net.Listen("tcp", netip.AddrPortFrom(l.Server.Addr, 4433).String())
+		return err
+	}))
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }
 
 func dial(t testing.TB, l *Lab) (conn net.Conn) {
 	check(t, l.Client.Do(func() (err error) {
-		conn, err = net.DialTimeout("tcp4", net.JoinHostPort(l.Server.Addr.String(), "4433"), patience)
+		conn, err = net.DialTimeout("tcp", net.JoinHostPort(l.Server.Addr.String(), "4433"), patience)
 		return err
 	}))
 	return bounded(t, conn)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/pqlab/pqlab/lab/internal/model"
 	"github.com/pqlab/pqlab/lab/internal/namespace"
 )
 
@@ -19,11 +20,11 @@ type Host struct {
 	Addr      netip.Addr
 	Interface string
 
-	port       *namespace.Port
-	congestion string
-	ports      portRange
-	sockstats  []*os.File
-	snmp       *os.File
+	port      *namespace.Port
+	route     namespace.Route
+	ports     portRange
+	sockstats []*os.File
+	snmp      *os.File
 
 	mu       sync.Mutex
 	children []*os.Process
@@ -37,6 +38,10 @@ var pinnedSysctls = map[string]string{
 	"ipv4/tcp_no_metrics_save": "1",
 	"ipv4/tcp_rmem":            "4096 131072 6291456",
 	"ipv4/tcp_wmem":            "4096 16384 4194304",
+
+	// A host has no route to the hop that sends it ICMP.
+	"ipv4/conf/all/rp_filter":     "0",
+	"ipv4/conf/default/rp_filter": "0",
 }
 
 func newHost(addr netip.Addr, mac net.HardwareAddr) (*Host, error) {
@@ -45,7 +50,7 @@ func newHost(addr netip.Addr, mac net.HardwareAddr) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{Addr: addr, Interface: "eth0"}
-	h.port = &namespace.Port{In: ns, Name: h.Interface, MAC: mac}
+	h.port = &namespace.Port{In: ns, Name: h.Interface, MAC: mac, IPv6: addr.Is6()}
 	if err = ns.Set(pinnedSysctls); err == nil {
 		err = h.Do(h.openProcFiles)
 	}
@@ -79,9 +84,20 @@ func (h *Host) reach(peer *Host, config Config) error {
 	if err := h.port.Assign(h.Addr); err != nil {
 		return err
 	}
-	h.congestion = config.Congestion
-	return h.port.AddRoute(namespace.Route{To: peer.Addr, MAC: peer.port.MAC, InitCwnd: config.InitCwnd, Congestion: config.Congestion})
+	if config.MTUProbing {
+		if err := h.port.In.Set(map[string]string{"ipv4/tcp_mtu_probing": "1"}); err != nil {
+			return err
+		}
+	}
+	h.route = namespace.Route{To: peer.Addr, MAC: peer.port.MAC, InitCwnd: config.InitCwnd, Congestion: config.Congestion}
+	if config.Link == Netem && config.ClampMSS && config.PathMTU > 0 {
+		// netem cannot rewrite a SYN, so the host announces the clamped size itself.
+		h.route.MSS = model.MSS(config.PathMTU, config.IPv6)
+	}
+	return h.port.AddRoute(h.route)
 }
+
+func (h *Host) forgetPathMTU() error { return h.port.ForgetPathMTU(h.route) }
 
 // Do runs f on the host's own thread, inside its namespace. Sockets that f opens
 // stay in the namespace, but goroutines that it starts run outside. Calls take

@@ -15,8 +15,10 @@ import (
 
 // Every lab uses the same addresses, so that captures compare.
 var (
-	clientAddr = netip.MustParseAddr("10.0.0.1")
-	serverAddr = netip.MustParseAddr("10.0.0.2")
+	clientIPv4 = netip.MustParseAddr("10.0.0.1")
+	serverIPv4 = netip.MustParseAddr("10.0.0.2")
+	clientIPv6 = netip.MustParseAddr("fd00::1")
+	serverIPv6 = netip.MustParseAddr("fd00::2")
 	clientMAC  = net.HardwareAddr{2, 0, 0, 0, 0, 1}
 	serverMAC  = net.HardwareAddr{2, 0, 0, 0, 0, 2}
 )
@@ -26,10 +28,11 @@ var (
 type Lab struct {
 	Client, Server *Host
 
-	link     link
-	cleanups []func() error
-	closing  sync.Once
-	closed   atomic.Bool
+	link       link
+	teachesMTU bool // the path sends ICMP from which the hosts learn its MTU
+	cleanups   []func() error
+	closing    sync.Once
+	closed     atomic.Bool
 }
 
 type link interface {
@@ -45,10 +48,13 @@ func New(config Config) (*Lab, error) {
 	if err := CheckPrivilege(); err != nil {
 		return nil, err
 	}
-	config.MTU = cmp.Or(config.MTU, 1500)
+	config.MTU = cmp.Or(config.MTU, defaultMTU)
+	if config.PathMTU >= config.MTU {
+		config.PathMTU = 0
+	}
 	config.InitCwnd = cmp.Or(config.InitCwnd, 10)
 	config.Congestion = cmp.Or(config.Congestion, "cubic")
-	l := new(Lab)
+	l := &Lab{teachesMTU: config.PathMTU > 0 && !config.NoICMP}
 	if err := l.build(config); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -56,6 +62,10 @@ func New(config Config) (*Lab, error) {
 }
 
 func (l *Lab) build(config Config) (err error) {
+	clientAddr, serverAddr := clientIPv4, serverIPv4
+	if config.IPv6 {
+		clientAddr, serverAddr = clientIPv6, serverIPv6
+	}
 	if l.Client, err = newHost(clientAddr, clientMAC); err != nil {
 		return err
 	}
@@ -98,6 +108,7 @@ func (l *Lab) connectThroughPath(config Config) error {
 	if config.Link == Netem {
 		// The router wears the far host's MAC, so frames look alike on every link.
 		facingClient.MAC, facingServer.MAC = serverMAC, clientMAC
+		facingClient.IPv6, facingServer.IPv6 = config.IPv6, config.IPv6
 	}
 	if err := namespace.Connect(l.Client.port, facingClient, config.MTU, true); err != nil {
 		return err
@@ -109,14 +120,30 @@ func (l *Lab) connectThroughPath(config Config) error {
 		// The path's kernel ignores frames for other MACs, which leaves them to the link.
 		return errors.Join(l.startBuiltin(config, facingClient, facingServer), path.Close())
 	}
-	err = errors.Join(
-		path.Set(map[string]string{"ipv4/conf/client/forwarding": "1", "ipv4/conf/server/forwarding": "1"}),
-		facingClient.AddRoute(namespace.Route{To: clientAddr, MAC: clientMAC}),
-		facingServer.AddRoute(namespace.Route{To: serverAddr, MAC: serverMAC}))
-	if err != nil {
+	if err := l.route(config, facingClient, facingServer); err != nil {
 		return err
 	}
 	return l.startNetem(config, facingServer, facingClient)
+}
+
+// route makes the path's kernel forward between the hosts, and enforce the path MTU.
+func (l *Lab) route(config Config, facingClient, facingServer *namespace.Port) error {
+	path, addr := facingClient.In, netip.AddrFrom4(model.RouterIPv4)
+	forwarding := map[string]string{"ipv4/conf/client/forwarding": "1", "ipv4/conf/server/forwarding": "1"}
+	if config.IPv6 {
+		addr, forwarding = netip.AddrFrom16(model.RouterIPv6), map[string]string{"ipv6/conf/all/forwarding": "1"}
+	}
+	err := errors.Join(
+		path.Set(forwarding),
+		facingClient.AddRoute(namespace.Route{To: l.Client.Addr, MAC: clientMAC, MTU: config.PathMTU}),
+		facingServer.AddRoute(namespace.Route{To: l.Server.Addr, MAC: serverMAC, MTU: config.PathMTU}))
+	if err != nil || config.PathMTU == 0 {
+		return err
+	}
+	if config.NoICMP {
+		return path.SwallowICMP(config.IPv6)
+	}
+	return facingClient.Assign(addr)
 }
 
 func (c Config) impairments() [2]model.Impairment {
@@ -135,7 +162,11 @@ func (l *Lab) Begin(trial Trial) error {
 	if err := l.Client.ports.advance(trial.Isolated); err != nil {
 		return err
 	}
-	return l.link.begin(trial)
+	if err := l.link.begin(trial); err != nil || !trial.Isolated || !l.teachesMTU {
+		return err
+	}
+	// This comes last, when the link has stopped answering earlier connections.
+	return errors.Join(l.Client.forgetPathMTU(), l.Server.forgetPathMTU())
 }
 
 // End returns what the link did since Begin. The link keeps forwarding.

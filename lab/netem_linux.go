@@ -54,7 +54,9 @@ func (n *netemLink) end() (LinkLog, error) {
 			return LinkLog{}, err
 		}
 		log.Packets += int(now.Offered - n.atBegin[d].Offered)
-		log.Lost += int(now.Dropped - n.atBegin[d].Dropped)
+		// The two qdiscs are not read at one instant, so an overflow in between can look like negative loss.
+		log.Lost += max(0, int(int32(now.Lost-n.atBegin[d].Lost)))
+		log.Overflowed += int(now.Overflowed - n.atBegin[d].Overflowed)
 	}
 	return log, nil
 }

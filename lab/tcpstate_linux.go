@@ -101,6 +101,6 @@ func (h *Host) TCPSettings() (map[string]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the lab's TCP settings: %w", err)
 	}
-	settings["net.ipv4.tcp_congestion_control"] = h.congestion
+	settings["net.ipv4.tcp_congestion_control"] = h.route.Congestion
 	return settings, nil
 }

@@ -48,7 +48,7 @@ type Link struct {
 }
 
 // Open starts forwarding between two sockets from Socket. The caller closes its own copies.
-func Open(facingClient, facingServer int, impairments [2]model.Impairment) (*Link, error) {
+func Open(facingClient, facingServer int, path model.Path) (*Link, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the builtin link's worker: %w", err)
@@ -57,7 +57,7 @@ func Open(facingClient, facingServer int, impairments [2]model.Impairment) (*Lin
 	l := &Link{stream: stream, encoder: gob.NewEncoder(stream), decoder: gob.NewDecoder(stream)}
 	err = errors.Join(handOver(pair[1], facingClient, facingServer), unix.Close(pair[1]))
 	if err == nil {
-		_, err = l.exchange(impairments)
+		_, err = l.exchange(path)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.Close())

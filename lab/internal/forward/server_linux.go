@@ -62,11 +62,11 @@ func serve([]string) error {
 // serveLink answers one lab's requests until the lab closes.
 func serveLink(l *loop, stream io.ReadWriter, inlets [2]int) error {
 	encoder, decoder := gob.NewEncoder(stream), gob.NewDecoder(stream)
-	var impairments [2]model.Impairment
-	if err := decoder.Decode(&impairments); err != nil {
+	var path model.Path
+	if err := decoder.Decode(&path); err != nil {
 		return unlessHungUp(err)
 	}
-	w := &wire{link: model.New(impairments, &l.buffers), inlets: inlets, polled: min(impairments[0].Delay, impairments[1].Delay) >= leastPolledDelay}
+	w := &wire{link: model.New(path, &l.buffers), inlets: inlets, polled: path.LeastDelay() >= leastPolledDelay}
 	defer l.remove(w)
 	if err := l.add(w); err != nil {
 		return err

@@ -5,7 +5,6 @@ package model
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 )
@@ -22,26 +21,14 @@ const (
 // Never is when an empty link next has work.
 const Never = time.Duration(math.MaxInt64)
 
-// QueueLimit is the most frames that a link delays in one direction.
-const QueueLimit = 1 << 15
-
 // Why a frame was dropped.
 const (
-	ReasonLoss     = "loss"
-	ReasonChosen   = "chosen"
-	ReasonOverflow = "overflow"
+	ReasonLoss      = "loss"
+	ReasonChosen    = "chosen"
+	ReasonOverflow  = "overflow"
+	ReasonMTU       = "mtu"
+	ReasonMiddlebox = "middlebox"
 )
-
-// Impairment is what one direction does to frames.
-type Impairment struct {
-	Delay   time.Duration
-	Loss    float64
-	Jitter  time.Duration
-	Reorder float64
-	Burst   float64
-	Rate    float64
-	Queue   int
-}
 
 // Trial sets the link up for one request.
 type Trial struct {
@@ -53,9 +40,9 @@ type Trial struct {
 
 // Log is what the link did during a trial.
 type Log struct {
-	Packets, Lost, Overflowed int
-	Drops                     []Drop
-	Lateness                  []time.Duration
+	Packets, Lost, Overflowed, Blocked int
+	Drops                              []Drop
+	Lateness                           []time.Duration
 }
 
 // Drop is a frame that the link did not deliver.
@@ -69,11 +56,11 @@ type Drop struct {
 
 // Link is a delay line in each direction.
 type Link struct {
-	impairments [2]Impairment
-	queues      [2]queue
-	random      [2]rand.PCG
-	buffers     *Buffers
-	namer       namer
+	path    Path
+	lanes   [2]lane
+	forge   forge
+	buffers *Buffers
+	namer   namer
 
 	trial  Trial
 	number int  // of the latest trial, from 1
@@ -82,19 +69,26 @@ type Link struct {
 }
 
 // New returns a link that drops nothing until its first trial.
-func New(impairments [2]Impairment, buffers *Buffers) *Link {
-	return &Link{impairments: impairments, buffers: buffers, namer: newNamer()}
+func New(path Path, buffers *Buffers) *Link {
+	l := &Link{path: path, buffers: buffers, namer: newNamer()}
+	for d, impairment := range path.Impairments {
+		l.lanes[d].Impairment = impairment
+	}
+	return l
 }
 
-// Begin reseeds the link and clears its log. Frames in flight stay in flight.
+// Begin reseeds the link and clears its log. Frames in flight stay in flight,
+// except for ICMP that would teach an isolated trial the path MTU.
 func (l *Link) Begin(trial Trial) {
 	l.trial, l.open = trial, true
 	l.number++
 	l.log = Log{Drops: l.log.Drops[:0], Lateness: l.log.Lateness[:0]}
 	l.namer.forgetIdle()
 	for d, seed := range trial.Seeds {
-		seed = StreamSeed(seed, Direction(d))
-		l.random[d].Seed(seed, scramble(seed))
+		l.lanes[d].seed(StreamSeed(seed, Direction(d)))
+		if trial.Isolated && l.path.MTU > 0 {
+			l.lanes[d].discardTooBig(l.buffers)
+		}
 	}
 }
 
@@ -119,22 +113,33 @@ func (l *Link) End() Log {
 // Arrive takes a copy of a frame that reached the link at the given time.
 func (l *Link) Arrive(d Direction, frame []byte, at time.Duration) {
 	p := l.namer.identify(frame, d == ToServer, l.number)
-	ofThisTrial := p.connection != nil && p.connection.trial == l.number
 	impaired := l.number > 0
 	if l.trial.Isolated {
-		impaired = l.open && (ofThisTrial || !p.tcp)
+		impaired = l.open && (p.openedIn(l.number) || !p.tcp)
 	}
-	// A chosen packet draws too, so that a rule does not shift the stream.
-	unlucky := impaired && float64(l.random[d].Uint64()>>11)/(1<<53) < l.impairments[d].Loss
+	l.admit(d, frame, &p, at, impaired)
+}
+
+// admit drops a frame or holds a copy of it.
+func (l *Link) admit(d Direction, frame []byte, p *packet, at time.Duration, impaired bool) {
+	lane := &l.lanes[d]
+	// A chosen or blocked packet draws too, so that neither shifts the stream.
+	unlucky := impaired && lane.drawLoss()
+	obstacle := ""
+	if impaired {
+		obstacle = l.path.obstacle(frame, p)
+	}
 
 	reason := ""
 	switch {
-	case l.open && ofThisTrial && p.chosenBy(l.trial.Rules),
+	case l.open && p.openedIn(l.number) && p.chosenBy(l.trial.Rules),
 		l.open && impaired && slices.Contains(l.trial.Places, l.log.Packets+1):
 		reason = ReasonChosen
+	case obstacle != "":
+		reason = obstacle
 	case unlucky:
 		reason = ReasonLoss
-	case l.queues[d].count >= QueueLimit:
+	case lane.full(at):
 		reason = ReasonOverflow
 	}
 	countedIn := 0
@@ -142,18 +147,26 @@ func (l *Link) Arrive(d Direction, frame []byte, at time.Duration) {
 		countedIn = l.number
 		l.record(p, at, reason)
 	}
-	if reason == "" {
-		l.queues[d].push(held{frame: l.buffers.copyOf(frame), due: at + l.impairments[d].Delay, trial: countedIn})
+	if reason != "" {
+		l.answer(d, frame, p, at, reason)
+		return
 	}
+	frame = l.buffers.copyOf(frame)
+	if l.path.ClampMSS && l.path.MTU > 0 && (p.name.Kind == Syn || p.name.Kind == SynAck) {
+		clampMSS(frame, l.path.MTU)
+	}
+	lane.hold(held{frame: frame, trial: countedIn, tooBig: p.tooBig}, at, impaired)
 }
 
-func (l *Link) record(p packet, at time.Duration, reason string) {
+func (l *Link) record(p *packet, at time.Duration, reason string) {
 	l.log.Packets++
 	switch reason {
 	case "":
 		return
 	case ReasonOverflow:
 		l.log.Overflowed++
+	case ReasonMTU, ReasonMiddlebox:
+		l.log.Blocked++
 	default:
 		l.log.Lost++
 	}
@@ -163,19 +176,21 @@ func (l *Link) record(p packet, at time.Duration, reason string) {
 }
 
 // Due is when Release next has a frame, or Never.
-func (l *Link) Due() time.Duration { return min(l.queues[ToServer].due(), l.queues[ToClient].due()) }
+func (l *Link) Due() time.Duration {
+	return min(l.lanes[ToServer].next().due(), l.lanes[ToClient].next().due())
+}
 
 // Release removes the frame that is due first, or returns nil if none is due by
 // now. The frame is valid until the next Arrive on a link with the same Buffers.
 func (l *Link) Release(now time.Duration) (Direction, []byte) {
-	d := ToServer
-	if l.queues[ToClient].due() < l.queues[ToServer].due() {
-		d = ToClient
+	d, q := ToServer, l.lanes[ToServer].next()
+	if other := l.lanes[ToClient].next(); other.due() < q.due() {
+		d, q = ToClient, other
 	}
-	if l.queues[d].due() > now {
+	if q.due() > now {
 		return d, nil
 	}
-	h := l.queues[d].pop()
+	h := q.pop()
 	if l.open && h.trial == l.number {
 		l.log.Lateness = append(l.log.Lateness, now-h.due)
 	}

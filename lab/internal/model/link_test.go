@@ -62,7 +62,7 @@ var conversation = []step{
 }
 
 func lossy(loss float64) *Link {
-	return New([2]Impairment{{Loss: loss}, {Loss: loss}}, new(Buffers))
+	return New(Path{Impairments: [2]Impairment{{Loss: loss}, {Loss: loss}}}, new(Buffers))
 }
 
 func play(l *Link, port layers.TCPPort, steps []step) {
@@ -149,8 +149,8 @@ func TestFirstDrawsAreIndependent(t *testing.T) {
 func TestFramesLeaveIntactInOrderAndNeverEarly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		span := func(label string) time.Duration { return time.Duration(rapid.IntRange(0, 500).Draw(t, label)) }
-		impairments := [2]Impairment{{span("up") * 50, 0.2}, {span("down"), 0}}
-		l := New(impairments, new(Buffers))
+		impairments := [2]Impairment{{Delay: span("up") * 50, Loss: 0.2}, {Delay: span("down")}}
+		l := New(Path{Impairments: impairments}, new(Buffers))
 		l.Begin(Trial{})
 		var now time.Duration
 		var waiting [2][]held
@@ -208,11 +208,14 @@ func TestOverflowIsNotLoss(t *testing.T) {
 }
 
 func TestFramesCostNoAllocation(t *testing.T) {
-	l := lossy(0)
-	l.Begin(Trial{})
-	play(l, 50000, conversation)
-	frame := conversation[7].frame(50000)
-	if n := testing.AllocsPerRun(1000, func() { l.Arrive(ToClient, frame, 0); l.Release(0) }); n != 0 {
-		t.Errorf("%v allocations for each frame", n)
+	rough := Impairment{Delay: time.Millisecond, Jitter: time.Millisecond, Reorder: 0.1, Burst: 2, Rate: 1e9}
+	for _, path := range []Path{{}, {Impairments: [2]Impairment{rough, rough}, MTU: 1280, ClampMSS: true, Middlebox: MiddleboxDrop}} {
+		l := New(path, new(Buffers))
+		l.Begin(Trial{})
+		play(l, 50000, conversation)
+		frame, now := conversation[4].frame(50000), time.Duration(0)
+		if n := testing.AllocsPerRun(1000, func() { l.Arrive(ToServer, frame, now); now += time.Second; l.Release(now) }); n != 0 {
+			t.Errorf("%v allocations for each frame on %+v", n, path)
+		}
 	}
 }

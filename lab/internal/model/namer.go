@@ -9,13 +9,17 @@ type packet struct {
 	tcp            bool
 	clientPort     uint16
 	offset, length int
-	finAttempt     int // a FIN may ride on a payload segment
+	finAttempt     int  // a FIN may ride on a payload segment
+	tooBig         bool // an ICMP message from the narrow hop
 }
+
+func (p *packet) openedIn(trial int) bool { return p.connection != nil && p.connection.trial == trial }
 
 type connection struct {
 	trial          int // the trial during which its first SYN came
 	client, server sender
 	acksCovering   []int // for each rule, the bare ACKs that have covered its byte
+	splitHello     int   // the size of a ClientHello that the middlebox saw span segments
 }
 
 // sender is what one end of a connection has sent so far.
@@ -76,12 +80,12 @@ func (n *namer) identify(frame []byte, toServer bool, trial int) packet {
 	}
 	p.tcp, p.clientPort, p.connection = true, key.client, c
 	if c != nil {
-		c.describe(&p, s)
+		c.describe(&p, &s)
 	}
 	return p
 }
 
-func (c *connection) describe(p *packet, s segment) {
+func (c *connection) describe(p *packet, s *segment) {
 	from, peer, opening := &c.server, &c.client, SynAck
 	if p.name.ToServer {
 		from, peer, opening = &c.client, &c.server, Syn
@@ -98,8 +102,8 @@ func (c *connection) describe(p *packet, s segment) {
 		from.initialSeq = s.seq
 		from.syns++
 		p.name.Kind, p.name.Attempt = opening, from.syns
-	case s.length > 0:
-		p.offset, p.length = from.offset(s.seq), s.length
+	case len(s.payload) > 0:
+		p.offset, p.length = from.offset(s.seq), len(s.payload)
 		p.name.Kind = Data
 		p.name.Number, p.name.Attempt = from.transmit(p.offset, p.offset+p.length)
 	case s.flags&flagFin != 0:

@@ -21,9 +21,10 @@ func (b *Buffers) recycle(buffer []byte) { b.free = append(b.free, buffer) }
 
 // held is a frame waiting out its delay.
 type held struct {
-	frame []byte
-	due   time.Duration
-	trial int // the trial whose log counts it, or 0
+	frame  []byte
+	due    time.Duration
+	trial  int  // the trial whose log counts it, or 0
+	tooBig bool // an ICMP message from the narrow hop
 }
 
 // queue is a ring that grows to its high-water mark.

@@ -3,8 +3,8 @@ package namespace
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
-	"net/netip"
 	"time"
 
 	"github.com/safchain/ethtool"
@@ -17,6 +17,7 @@ type Port struct {
 	In    *Namespace
 	Name  string
 	MAC   net.HardwareAddr
+	IPv6  bool
 	Index int // set by Connect
 
 	link netlink.Link
@@ -65,7 +66,24 @@ func (p *Port) bringUp() (err error) {
 	if err := p.In.Do(p.disableOffloads); err != nil {
 		return fmt.Errorf("turn offloads off: %w", err)
 	}
+	if p.IPv6 {
+		if err := p.enableIPv6(); err != nil {
+			return fmt.Errorf("turn IPv6 on: %w", err)
+		}
+	}
 	return p.In.netlink.LinkSetUp(p.link)
+}
+
+// enableIPv6 leaves the port silent. Without ARP and multicast it joins no group,
+// so it sends no MLD report, and without a link-local address it solicits nothing.
+func (p *Port) enableIPv6() error {
+	conf := "ipv6/conf/" + p.Name + "/"
+	err := p.In.Set(map[string]string{conf + "addr_gen_mode": "1", conf + "accept_dad": "0", conf + "accept_ra": "0"})
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New("this kernel has no IPv6: use IPv4, or boot without ipv6.disable=1")
+	}
+	return errors.Join(err, p.In.netlink.LinkSetARPOff(p.link), p.In.netlink.LinkSetMulticastOff(p.link),
+		p.In.Set(map[string]string{conf + "disable_ipv6": "0"}))
 }
 
 func (p *Port) disableOffloads() error {
@@ -107,46 +125,4 @@ func (p *Port) awaitCarrier() error {
 		}
 	}
 	return errors.New("no carrier after 10 s")
-}
-
-// Assign gives the port its address, and brings up loopback beside it.
-func (p *Port) Assign(addr netip.Addr) error {
-	const loopbackIndex = 1
-	err := errors.Join(
-		p.In.netlink.AddrAdd(p.link, &netlink.Addr{IPNet: only(addr)}),
-		p.In.netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex}}))
-	if err != nil {
-		return fmt.Errorf("give %s the address %s: %w", p.Name, addr, err)
-	}
-	return nil
-}
-
-// Route is the way to one address. Zero TCP settings leave the kernel's defaults.
-type Route struct {
-	To         netip.Addr
-	MAC        net.HardwareAddr
-	InitCwnd   int
-	Congestion string
-}
-
-// AddRoute sends an address's packets out of the port, with no ARP.
-func (p *Port) AddRoute(r Route) error {
-	err := p.In.netlink.NeighAdd(&netlink.Neigh{LinkIndex: p.Index, State: netlink.NUD_PERMANENT, IP: r.To.AsSlice(), HardwareAddr: r.MAC})
-	if err != nil {
-		return fmt.Errorf("add a static neighbour for %s: %w", r.To, err)
-	}
-	err = p.In.netlink.RouteAdd(&netlink.Route{
-		LinkIndex: p.Index, Dst: only(r.To), Scope: netlink.SCOPE_LINK, InitCwnd: r.InitCwnd, Congctl: r.Congestion,
-	})
-	if errors.Is(err, unix.EINVAL) && r.Congestion != "" {
-		return fmt.Errorf("this kernel has no congestion control %q; see `sysctl net.ipv4.tcp_available_congestion_control`", r.Congestion)
-	}
-	if err != nil {
-		return fmt.Errorf("add a route to %s: %w", r.To, err)
-	}
-	return nil
-}
-
-func only(addr netip.Addr) *net.IPNet {
-	return &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(addr.BitLen(), addr.BitLen())}
 }
