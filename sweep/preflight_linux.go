@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/lab"
@@ -32,6 +30,9 @@ func asObstacle(err error) (*obstacle, bool) {
 	}
 	if unsupported, ok := errors.AsType[*stack.UnsupportedError](err); ok {
 		return &obstacle{unsupported.Reason, unsupported.Remedy}, true
+	}
+	if command, ok := errors.AsType[*rig.CommandError](err); ok {
+		return &obstacle{command.Reason, command.Remedy}, true
 	}
 	return errors.AsType[*obstacle](err)
 }
@@ -55,6 +56,8 @@ func (m memo[T]) get(key string, work func() (T, error)) (T, error) {
 type preflight struct {
 	scratch string
 	log     io.Writer
+	// gridDir is where a user's commands run.
+	gridDir string
 	// trace, if set, is given each trial request that fails.
 	trace func(Trace)
 
@@ -135,8 +138,9 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 		Endpoint: stack.Endpoint{Group: p.Group, Verify: p.Verify, Response: p.Response, Session: p.Session, HRR: p.HRR, Compression: p.Compression},
 		Timeout:  timeout, Isolate: p.Isolate && !underLoad(p), Scratch: f.scratch,
 		ResumedShare: p.ResumedShare, ClientCPUs: p.ClientCPUs, ServerCPUs: p.ServerCPUs,
+		ClientCommand: p.ClientCommand, ServerCommand: p.ServerCommand, CommandDir: f.gridDir,
 	}
-	if p.Client == "persistent" {
+	if p.Client == "persistent" && p.ClientCommand == nil {
 		if setup.Persistent = &f.otherClients; setup.Isolate {
 			setup.Persistent = &f.isolatedClients
 		}
@@ -146,6 +150,9 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 	}
 	names := stacksOf(p)
 	if setup.Stack, err = f.stack(ctx, names[0]); err != nil {
+		return setup, err
+	}
+	if err := checkOwn(p, setup); err != nil {
 		return setup, err
 	}
 	if p.Primitive != "" {
@@ -158,7 +165,13 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 	if setup.ClientStack, err = f.stack(ctx, names[1]); err != nil {
 		return setup, err
 	}
-	if setup.Endpoint.Credentials, err = f.chain(ctx, setup.Stack, "server", p.Chain); err != nil {
+	if p.Files.Chain != "" {
+		setup.Endpoint.Credentials, err = f.ownChain(ctx, setup.Stack, p)
+		setup.Endpoint.Verify = p.Verify && p.Files.Root != ""
+	} else {
+		setup.Endpoint.Credentials, err = f.chain(ctx, setup.Stack, "server", p.Chain)
+	}
+	if err != nil {
 		return setup, err
 	}
 	if p.Mutual {
@@ -166,47 +179,9 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 			return setup, err
 		}
 	}
-	pair := fmt.Sprintf("%s with %s and %s", p.Stack, p.Group, strings.Join(p.Chain, "+"))
-	if names[1] != names[0] {
-		pair += " against " + names[1]
-	}
-	_, err = f.proofs.get(fmt.Sprint(pair, p.Client, setup.Endpoint), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
+	pair := describePair(p)
+	_, err = f.proofs.get(fmt.Sprint(pair, names, p.Client, setup.Endpoint), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
 	return setup, err
-}
-
-// checkCPUs makes sure that a profile's ends can be pinned where it says.
-func checkCPUs(p *grid.Profile) error {
-	var allowed unix.CPUSet
-	if err := unix.SchedGetaffinity(os.Getpid(), &allowed); err != nil {
-		return err
-	}
-	for _, cpu := range slices.Concat(p.ClientCPUs, p.ServerCPUs) {
-		if !allowed.IsSet(cpu) {
-			return &obstacle{fmt.Sprintf("CPU %d is not among the %d that pqlab may use here", cpu, allowed.Count()), "change client_cpus and server_cpus"}
-		}
-	}
-	return nil
-}
-
-// labConfig chooses a profile's link and describes its lab.
-func labConfig(p *grid.Profile) (lab.Config, error) {
-	impairment := lab.Impairment{Delay: p.RTT / 2, Loss: p.Loss}
-	config := lab.Config{Link: lab.Builtin, Layout: p.Layout, MTU: p.MTU, InitCwnd: p.InitCwnd, ToServer: impairment, ToClient: impairment}
-	if err := checkCPUs(p); err != nil {
-		return config, err
-	}
-	if p.Link == lab.Builtin || len(p.Drops) > 0 {
-		return config, nil
-	}
-	switch present, err := lab.HasNetem(); {
-	case err != nil:
-		return config, err
-	case present:
-		config.Link = lab.Netem
-	case p.Link == lab.Netem || p.Layout == lab.Direct:
-		return config, &obstacle{"this kernel has no netem", "load it with `sudo modprobe sch_netem`, or use link: builtin with layout: routed"}
-	}
-	return config, nil
 }
 
 func (f *preflight) stack(ctx context.Context, name string) (*stack.Stack, error) {
@@ -243,14 +218,14 @@ const tryDoctor = "`pqlab doctor` shows what each stack can do"
 // prove makes one real request over a perfect link, and checks on the wire that
 // it used the group that was asked for.
 func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (err error) {
-	setup.Lab, setup.Timeout = lab.Config{Link: setup.Lab.Link, Layout: setup.Lab.Layout}, 20*time.Second
+	// A command that needs more than the grid's timeout here would fail every request.
+	if setup.Lab = (lab.Config{Link: setup.Lab.Link, Layout: setup.Lab.Layout}); !hasCommand(setup) {
+		setup.Timeout = 20 * time.Second
+	}
 	setup.ResumedShare = 1
 	bench, err := rig.Open(ctx, setup)
 	if refusal, ok := errors.AsType[*rig.StartError](err); ok {
-		if f.trace != nil {
-			f.trace(Trace{Preflight: true, Server: refusal.Command, ServerErrors: refusal.Output})
-		}
-		return &obstacle{pair + ": " + refusal.Error(), tryDoctor}
+		return f.serverObstacle(pair, setup, refusal)
 	} else if stopped, ok := errors.AsType[*persistent.StoppedError](err); ok {
 		return &obstacle{pair + ": " + stopped.Error(), "use client: s_client"}
 	} else if err != nil {
@@ -261,6 +236,9 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 		return err
 	}
 	result, err := bench.Request(ctx, lab.Trial{})
+	if refusal, ok := errors.AsType[*rig.StartError](err); ok {
+		return f.serverObstacle(pair, setup, refusal)
+	}
 	var fault string
 	switch {
 	case err != nil:
@@ -269,6 +247,9 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 		fault = "a trial request failed: " + result.Record.Error
 	case result.Record.Unconfirmed != "":
 		fault = "a trial request's packets do not show what was asked for: " + result.Record.Unconfirmed
+	case hasCommand(setup):
+		f.warnOfCommands(pair, setup, result)
+		return nil
 	case result.Record.Group != setup.Endpoint.Group && result.Record.WireSession != stack.KeptAlive:
 		fault = fmt.Sprintf("the handshake used the group %q instead", result.Record.Group)
 	default:
@@ -279,5 +260,18 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 		trace.Preflight = true
 		f.trace(trace)
 	}
+	if hasCommand(setup) {
+		return &obstacle{pair + ": " + fault, "check the command, and that both ends have the group and the certificate's algorithm" + quoteErrors(fault, result.ClientErrors, result.ServerErrors)}
+	}
 	return &obstacle{pair + ": " + fault, tryDoctor}
+}
+
+func (f *preflight) serverObstacle(pair string, setup rig.Setup, refusal *rig.StartError) *obstacle {
+	if f.trace != nil {
+		f.trace(Trace{Preflight: true, Server: refusal.Command, ServerErrors: refusal.Output})
+	}
+	if setup.ServerCommand != nil {
+		return &obstacle{pair + ": " + refusal.Error(), "it must listen on {host} and stay in the foreground" + quoteErrors(refusal.Reason, nil, refusal.Output)}
+	}
+	return &obstacle{pair + ": " + refusal.Error(), tryDoctor}
 }

@@ -156,7 +156,7 @@ func (r *runner) prepare(ctx context.Context, scratch string, profiles []grid.Pr
 		return err
 	}
 	checks := newPreflight(scratch, r.options.Log)
-	checks.trace, checks.anyClient = r.options.Trace, r.anyClient
+	checks.trace, checks.anyClient, checks.gridDir = r.options.Trace, r.anyClient, r.plan.grid.Dir
 	r.setups, gaps, err = checks.prepareAll(ctx, profiles, r.plan.grid.Timeout)
 	if err = cmp.Or(err, r.refuse(gaps, len(profiles))); err != nil {
 		return err

@@ -17,6 +17,8 @@ type Credentials struct {
 	Intermediates string
 	// Root is what the client trusts. For a self-signed leaf it equals Cert.
 	Root string
+	// Name is a host name that the leaf is for. Empty means localhost.
+	Name string
 	// Commands made the files. The go stack runs none.
 	Commands [][]string
 }

@@ -115,7 +115,7 @@ func (s *Stack) HTTPRequest(e Endpoint) string {
 	if e.Session == KeptAlive {
 		closing = ""
 	}
-	return "GET " + path + " HTTP/1.1\r\nHost: " + serverName + "\r\n" + closing + "\r\n"
+	return "GET " + path + " HTTP/1.1\r\nHost: " + e.Credentials.ServerName() + "\r\n" + closing + "\r\n"
 }
 
 func (s *Stack) checkServer(e Endpoint) error {

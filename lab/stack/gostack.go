@@ -32,7 +32,7 @@ func goPersistentClient(e Endpoint, g group, root string) (Command, error) {
 }
 
 func goClientSettings(e Endpoint, g group, root string) (gotls.Client, error) {
-	client := gotls.Client{Addr: e.Addr, Group: g.id, ServerName: serverName, Root: root, Chain: goChain(e.Mutual)}
+	client := gotls.Client{Addr: e.Addr, Group: g.id, ServerName: e.Credentials.ServerName(), Root: root, Chain: goChain(e.Mutual)}
 	if e.HRR {
 		if client.Decoy = gotls.Decoy(g.id); client.Decoy == 0 {
 			return client, &UnsupportedError{

@@ -32,10 +32,10 @@ func (o *openssl) server(e Endpoint, g group) (Command, error) {
 }
 
 func (o *openssl) client(e Endpoint, g group, root string) Command {
-	args := []string{"-connect", e.Addr.String(), "-servername", serverName, "-quiet", "-verify_quiet", "-tls1_3", "-groups", o.clientGroups(e, g)}
+	args := []string{"-connect", e.Addr.String(), "-servername", e.Credentials.ServerName(), "-quiet", "-verify_quiet", "-tls1_3", "-groups", o.clientGroups(e, g)}
 	if root != "" {
 		// The certificates are seconds old, so a step of the clock could fail a run.
-		args = append(args, "-verify_return_error", "-verify_hostname", serverName, "-no_check_time")
+		args = append(args, "-verify_return_error", "-verify_hostname", e.Credentials.ServerName(), "-no_check_time")
 		if e.isMutual() {
 			// OpenSSL would complete the client's own chain from -CAfile, and send a root.
 			args = append(args, "-verifyCAfile", root, "-no-CAfile")

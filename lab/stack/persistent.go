@@ -30,7 +30,7 @@ func (s *Stack) PersistentClient(ctx context.Context, e Endpoint) (Command, erro
 	}
 	argv, err := libssl.Client{
 		Libssl: files["libssl"], Libcrypto: files["libcrypto"], Provider: files["provider"],
-		Addr: e.Addr, Groups: s.openssl.clientGroups(e, g), ServerName: serverName, Root: root,
+		Addr: e.Addr, Groups: s.openssl.clientGroups(e, g), ServerName: e.Credentials.ServerName(), Root: root,
 		Cert: e.Mutual.Cert, Key: e.Mutual.Key, Intermediates: e.Mutual.Intermediates, Compression: e.Compression,
 	}.Argv()
 	// glibc would give each of a hundred threads a heap of its own, and never shrink one.

@@ -22,6 +22,8 @@ type caller struct {
 	session        *persistent.Session
 	meter          *meter
 	keyLog, errors *spool
+	// own is set, alone, for a user's command.
+	own *ownCommand
 }
 
 // order is what sets one request apart from another.
@@ -33,6 +35,10 @@ type order struct {
 
 func (r *Rig) newCaller(ctx context.Context) (c *caller, err error) {
 	c = new(caller)
+	if r.setup.ClientCommand != nil {
+		c.own, err = r.newOwnCommand(r.setup.ClientCommand, r.setup.ClientStack)
+		return c, err
+	}
 	if r.setup.Persistent == nil {
 		dir, err := os.MkdirTemp(r.dir, "client-")
 		if err == nil {
@@ -68,13 +74,16 @@ func (c *caller) close() (err error) {
 	if c.meter.close(); c.session != nil {
 		err = c.session.Close()
 	}
-	return errors.Join(err, c.keyLog.close(), c.errors.close())
+	return errors.Join(err, c.keyLog.close(), c.errors.close(), c.own.close())
 }
 
 func (r *Rig) call(ctx context.Context, c *caller, o order) (a attempt, err error) {
-	if c.session == nil {
+	switch {
+	case c.own != nil:
+		a, err = r.runOwnClient(ctx, c.own)
+	case c.session == nil:
 		a, err = r.spawnClient(ctx, c, o)
-	} else {
+	default:
 		a, err = r.dispatch(ctx, c, o)
 	}
 	a.session = o.session

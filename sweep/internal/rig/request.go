@@ -27,6 +27,8 @@ type Result struct {
 	// Launched and Ended bound the client's part, and CPU is what both ends used.
 	Launched, Ended time.Time
 	CPU             time.Duration
+	// Forked is true where a client command exited ahead of processes that it started.
+	Forked bool
 }
 
 // Request makes one request. A request that fails is a result; an error means
@@ -111,12 +113,16 @@ func (r *Rig) kernelRetransmissions() (counts [2]int, err error) {
 func (r *Rig) collect(a attempt) (*Result, error) {
 	result := new(Result)
 	var missed [2]int
-	var errs [4]error
+	var errs [5]error
 	result.Link, errs[0] = r.lab.End()
 	drained := time.Now()
 	result.ClientPackets, missed[0], errs[1] = r.clientTap.Drain()
 	result.ServerPackets, missed[1], errs[2] = r.serverTap.Drain()
 	result.ServerErrors, errs[3] = r.server.errors.take()
+	var serverKeys []byte
+	if serverKeys, errs[4] = r.server.own.secrets(); len(a.keyLog) == 0 {
+		a.keyLog = serverKeys
+	}
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -133,12 +139,19 @@ func (r *Rig) collect(a attempt) (*Result, error) {
 // interpret turns an attempt, and the packets and link log in its result, into a record.
 func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Time) {
 	result.ClientErrors, result.KeyLog, result.Launched, result.Ended = a.errors, a.keyLog, a.launched, a.ended
-	for _, connection := range capture.Pair(result.ClientPackets, result.ServerPackets, result.KeyLog) {
+	connections := capture.Pair(result.ClientPackets, result.ServerPackets, result.KeyLog)
+	if r.caller.own != nil {
+		connections = answered(connections)
+	}
+	for _, connection := range connections {
 		if connection.ClientBasis == "syn" || a.session == stack.KeptAlive && connection.C2S.PayloadSegments > 0 {
 			result.Connection = connection
 			result.ClientPackets, result.ServerPackets = connection.Select(result.ClientPackets), connection.Select(result.ServerPackets)
 			break
 		}
+	}
+	if result.Forked = a.forked; r.caller.own != nil {
+		a.judgeByWire(result.Connection, r.caller.own, clockHeld(a.launched, until))
 	}
 	result.record(a, r.setup.Lab.Link, tapMissed, clockHeld(a.launched, until))
 	if startup := result.Record.Startup; startup.Known {

@@ -40,6 +40,10 @@ type Setup struct {
 	ClientCPUs, ServerCPUs []int
 	// Persistent, if set, provides a client that stays alive.
 	Persistent *persistent.Pool
+	// ClientCommand and ServerCommand, if set, are a user's own programs, with
+	// placeholders. They run in CommandDir, in place of the stacks' endpoints.
+	ClientCommand, ServerCommand []string
+	CommandDir                   string
 	// Scratch is a private folder for the rig's own files.
 	Scratch string
 }
@@ -105,6 +109,9 @@ func (r *Rig) build(ctx context.Context) (err error) {
 }
 
 func (r *Rig) buildServer(ctx context.Context) (err error) {
+	if r.setup.ServerCommand != nil {
+		return r.buildOwnServer(ctx)
+	}
 	if r.ServerCommand, err = r.setup.Stack.Server(r.endpoint); err != nil {
 		return err
 	}
@@ -130,7 +137,9 @@ func (r *Rig) buildClient(ctx context.Context) (err error) {
 	if r.caller, err = r.newCaller(ctx); err != nil {
 		return err
 	}
-	if r.setup.Persistent == nil {
+	if r.caller.own != nil {
+		r.ClientCommand = r.caller.own.command()
+	} else if r.setup.Persistent == nil {
 		r.ClientCommand, err = r.spawnedCommand(r.caller, order{})
 	}
 	if err == nil && r.endpoint.Session != stack.Fresh {

@@ -13,17 +13,25 @@ import (
 	"github.com/pqlab/pqlab/lab/stack"
 )
 
-const startLimit = 10 * time.Second
+// startLimit is a variable so that tests need not wait it out.
+var startLimit = 10 * time.Second
 
-// StartError says that a server would not start, in the server's own words.
+// StartError says that a server would not start, or not stay, in the server's own words.
 type StartError struct {
 	Reason  string
 	Command stack.Command
 	// Output is its error output.
 	Output []byte
+	// died is true where it had been listening.
+	died bool
 }
 
-func (e *StartError) Error() string { return "the server would not start: " + e.Reason }
+func (e *StartError) Error() string {
+	if e.died {
+		return "the server died in mid-profile: " + e.Reason
+	}
+	return "the server would not start: " + e.Reason
+}
 
 // server is a running TLS server.
 type server struct {
@@ -32,6 +40,8 @@ type server struct {
 	errors  *spool
 	exited  chan struct{}
 	meter   *meter
+	// own is set for a user's command, and cmd is then its supervisor.
+	own *ownCommand
 }
 
 func command(c stack.Command) *exec.Cmd {
@@ -45,45 +55,55 @@ func startServer(ctx context.Context, host *lab.Host, c stack.Command, errorsPat
 	if err != nil {
 		return nil, err
 	}
-	s := &server{command: c, cmd: command(c), errors: errors, exited: make(chan struct{})}
-	s.cmd.Stderr = errors.File
-	if err := host.Start(s.cmd); err != nil {
-		_ = errors.close()
-		return nil, &StartError{Reason: err.Error(), Command: c}
-	}
-	go func() {
-		_ = s.cmd.Wait() // the outcome is read from ProcessState
-		close(s.exited)
-	}()
-	if err := s.awaitListening(ctx, host); err != nil {
-		_ = s.stop()
+	s := &server{command: c, cmd: command(c), errors: errors}
+	if err := s.start(ctx, host, startLimit); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *server) awaitListening(ctx context.Context, host *lab.Host) error {
-	deadline := time.Now().Add(startLimit)
+// start returns once the server listens, and otherwise leaves nothing behind.
+func (s *server) start(ctx context.Context, host *lab.Host, limit time.Duration) error {
+	s.cmd.Stderr, s.exited = s.errors.File, make(chan struct{})
+	if err := host.Start(s.cmd); err != nil {
+		_ = s.release()
+		return &StartError{Reason: err.Error(), Command: s.command}
+	}
+	go func() {
+		_ = s.cmd.Wait() // the outcome is read from ProcessState
+		close(s.exited)
+	}()
+	err := s.awaitListening(ctx, host, limit)
+	if err != nil {
+		_ = s.stop()
+	}
+	return err
+}
+
+func (s *server) awaitListening(ctx context.Context, host *lab.Host, limit time.Duration) error {
+	deadline := time.Now().Add(limit)
 	for pause := 4 * time.Millisecond; time.Now().Before(deadline); pause = min(pause*3/2, 100*time.Millisecond) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.exited:
-			return s.failure(s.cmd.ProcessState.String())
+			return s.failure(s.ending())
 		case <-time.After(pause):
 		}
 		if listening, err := host.Listening(serverPort); listening || err != nil {
 			return err
 		}
 	}
-	return s.failure(fmt.Sprintf("not listening on port %d after %v", serverPort, startLimit))
+	return s.failure(fmt.Sprintf("not listening on port %d after %v", serverPort, limit))
 }
 
 // alive returns an error once the server has exited.
 func (s *server) alive() error {
 	select {
 	case <-s.exited:
-		return fmt.Errorf("the server died in mid-profile: %s", s.failure(s.cmd.ProcessState.String()).Reason)
+		failure := s.failure(s.ending())
+		failure.died = true
+		return failure
 	default:
 		return nil
 	}
@@ -91,6 +111,9 @@ func (s *server) alive() error {
 
 // cpu is the time that all its threads have run so far.
 func (s *server) cpu() time.Duration {
+	if s.own != nil {
+		return familyCPU(s.cmd.Process.Pid)
+	}
 	meter := tasks{process: s.cmd.Process.Pid}.meter()
 	defer meter.close()
 	return meter.lap().ran
@@ -105,6 +128,12 @@ func (s *server) failure(state string) *StartError {
 func (s *server) stop() error {
 	_ = s.cmd.Process.Kill() // it may have ended already
 	<-s.exited
-	s.meter.close()
+	return s.release()
+}
+
+func (s *server) release() error {
+	if s.meter.close(); s.own != nil {
+		return s.own.close()
+	}
 	return s.errors.close()
 }

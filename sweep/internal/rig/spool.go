@@ -5,6 +5,7 @@ package rig
 import (
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -21,14 +22,17 @@ func newSpool(path string) (*spool, error) {
 	return &spool{file}, nil
 }
 
-// take returns the start of what has been written, and empties the file.
+var privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)`)
+
+// take returns the start of what has been written, and empties the file. A
+// program's words are quoted in archives, so a key among them is cut out.
 func (s *spool) take() ([]byte, error) {
 	const most = 64 << 10
 	data, err := io.ReadAll(io.NewSectionReader(s, 0, most))
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}
-	return data, s.Truncate(0)
+	return privateKey.ReplaceAll(data, []byte("(a private key)")), s.Truncate(0)
 }
 
 func (s *spool) close() error {

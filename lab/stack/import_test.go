@@ -1,0 +1,82 @@
+package stack
+
+import (
+	"bytes"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pqlab/pqlab/internal/need"
+)
+
+func TestImportCredentials(t *testing.T) {
+	s, err := Find("openssl-3.5.0")
+	if err != nil {
+		need.Missing(t, "%v", err)
+	}
+	must := func(data []byte, err error) []byte {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return data
+	}
+	der := func(text []byte) []byte { block, _ := pem.Decode(text); return block.Bytes }
+	for _, algorithm := range []string{"P-256", "mldsa44"} {
+		made, err := s.MakeCredentials(t.Context(), t.TempDir(), []string{algorithm, algorithm, "P-256"})
+		must(nil, err)
+		leaf, middle, key := must(os.ReadFile(made.Cert)), must(os.ReadFile(made.Intermediates)), must(os.ReadFile(made.Key))
+		chain := slices.Concat(leaf, middle)
+		converted := func(args ...string) []byte {
+			file := filepath.Join(t.TempDir(), "key")
+			_, err := s.openssl.command(args[0], append(args[1:], "-in", made.Key, "-out", file)...).output(t.Context())
+			must(nil, err)
+			return must(os.ReadFile(file))
+		}
+		for name, c := range map[string]struct {
+			chain, key []byte
+			refusal    string
+		}{
+			"PEM":           {chain, key, ""},
+			"DER":           {slices.Concat(der(leaf), der(middle)), converted("pkey", "-outform", "DER"), ""},
+			"one file":      {slices.Concat(key, chain), slices.Concat(chain, key), ""},
+			"untidy":        {slices.Concat([]byte("\ufeff"), bytes.TrimSpace(leaf), bytes.ReplaceAll(middle, []byte("\n"), []byte("\r\n  "))), key, ""},
+			"cut short":     {chain[:len(chain)-60], key, "cut short"},
+			"leaf last":     {slices.Concat(middle, leaf), key, "put the leaf first"},
+			"another key":   {middle, key, "does not match"},
+			"swapped":       {key, chain, "no certificate"},
+			"no key":        {chain, chain, "no private key"},
+			"encrypted":     {chain, converted("pkey", "-aes128", "-passout", "pass:word"), "encrypted"},
+			"encrypted DER": {chain, converted("pkcs8", "-topk8", "-outform", "DER", "-passout", "pass:word"), "it is encrypted"},
+		} {
+			dir := t.TempDir()
+			must(nil, os.WriteFile(filepath.Join(dir, "c"), c.chain, 0o600))
+			must(nil, os.WriteFile(filepath.Join(dir, "k"), c.key, 0o600))
+			got, err := s.ImportCredentials(t.Context(), filepath.Join(dir, "to"), filepath.Join(dir, "c"), filepath.Join(dir, "k"), made.Root)
+			switch {
+			case c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal)), c.refusal == "" && err != nil:
+				t.Errorf("%s, %s: got %v, want %q", algorithm, name, err, c.refusal)
+			case err == nil && !bytes.Equal(slices.Concat(must(os.ReadFile(got.Cert)), must(os.ReadFile(got.Intermediates))), chain):
+				t.Errorf("%s, %s: the chain changed", algorithm, name)
+			}
+		}
+	}
+}
+
+func TestHostNameComesFromTheLeaf(t *testing.T) {
+	for want, leaf := range map[string]*x509.Certificate{
+		"a.test":     {DNSNames: []string{"*.a.test", "a.test"}, Subject: pkix.Name{CommonName: "other.test"}},
+		"www.b.test": {DNSNames: []string{"*.b.test"}},
+		"c.test":     {Subject: pkix.Name{CommonName: "c.test"}},
+		"":           {Subject: pkix.Name{CommonName: "My Server"}},
+	} {
+		if got := hostName(leaf); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

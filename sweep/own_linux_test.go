@@ -1,0 +1,164 @@
+package sweep
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pqlab/pqlab/internal/need"
+	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/stack"
+)
+
+// sweepOwn runs a grid beside some files, two requests a profile, and returns its log too.
+func sweepOwn(t *testing.T, text string, files map[string][]byte) (out, log string, err error) {
+	t.Helper()
+	need.Root(t)
+	dir := t.TempDir()
+	for name, data := range files {
+		check(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+	}
+	check(t, os.WriteFile(filepath.Join(dir, "grid.yaml"), []byte(text), 0o600))
+	plan, err := Load(filepath.Join(dir, "grid.yaml"), nil, Override{Key: "requests", Value: "2"}, Override{Key: "warmup", Value: "0"}, Override{Key: "remeasure", Value: "0"})
+	check(t, err)
+	var said bytes.Buffer
+	out = filepath.Join(dir, "out")
+	err = plan.Run(t.Context(), Options{Out: out, Strict: true, Log: &said})
+	return out, said.String(), err
+}
+
+func example(t *testing.T, path string) string {
+	t.Helper()
+	return string(readFile(t, filepath.Join("..", "examples", path)))
+}
+
+// requireAnswered checks that each request has its profile's group, and phases that add up.
+func requireAnswered(t *testing.T, out string, groups ...string) {
+	t.Helper()
+	_, profiles := readBack(t, out)
+	if len(profiles) != len(groups) {
+		t.Fatalf("%d profiles, want %d", len(profiles), len(groups))
+	}
+	for i, p := range profiles {
+		if len(p.requests) != 2 {
+			t.Fatalf("%s has %d requests", p.ID, len(p.requests))
+		}
+		for _, r := range p.requests {
+			sum := r.Startup.Value + r.Connect.Value + r.Handshake.Value + r.Response.Value
+			if !r.OK || r.Group != groups[i] || r.Startup.Value <= 0 || !r.Response.Known || sum < r.TTFB.Value-0.01 || sum > r.TTFB.Value+0.01 {
+				t.Errorf("%s: %+v", p.ID, r)
+			}
+			if onWire := r.TTFB.Value - r.Startup.Value; onWire < 3*50 {
+				t.Errorf("%s: the first byte came %v ms after the SYN, sooner than three round trips", p.ID, onWire)
+			}
+		}
+	}
+}
+
+func TestOwnCurlExample(t *testing.T) {
+	need.Tool(t, "curl")
+	out, log, err := sweepOwn(t, example(t, "curl/curl.yaml"), nil)
+	check(t, err)
+	if requireAnswered(t, out, "X25519"); strings.Contains(log, "inferred") {
+		t.Errorf("curl's keys went unused: %s", log)
+	}
+}
+
+func TestOwnClientWithoutKeysIsInferred(t *testing.T) {
+	need.Tool(t, "curl")
+	out, log, err := sweepOwn(t, strings.Replace(example(t, "curl/curl.yaml"), "  - curl\n", "  - env\n  - -u\n  - SSLKEYLOGFILE\n  - curl\n", 1), nil)
+	check(t, err)
+	if requireAnswered(t, out, "X25519"); !strings.Contains(log, "inferred from order and size") {
+		t.Errorf("no warning in %q", log)
+	}
+}
+
+func TestOwnChromiumExample(t *testing.T) {
+	need.Tool(t, "chromium")
+	t.Setenv("SUDO_UID", "")
+	out, log, err := sweepOwn(t, strings.Replace(example(t, "chromium/chromium.yaml"), "  - --headless\n", "  - --headless\n  - --no-sandbox\n", 1), nil)
+	check(t, err)
+	if requireAnswered(t, out, "X25519MLKEM768"); strings.Contains(log, "inferred") {
+		t.Errorf("Chromium's keys went unused: %s", log)
+	}
+}
+
+func TestOwnNginxExampleWithOwnChain(t *testing.T) {
+	made, err := stacktest.Nginx(t).MakeCredentials(t.Context(), t.TempDir(), []string{"P-256", "P-256", "P-256"})
+	check(t, err)
+	t.Setenv("SUDO_UID", "") // the store may be closed to others
+	key := readFile(t, made.Key)
+	out, _, err := sweepOwn(t, strings.Replace(example(t, "nginx/nginx.yaml"), "# mine:", "mine:", 1), map[string][]byte{
+		"nginx.conf": []byte(example(t, "nginx/nginx.conf")), "privkey.pem": key, "root.pem": readFile(t, made.Root),
+		"fullchain.pem": bytes.Join([][]byte{readFile(t, made.Cert), readFile(t, made.Intermediates), key}, nil),
+	})
+	check(t, err)
+	requireAnswered(t, out, "X25519", "X25519MLKEM768", "X25519MLKEM768")
+	results, _ := readBack(t, out)
+	if runs := fmt.Sprint(results.Runs); strings.Contains(runs, "PRIVATE KEY") {
+		t.Errorf("the provenance holds a key: %s", runs)
+	}
+	check(t, filepath.WalkDir(out, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && bytes.Contains(readFile(t, path), bytes.Split(key, []byte("\n"))[2]) {
+			t.Errorf("%s holds the key", path)
+		}
+		return err
+	}))
+}
+
+func TestOwnEndsMayChooseAnotherGroup(t *testing.T) {
+	need.Tool(t, "curl")
+	stacktest.OpenSSL(t)
+	t.Setenv("SUDO_UID", "")
+	out, log, err := sweepOwn(t, `{stack: openssl-3.5.0, tls: hybrid, rtt: 50ms,
+  server_command: [openssl, s_server, -www, -accept, "{host}", -cert, "{cert}", -key, "{key}", -groups, P-256],
+  client_command: [curl, -qsSk, "https://{host}/"]}`, nil)
+	check(t, err)
+	if requireAnswered(t, out, "P-256"); !strings.Contains(log, `used the group "P-256" instead`) {
+		t.Errorf("no warning in %q", log)
+	}
+}
+
+func TestOwnFilesWithoutRootOrWithWrongKey(t *testing.T) {
+	goStack, err := stack.Find("go")
+	check(t, err)
+	var made [2]stack.Credentials
+	for i := range made {
+		made[i], err = goStack.MakeCredentials(t.Context(), t.TempDir(), []string{"P-256", "P-256"})
+		check(t, err)
+	}
+	const text = "rtt: 50ms\ntls: {mine: {group: X25519, files: {chain: %s, key: %s}}}"
+	out, log, err := sweepOwn(t, fmt.Sprintf(text, made[0].Cert, made[0].Key), nil)
+	check(t, err)
+	if requireAnswered(t, out, "X25519"); !strings.Contains(log, "not verified") {
+		t.Errorf("no warning in %q", log)
+	}
+	_, _, err = sweepOwn(t, fmt.Sprintf(text, made[0].Cert, made[1].Key), nil)
+	if _, ok := errors.AsType[*InputError](err); !ok || !strings.Contains(err.Error(), "does not match") {
+		t.Errorf("a wrong key gave %v", err)
+	}
+}
+
+func TestOwnCommandsThatFailAreReported(t *testing.T) {
+	t.Setenv("SUDO_UID", "")
+	for command, wants := range map[string][]string{
+		`client_command: [no-such-program]`:                                      {`no program "no-such-program"`},
+		`server_command: [./no-such-program]`:                                    {"no-such-program", "no such file"},
+		`client_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"two (exit status 7)", "client: one"},
+		`server_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"two (exit status 7)", "server: one"},
+		"timeout: 2s\n" + `client_command: [sh, -c, "echo stuck >&2; sleep 99"]`: {"timeout", "client: stuck"},
+		`server_command: [sh, -c, "cat {key} >&2; exit 1"]`:                      {"(a private key)"},
+	} {
+		_, _, err := sweepOwn(t, "tls: {a: {group: X25519, cert: P-256}}\n"+command, nil)
+		for _, want := range wants {
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "PRIVATE KEY") {
+				t.Errorf("%s gave %v, want %q", command, err, want)
+			}
+		}
+	}
+}
