@@ -1,0 +1,125 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/sweep/internal/rig"
+)
+
+// flight is what the packets show of a handshake, or the median of several.
+type flight struct {
+	// RoundTrips runs from the first SYN to the end of the handshake.
+	RoundTrips int `json:"handshake_round_trips"`
+	// Waits counts the round trips that the server's flight spent behind a full window.
+	Waits       int     `json:"extra_round_trips"`
+	Bytes       int     `json:"flight_bytes"`
+	Segments    int     `json:"segments"`
+	HandshakeMS float64 `json:"handshake_ms"`
+	// FirstByteMS is 0 where no response was asked for, or none could be told apart.
+	FirstByteMS float64 `json:"first_byte_ms,omitzero"`
+	Requests    int     `json:"requests"`
+	// spread is how far the flight's length varied, as ECDSA signatures make it.
+	spread int
+}
+
+const (
+	// A search needs only a verdict, and a table a median too.
+	probeRequests, tableRequests = 2, 5
+	// mostRequests bounds the tries to get handshakes that agree.
+	mostRequests = 11
+)
+
+// measureFlight makes at least so many requests, and goes on until one count of
+// waits is two ahead of all others, so that a stalled process cannot move a cliff.
+func measureFlight(ctx context.Context, setup rig.Setup, requests int) (_ flight, err error) {
+	bench, err := rig.Open(ctx, setup)
+	if refusal, ok := errors.AsType[*rig.StartError](err); ok {
+		return flight{}, &obstacle{refusal.Error(), tryDoctor}
+	} else if err != nil {
+		return flight{}, err
+	}
+	defer func() { err = errors.Join(err, bench.Close()) }()
+	byWaits := map[int][]flight{}
+	for made := 1; made <= mostRequests; made++ {
+		result, err := bench.Request(ctx, lab.Trial{})
+		if err != nil {
+			return flight{}, err
+		}
+		seen, err := flightOf(result)
+		if err != nil {
+			return flight{}, err
+		}
+		byWaits[seen.Waits] = append(byWaits[seen.Waits], seen)
+		if alike := byWaits[seen.Waits]; len(alike) >= max(requests, made-len(alike)+2) {
+			return medianFlight(alike), nil
+		}
+	}
+	return flight{}, &obstacle{"like handshakes took different numbers of round trips", "try again on a quieter machine, or with a longer --rtt"}
+}
+
+func flightOf(result *rig.Result) (flight, error) {
+	const seeRun = "`pqlab run` shows its packets"
+	record, c := &result.Record, result.Connection
+	switch {
+	case !record.OK:
+		return flight{}, &obstacle{"a request failed without any loss: " + cmp.Or(record.Diagnosis, record.Error), seeRun}
+	case record.Unconfirmed != "":
+		return flight{}, &obstacle{"the packets do not show what was asked for: " + record.Unconfirmed, seeRun}
+	case c == nil || c.TLS == nil || c.Secured == 0 || c.TLS.ServerFlightBytes == 0:
+		return flight{}, &obstacle{"the packets show no whole TLS handshake", seeRun}
+	}
+	f := flight{RoundTrips: 2, Bytes: c.TLS.ServerFlightBytes, HandshakeMS: rig.Millis(c.Secured).Value, FirstByteMS: rig.Millis(c.FirstByte).Value}
+	if c.TLS.HRR {
+		f.RoundTrips++
+	}
+	var start int64
+	if i := slices.IndexFunc(c.TLS.Messages, func(m capture.Message) bool { return m.Name == "ServerHello" }); i >= 0 {
+		start = c.TLS.Messages[i].Start
+	}
+	segments := slices.DeleteFunc(c.Ladder(), func(s capture.Segment) bool {
+		return s.FromClient || s.Lost || s.Length == 0 || s.Offset+int64(s.Length) <= start || s.Offset >= start+int64(f.Bytes)
+	})
+	if f.Segments = len(segments); f.Segments == 0 {
+		return flight{}, &obstacle{"the capture missed the server's flight", "try again on a quieter machine"}
+	}
+	first, last := segments[0], segments[len(segments)-1]
+	for _, wait := range c.Breakdown.Waits {
+		if wait.Cause != capture.CauseCongestionWindow || wait.Start >= c.Secured {
+			continue
+		}
+		f.RoundTrips++
+		// The client's hello and its own chain can fill a window too, but not the server's.
+		if first.At <= wait.Start && wait.Start < max(last.At, last.Arrived) {
+			f.Waits++
+		}
+	}
+	return f, nil
+}
+
+func medianFlight(flights []flight) flight {
+	byBytes := func(a, b flight) int { return a.Bytes - b.Bytes }
+	return flight{
+		RoundTrips:  medianBy(flights, func(f flight) int { return f.RoundTrips }),
+		Waits:       flights[0].Waits,
+		Bytes:       medianBy(flights, func(f flight) int { return f.Bytes }),
+		Segments:    medianBy(flights, func(f flight) int { return f.Segments }),
+		HandshakeMS: medianBy(flights, func(f flight) float64 { return f.HandshakeMS }),
+		FirstByteMS: medianBy(flights, func(f flight) float64 { return f.FirstByteMS }),
+		Requests:    len(flights),
+		spread:      slices.MaxFunc(flights, byBytes).Bytes - slices.MinFunc(flights, byBytes).Bytes,
+	}
+}
+
+func medianBy[T cmp.Ordered](flights []flight, value func(flight) T) T {
+	values := make([]T, len(flights))
+	for i, f := range flights {
+		values[i] = value(f)
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}

@@ -1,0 +1,290 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pqlab/pqlab/internal/scratch"
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/internal/rig"
+)
+
+const (
+	usualCliffRTT = 50 * time.Millisecond
+	// On a shorter path, ACKs come back while the server is still signing.
+	leastCliffRTT = 20 * time.Millisecond
+	// losslessQueue holds the longest flight at the least MTU.
+	losslessQueue = 200
+	// variantsAtOnce is few, because their times are shown.
+	variantsAtOnce = 3
+	mostInitCwnd   = 1000
+	smallestKey    = "ecdsa-p256"
+)
+
+// cliff is how near a profile's handshake is to another round trip, and what would move it.
+type cliff struct {
+	Profile string            `json:"profile"`
+	Axes    map[string]string `json:"axes"`
+	Flight  flight            `json:"flight"`
+	// Room is the next cliff, and Excess the last that the flight has passed.
+	// Either is nil where there is none, or no chain is short enough to find it.
+	Room     *edge      `json:"room"`
+	Excess   *edge      `json:"excess"`
+	Remedies []*variant `json:"remedies"`
+}
+
+// variant is the profile with one thing changed. It has a Flight, or is Unavailable for a reason.
+type variant struct {
+	Kind        string  `json:"kind"`
+	Change      string  `json:"change"`
+	Flight      *flight `json:"flight,omitempty"`
+	Unavailable string  `json:"unavailable,omitempty"`
+
+	setup rig.Setup
+	// otherKey says that the leaf's algorithm is not the profile's.
+	otherKey bool
+}
+
+// WriteCliff measures how many bytes the plan's one profile is from another round
+// trip, and what each remedy buys. The format is text or json. Progress goes to log.
+func (p *Plan) WriteCliff(ctx context.Context, w, log io.Writer, format string) error {
+	found, err := p.findCliff(ctx, cmp.Or(log, io.Discard))
+	if err != nil {
+		return err
+	}
+	if format != "json" {
+		return found.writeText(w)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(found)
+}
+
+// cliffProfile is the plan's profile as a fresh handshake on a path that leaves nothing to chance.
+func (p *Plan) cliffProfile() (grid.Profile, error) {
+	var profiles []grid.Profile
+	for _, profile := range p.profiles {
+		profile.RTT = cmp.Or(profile.RTT, usualCliffRTT)
+		profile.Jitter, profile.Reorder = 0, 0
+		if profile.Bandwidth > 0 {
+			profile.Queue = max(profile.Queue, losslessQueue)
+		}
+		profile.Session, profile.ResumedShare = stack.Fresh, 1
+		profile = profile.ForMap(profile.Client)
+		if !slices.ContainsFunc(profiles, func(other grid.Profile) bool { return other.ID == profile.ID }) {
+			profiles = append(profiles, profile)
+		}
+	}
+	if len(profiles) > 1 {
+		var differing []string
+		first := profiles[0].Columns()
+		for _, profile := range profiles[1:] {
+			for column, value := range profile.Columns() {
+				if value != first[column] {
+					differing = append(differing, column)
+				}
+			}
+		}
+		slices.Sort(differing)
+		return grid.Profile{}, &InputError{Source: p.Name(), Message: fmt.Sprintf(
+			"a cliff is one profile's, and these %d differ in %s; give one value of each, or choose with --only AXIS=VALUE", len(profiles), strings.Join(slices.Compact(differing), ", "))}
+	}
+	if rtt := profiles[0].RTT; rtt < leastCliffRTT {
+		return grid.Profile{}, &InputError{Source: p.Name(), Message: fmt.Sprintf("a round trip of %v is too short to tell from the server's own work; give --rtt %v or more", rtt, leastCliffRTT)}
+	}
+	return profiles[0], nil
+}
+
+func (p *Plan) findCliff(ctx context.Context, log io.Writer) (_ *cliff, err error) {
+	profile, err := p.cliffProfile()
+	if err != nil {
+		return nil, err
+	}
+	if err := lab.CheckPrivilege(); err != nil {
+		return nil, err
+	}
+	folder, err := scratch.New()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, folder.Remove()) }()
+	checks := newPreflight(folder.Path, log)
+	checks.gridDir = p.grid.Dir
+	prepare := func(profile grid.Profile) (rig.Setup, error) { return checks.prepare(ctx, &profile, p.grid.Timeout) }
+	setup, err := prepare(profile)
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(log, "measuring %s and its remedies\n", profile)
+	c := &cliff{Profile: profile.String(), Axes: profile.Columns()}
+	if c.Flight, err = measureFlight(ctx, setup, tableRequests); err != nil {
+		return nil, err
+	}
+	if c.Remedies, err = remediesFor(profile, setup, prepare); err != nil {
+		return nil, err
+	}
+	window, err := largerWindow(ctx, setup, probe{profile.InitCwnd, c.Flight})
+	if err != nil {
+		return nil, err
+	}
+	c.Remedies = slices.Insert(c.Remedies, 0, window)
+	if err := measureVariants(ctx, c.Remedies); err != nil {
+		return nil, err
+	}
+	fmt.Fprintln(log, "padding the chain to find the cliff")
+	if err := c.findEdges(ctx, setup, profile.InitCwnd*profile.MTU); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// findEdges looks for the cliffs on both sides of the flight.
+func (c *cliff) findEdges(ctx context.Context, setup rig.Setup, windowBytes int) error {
+	// The nearer a chain is to the profile's own, the more alike their segments are.
+	chains := []*variant{{Change: "as given", Flight: &c.Flight, setup: setup}}
+	for _, remedy := range c.Remedies {
+		if remedy.Kind == "chain" || remedy.Kind == "algorithm" {
+			chains = append(chains, remedy)
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		if c.Room, err = findEdge(ctx, chains, c.Flight.Waits, windowBytes); c.Room != nil {
+			c.Room.measureFrom(c.Room.Fits-c.Flight.Bytes, 0)
+		}
+		return err
+	})
+	if c.Flight.Waits > 0 {
+		group.Go(func() (err error) {
+			if c.Excess, err = findEdge(ctx, chains, c.Flight.Waits-1, windowBytes); c.Excess != nil {
+				c.Excess.measureFrom(c.Flight.Bytes-c.Excess.Fits, 1)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// measureFrom sets the distance to the profile's flight. Where another chain put
+// the cliff on the wrong side of that flight, the resolution owns up to it.
+func (e *edge) measureFrom(distance, least int) {
+	e.Bytes = max(distance, least)
+	e.Resolution += e.Bytes - distance
+}
+
+// largerWindow finds the least initial window that holds the whole flight. Where
+// the present one does, it doubles that.
+func largerWindow(ctx context.Context, setup rig.Setup, now probe) (*variant, error) {
+	withWindow := func(segments int) (rig.Setup, error) {
+		wider := setup
+		wider.Lab.InitCwnd = segments
+		return wider, nil
+	}
+	segments, note := min(2*now.value, mostInitCwnd), ""
+	if now.Waits > 0 {
+		limit := min(2*max(now.Segments, now.value), mostInitCwnd)
+		_, enough, err := firstChange(ctx, now, now.Segments+2, limit, withWindow, func(f flight) bool { return f.Waits == 0 })
+		if err != nil {
+			return nil, err
+		}
+		if segments, note = enough.value, ", the least that is enough"; segments == 0 {
+			segments, note = limit, ", still not enough"
+		}
+	}
+	wider, err := withWindow(segments)
+	return &variant{Kind: "initcwnd", Change: fmt.Sprintf("initcwnd %d%s", segments, note), setup: wider}, err
+}
+
+// remediesFor prepares the shorter chains, the other algorithms, compression and resumption.
+func remediesFor(profile grid.Profile, setup rig.Setup, prepare func(grid.Profile) (rig.Setup, error)) (remedies []*variant, err error) {
+	sent, err := certificatesIn(setup.Endpoint.Credentials.Intermediates)
+	if err != nil {
+		return nil, err
+	}
+	for keep := len(sent) - 1; keep >= 0; keep-- {
+		shorter := &variant{Kind: "chain", Change: fmt.Sprintf("%d of %s", keep, count(len(sent), "intermediate")), setup: setup}
+		if keep == 0 {
+			shorter.Change = "no intermediates"
+		}
+		if shorter.setup.Endpoint.Credentials, err = shortenChain(setup.Scratch, setup.Endpoint.Credentials, keep); err != nil {
+			return nil, err
+		}
+		remedies = append(remedies, shorter)
+	}
+	if len(sent) == 0 {
+		remedies = append(remedies, &variant{Kind: "chain", Change: "a shorter chain", Unavailable: "the server sends only its leaf"})
+	}
+	add := func(v variant, changed grid.Profile) {
+		var failure error
+		v.setup, failure = prepare(changed)
+		err = cmp.Or(err, v.excuse(failure))
+		remedies = append(remedies, &v)
+	}
+
+	depth := len(profile.Chain)
+	if profile.Files != (grid.Files{}) {
+		depth = len(sent) + 2
+	}
+	for _, algorithm := range []string{"mldsa65", "mldsa44", smallestKey} {
+		changed := profile
+		changed.Files, changed.Chain = grid.Files{}, slices.Repeat([]string{algorithm}, depth)
+		if !slices.Equal(changed.Chain, profile.Chain) {
+			add(variant{Kind: "algorithm", Change: algorithm + " throughout", otherKey: algorithm != profile.Chain[0]}, changed)
+		}
+	}
+
+	compression, compressed := variant{Kind: "compression", Change: "certificate compression"}, profile
+	if compressed.Compression = true; profile.Compression {
+		compression.Unavailable = "the profile already has it"
+		remedies = append(remedies, &compression)
+	} else {
+		add(compression, compressed)
+	}
+
+	resumption, resumed := variant{Kind: "resumption", Change: "a resumed session"}, profile
+	if resumed.Session, resumed.Client = stack.Resumed, "persistent"; profile.ClientCommand != nil {
+		resumption.Unavailable = "a client_command starts afresh for each request, and so holds no ticket"
+		remedies = append(remedies, &resumption)
+	} else {
+		add(resumption, resumed)
+	}
+	return remedies, err
+}
+
+// excuse notes an error that only rules the variant out, and returns any other.
+func (v *variant) excuse(err error) error {
+	if blocked, ok := asObstacle(err); ok {
+		v.Unavailable = blocked.Error()
+		return nil
+	}
+	return err
+}
+
+func measureVariants(ctx context.Context, variants []*variant) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(variantsAtOnce)
+	for _, v := range variants {
+		if v.Unavailable != "" {
+			continue
+		}
+		group.Go(func() error {
+			measured, err := measureFlight(ctx, v.setup, tableRequests)
+			if err == nil {
+				v.Flight = &measured
+			}
+			return v.excuse(err)
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,121 @@
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pqlab/pqlab/sweep/internal/rig"
+)
+
+const (
+	// probesAtOnce is how many values a search tries side by side.
+	probesAtOnce = 6
+	// longestFlight stays under the 100 kB that OpenSSL's client accepts as a chain.
+	longestFlight = 90_000
+)
+
+// probe is a flight as measured with one value of whatever a search varies.
+type probe struct {
+	value int
+	flight
+}
+
+// firstChange finds the least value up to limit whose flight is changed, given
+// one below it that is not. It looks up to guess first. after is zero if there is none.
+func firstChange(ctx context.Context, from probe, guess, limit int, vary func(int) (rig.Setup, error), changed func(flight) bool) (before, after probe, err error) {
+	before = from
+	for {
+		top := after.value - 1
+		if after.value == 0 {
+			top, guess = min(max(guess, before.value+probesAtOnce), limit), 2*guess
+		}
+		span := top - before.value
+		if span <= 0 {
+			return before, after, nil
+		}
+		probes := make([]probe, min(span, probesAtOnce))
+		// Under a value that is known to be changed, the last part needs no probe at its top.
+		parts := len(probes)
+		if after.value != 0 {
+			span, parts = span+1, parts+1
+		}
+		group, ctx := errgroup.WithContext(ctx)
+		for i := range probes {
+			probes[i].value = before.value + span*(i+1)/parts
+			group.Go(func() error {
+				setup, err := vary(probes[i].value)
+				if err == nil {
+					probes[i].flight, err = measureFlight(ctx, setup, probeRequests)
+				}
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return before, after, err
+		}
+		if i := slices.IndexFunc(probes, func(p probe) bool { return changed(p.flight) }); i >= 0 {
+			after, probes = probes[i], probes[:i]
+		}
+		if len(probes) > 0 {
+			before = probes[len(probes)-1]
+		}
+	}
+}
+
+// edge is where a growing flight begins to take another round trip.
+type edge struct {
+	// Bytes is how far the profile's own flight is from Fits.
+	Bytes int `json:"bytes"`
+	// Fits is the longest flight measured on the near side, and Past the shortest
+	// beyond. Past is 0 where even the longest that can be tried fits.
+	Fits       int `json:"fits_bytes"`
+	Past       int `json:"past_bytes,omitzero"`
+	Resolution int `json:"resolution_bytes"`
+	// Chain names the chain that was padded.
+	Chain string `json:"padded_chain"`
+	// Approximate says that it signs with another key, and so may cut the flight into other segments.
+	Approximate bool `json:"approximate"`
+}
+
+func padded(setup rig.Setup, bytes int) (_ rig.Setup, err error) {
+	setup.Endpoint.Credentials, err = padChain(setup.Scratch, setup.Endpoint.Credentials, bytes)
+	return setup, err
+}
+
+// findEdge finds the longest flight with no more than so many waits. It pads the
+// first of the chains that is short enough, and returns nil if none is.
+func findEdge(ctx context.Context, chains []*variant, waits, windowBytes int) (*edge, error) {
+	for _, chain := range chains {
+		if chain.Flight == nil || chain.Flight.Waits > waits || chain.Flight.Bytes+leastPadding > longestFlight {
+			continue
+		}
+		pad := func(bytes int) (rig.Setup, error) { return padded(chain.setup, bytes) }
+		setup, err := pad(leastPadding)
+		if err != nil {
+			return nil, err
+		}
+		least, err := measureFlight(ctx, setup, probeRequests)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("with a padding certificate: %w", err)
+		case least.Bytes < chain.Flight.Bytes+leastPadding/4:
+			return nil, &obstacle{"the server does not send the chain that it is given, so its flight cannot be grown", "have server_command take its chain from {cert} and {key}"}
+		case least.Waits > waits:
+			continue
+		}
+		// Slow start doubles the window each round trip. That only says where to look first.
+		guess := windowBytes*(2<<min(waits, 10)-1) - chain.Flight.Bytes
+		fits, past, err := firstChange(ctx, probe{leastPadding, least}, guess, longestFlight-chain.Flight.Bytes, pad, func(f flight) bool { return f.Waits > waits })
+		if err != nil {
+			return nil, fmt.Errorf("with a padding certificate: %w", err)
+		}
+		return &edge{
+			Fits: fits.Bytes, Past: past.Bytes, Chain: chain.Change, Approximate: chain.otherKey,
+			Resolution: max(past.Bytes-fits.Bytes, 1) + max(chain.Flight.spread, fits.spread, past.spread),
+		}, nil
+	}
+	return nil, nil
+}
