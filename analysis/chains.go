@@ -18,7 +18,9 @@ const fewestCertificates = 3
 // chainProfiles are those whose round trips can be counted, if the study varies
 // what decides whether a flight fits the window.
 func (s *Study) chainProfiles() []*profile {
-	profiles := where(s.profiles, func(p *profile) bool { return p.calm() && !p.keptAlive() && !math.IsNaN(p.roundTrips) })
+	profiles := where(s.profiles, func(p *profile) bool {
+		return p.calm() && !p.keptAlive() && p.asked("rtt_ms") > 0 && !math.IsNaN(p.roundTrips)
+	})
 	certs := valuesOn("cert", profiles)
 	hasChain := slices.ContainsFunc(certs, func(cert string) bool { return strings.Contains(cert, "+") })
 	if len(valuesOn("initcwnd", profiles)) > 1 || len(certs) >= fewestCertificates || hasChain && len(certs) > 1 {
@@ -41,13 +43,17 @@ func (p *profile) usualCause() (cause string, sharePct float64) {
 func (s *Study) chainsTable() *table.Table {
 	profiles := s.chainProfiles()
 	t := s.experimentSheet(profiles, []string{"initcwnd"}, numberColumns(0, "server_flight_bytes", "server_payload_segments"),
-		estimateColumns(1, "p50", "_ms"), numberColumns(2, "round_trips"), textColumns("cause"), numberColumns(0, "cause_pct"))
+		estimateColumns(1, "p50", "_ms"), numberColumns(2, "round_trips"), textColumns("basis", "cause"), numberColumns(0, "cause_pct"))
 	for _, p := range profiles {
 		cause, share := p.usualCause()
-		t.add(p, p.distrust, cellsOf(modeCell(p.flightBytes), modeCell(p.payloadSegments), p.median, p.roundTrips, cause, share)...)
+		basis := basisPackets
+		if math.IsNaN(p.countedTrips) {
+			basis = basisTiming
+		}
+		t.add(p, p.distrust, cellsOf(modeCell(p.flightBytes), modeCell(p.payloadSegments), p.median, p.roundTrips, basis, cause, share)...)
 	}
-	return t.finish("Round trips are the median time from the first SYN to the first byte, over rtt_ms. A fresh connection needs three: TCP, TLS and the request. "+
-		"The hosts' own work adds a fraction, which is large on a short path.",
+	return t.finish("Round trips run from the first SYN to the first byte, and are the median count that the packets show. A fresh connection needs three: TCP, TLS and the request. "+
+		"On the basis of timing they are the median time over rtt_ms, to which the hosts' own work adds a fraction.",
 		"The cause is the commonest largest wait. The flight runs from ServerHello to Finished; segments are those of the whole connection.")
 }
 

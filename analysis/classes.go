@@ -31,7 +31,7 @@ func (s *Study) classesTable() *table.Table {
 			}
 			predicted := math.NaN()
 			if class == classOneSecond {
-				predicted = pool[0].predictedPct()
+				predicted = pooledPredictedPct(pool)
 			}
 			t.add(pool[0], flags, cellsOf(len(pool), sum(pool, (*profile).classified), class, stats.PooledShare(hits, trials).Percent(), predicted)...)
 		}

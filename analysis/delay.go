@@ -65,10 +65,3 @@ func delayClass(r *archive.Request, medianMS float64) string {
 	}
 	return classNone
 }
-
-// predictedOneSecondPct is the chance of losing the SYN or the SYN-ACK, which
-// TCP repeats only after a second.
-func predictedOneSecondPct(lossPct float64) float64 {
-	arrives := 1 - lossPct/100
-	return 100 * (1 - arrives*arrives)
-}

@@ -21,6 +21,7 @@ type experiment struct {
 
 // experiments lead in this order: the later ones are often a side axis of the earlier.
 var experiments = []experiment{
+	{"paths", (*Study).pathsFinding, false},
 	{"load", (*Study).loadFinding, false},
 	{"payload", (*Study).payloadFinding, false},
 	{"chains", (*Study).chainsFinding, false},
@@ -54,7 +55,7 @@ func (s *Study) leadingSections() []string {
 }
 
 func (s *Study) lossy() bool {
-	return slices.ContainsFunc(s.profiles, func(p *profile) bool { return p.asked("loss_pct") > 0 || p.dropsChosen() })
+	return slices.ContainsFunc(s.profiles, func(p *profile) bool { return p.losesByChance() || p.dropsChosen() })
 }
 
 func (p *profile) atDefault(key string) bool { return usual.Is(key, p.on(key)) }

@@ -166,8 +166,12 @@ func (s *Study) synFinding(setting []*profile) string {
 	if pooled.basis == basisTiming {
 		what = "were delayed by about 1 s, as a lost SYN or SYN-ACK would cause"
 	}
-	finding := fmt.Sprintf("At %s%% loss, %.2f%% of requests (%.2f to %.2f) %s; 1-(1-p)^2 predicts %.2f%%.",
-		most[0].on("loss_pct"), observed.Value, observed.Low, observed.High, what, most[0].predictedPct())
+	loss, formula := most[0].on("loss_pct")+"% loss", "1-(1-p)^2"
+	if most[0].lossAsymmetric() {
+		loss, formula = loss+" towards the client and "+most[0].on("uplink_loss_pct")+"% towards the server", "1-(1-p_up)(1-p_down)"
+	}
+	finding := fmt.Sprintf("At %s, %.2f%% of requests (%.2f to %.2f) %s; %s predicts %.2f%%.",
+		loss, observed.Value, observed.Low, observed.High, what, formula, most[0].predictedPct())
 	var verdicts []string
 	for _, v := range [][2]string{
 		{verdictAgrees, "agrees with the prediction"}, {verdictHigher, "is higher than predicted"},
@@ -193,6 +197,7 @@ var causeWords = map[string]string{
 	capture.CauseServerBusy:       "waited for a busy server",
 	capture.CauseHost:             "were held up by the lab's own host",
 	capture.CauseMTUBlackHole:     "met an MTU black hole",
+	capture.CauseConnectionReset:  "had their connection reset",
 }
 
 // leadingCause returns a class's commonest cause in words, with its requests and the class's.

@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/pqlab/pqlab/internal/stats"
@@ -40,20 +39,10 @@ var checks = []struct {
 	{flagPooledHosts.Name, flagPooledHosts.Meaning,
 		func(p *profile, _ float64) bool { return len(p.hosts) > 1 }},
 	{"loss-mismatch", "the link's loss differs from loss_pct by more than chance; see measured_loss_pct.",
-		func(p *profile, alpha float64) bool {
-			asked := p.asked("loss_pct")
-			return !math.IsNaN(asked) && !p.dropsChosen() && stats.RateDisagrees(p.linkDrops, p.linkPackets, asked/100, alpha)
-		}},
+		(*profile).lossDisagrees},
 	{"rtt-mismatch", "the round trip on the wire differs from rtt_ms; see wire_rtt_ms.",
-		func(p *profile, alpha float64) bool {
-			asked := p.asked("rtt_ms")
-			return !math.IsNaN(asked) && p.showsRTT() && stats.MedianDisagrees(p.wireRTT, asked, rttToleranceMS+rttToleranceShare*asked, alpha)
-		}},
+		(*profile).rttDisagrees},
 }
-
-// showsRTT is false where the wire's round trip is not the link's: a load queues
-// packets, and a kept connection has no handshake to time.
-func (p *profile) showsRTT() bool { return len(p.wireRTT) > 0 && !p.loaded() && !p.keptAlive() }
 
 // judge runs the tests whose error rate is shared among all profiles.
 func (s *Study) judge() {

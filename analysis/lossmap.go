@@ -23,7 +23,7 @@ type lossMap struct {
 var notInAMap = []string{"loss_pct", "repeat"}
 
 // mapMethod are the axes that a map sets for itself, whatever the grid says.
-var mapMethod = []string{"link", "client", "layout", "isolate", "drop", "workers", "rate", "primitive"}
+var mapMethod = []string{"link", "client", "layout", "isolate", "drop", "workers", "rate", "primitive", "uplink_loss_pct", "burst"}
 
 var disturbedMap = table.Flag{Name: "disturbed", Meaning: "the guard still distrusts some of the map's batches, so its times may be too long."}
 

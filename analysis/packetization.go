@@ -13,7 +13,10 @@ import (
 )
 
 // timingAxes change when a clean request's segments are sent, but not what they hold.
-var timingAxes = []string{"rtt_ms", "loss_pct", "repeat", "host", "link", "layout", "initcwnd", "isolate", "verify", "drop", "workers", "rate", "client_cpus", "server_cpus"}
+var timingAxes = []string{
+	"rtt_ms", "loss_pct", "repeat", "host", "link", "layout", "initcwnd", "isolate", "verify", "drop", "workers", "rate", "client_cpus", "server_cpus",
+	"network", "congestion", "bandwidth_mbit", "queue", "jitter_ms", "reorder_pct", "burst", "uplink_loss_pct", "uplink_bandwidth_mbit", "uplink_delay_ms",
+}
 
 var flagSegmentsVary = table.Flag{Name: "segments-vary", Meaning: "the profiles of this row differ in their usual segment count; the profiles table has each."}
 

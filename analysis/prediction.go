@@ -116,7 +116,7 @@ func (s *Study) matchMaps() (overlays []overlay) {
 	}
 	answers := map[question]overlay{}
 	for _, p := range s.profiles {
-		if !(p.asked("loss_pct") > 0) || !p.succeeded() || math.IsNaN(p.predictedPct()) || p.on("layout") != "routed" || p.on("isolate") == "false" || p.loaded() {
+		if !(p.asked("loss_pct") > 0) || !p.succeeded() || !p.fitsMap() || p.on("layout") != "routed" || p.on("isolate") == "false" || p.loaded() {
 			continue
 		}
 		var best *lossMap

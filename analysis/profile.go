@@ -48,16 +48,22 @@ type profile struct {
 	synLost                archive.Optional[int]
 	tapMissed, restarts    int
 	guard                  interference
+	linkLog
+	// diagnoses counts the failures that have one, and pathFailures those that a broken path explains.
+	diagnoses    map[string]int
+	pathFailures int
 
 	// phases holds the medians of the four parts of the time to first byte, and of the whole request.
 	phases [5]float64
 	// samples holds their sorted values, for the profiles that timePhases picks.
 	samples [5][]float64
-	// roundTrips is the median time from the first SYN to the first byte, over rtt_ms.
-	roundTrips, startLagP99 float64
-	load                    archive.Load
-	median                  stats.Estimate
-	tail                    tail
+	// countedTrips is the median of the round trips that the packets show. roundTrips
+	// falls back on the median time from the first SYN to the first byte, over rtt_ms.
+	countedTrips, roundTrips float64
+	startLagP99              float64
+	load                     archive.Load
+	median                   stats.Estimate
+	tail                     tail
 	evidence
 	operations []archive.Operation
 	seconds    float64
@@ -72,6 +78,7 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 		source: from, planned: planned, synLost: archive.Known(0), classes: map[string]int{},
 		payloadSegments: map[int]int{}, clientSegments: map[int]int{}, flightBytes: map[int]int{}, groups: map[string]int{},
 		serverBytes: map[int]int{}, sessions: map[string]int{}, features: map[string]int{}, load: pooledLoad(batches),
+		diagnoses: map[string]int{},
 	}
 	for _, b := range batches {
 		p.hosts, p.links = append(p.hosts, from.hosts[b.Run]), append(p.links, b.Link)
@@ -83,6 +90,7 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 		if !logsDrops(&b) {
 			p.synLost.Known = false
 		}
+		p.readLinkLog(&b)
 		for i := range b.Requests {
 			p.add(&b.Requests[i])
 		}
@@ -111,7 +119,7 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 // since they take five times the memory of the rest.
 func (p *profile) timePhases(batches []archive.Batch) {
 	var times [5][]float64
-	var onWire, lags []float64
+	var onWire, trips, lags []float64
 	for _, b := range batches {
 		for i := range b.Requests {
 			r := &b.Requests[i]
@@ -122,6 +130,9 @@ func (p *profile) timePhases(batches []archive.Batch) {
 			}
 			if r.OK && r.TTFB.Known && r.Startup.Known {
 				onWire = append(onWire, r.TTFB.Value-r.Startup.Value)
+			}
+			if r.OK && r.RoundTrips.Known {
+				trips = append(trips, float64(r.RoundTrips.Value))
 			}
 			if r.StartLag.Known {
 				lags = append(lags, r.StartLag.Value)
@@ -135,8 +146,9 @@ func (p *profile) timePhases(batches []archive.Batch) {
 		p.samples = times
 	}
 	slices.Sort(lags)
-	p.startLagP99, p.roundTrips = stats.Percentile(lags, 0.99), math.NaN()
-	if rtt := p.asked("rtt_ms"); rtt > 0 {
+	p.startLagP99, p.countedTrips = stats.Percentile(lags, 0.99), stats.MedianOf(trips)
+	p.roundTrips = p.countedTrips
+	if rtt := p.asked("rtt_ms"); rtt > 0 && len(trips) == 0 {
 		p.roundTrips = stats.MedianOf(onWire) / rtt
 	}
 }
@@ -154,15 +166,6 @@ func (p *profile) timed() bool { return p.classified() > 0 && !p.sendsNoRequest(
 
 func (p *profile) succeeded() bool { return len(p.ttfb) > 0 }
 
-// predictedPct is the share that should lose a SYN or SYN-ACK, or NaN where loss
-// is not by chance or a request sends no SYN.
-func (p *profile) predictedPct() float64 {
-	if p.dropsChosen() || p.keptAlive() {
-		return math.NaN()
-	}
-	return predictedOneSecondPct(p.asked("loss_pct"))
-}
-
 func (p *profile) add(r *archive.Request) {
 	p.requests++
 	if r.OK && r.TTFB.Known {
@@ -179,8 +182,13 @@ func (p *profile) add(r *archive.Request) {
 		p.synLost.Value++
 	}
 	p.tapMissed += r.TapMissed.Value
-	if r.ServerRestarted {
+	if p.brokenByPath(r) {
+		p.pathFailures++ // its connection lingers, so a restart is to be expected
+	} else if r.ServerRestarted {
 		p.restarts++
+	}
+	if !r.OK && r.Diagnosis != "" {
+		p.diagnoses[r.Diagnosis]++
 	}
 	if r.OK && r.WireSession != "" {
 		p.sessions[r.WireSession]++

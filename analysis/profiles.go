@@ -93,6 +93,8 @@ var profileMeasures = []measure{
 	guardCount("remeasured_batches", func(g interference) int { return g.remeasured }),
 	guardCount("disturbed_requests", func(g interference) int { return g.marked }),
 	{table.Column{Name: "syn_verdict"}, func(p *profile) table.Cell { return table.Text(p.synVerdict) }},
+	quantity("round_trips", 1, func(p *profile) float64 { return p.countedTrips }),
+	{table.Column{Name: "diagnosis"}, func(p *profile) table.Cell { return table.Text(p.usualDiagnosis()) }},
 	{table.Column{Name: "profile"}, func(p *profile) table.Cell { return table.Text(p.planned.ID) }},
 }
 

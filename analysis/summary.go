@@ -8,7 +8,7 @@ import (
 	"github.com/pqlab/pqlab/internal/table"
 )
 
-var axisHeadings = map[string]string{"rtt_ms": "rtt\nms", "loss_pct": "loss\n%", "repeat": "rep"}
+var axisHeadings = map[string]string{"rtt_ms": "rtt\nms", "loss_pct": "loss\n%", "repeat": "rep", "path_mtu": "path\nmtu", "mtu_probing": "mtu\nprobing"}
 
 // summaryMeasures picks the columns that the data call for, under headings
 // narrow enough for a terminal, and says what they hold.
@@ -44,6 +44,7 @@ func (s *Study) summaryMeasures() (measures []measure, notes []string) {
 		if some(func(p *profile) bool { return !math.IsNaN(p.predictedPct()) }) {
 			notes = append(notes, "The share delayed by about 1 s stands beside its prediction, 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p.")
 		}
+		notes = append(notes, s.predictionNotes()...)
 	}
 	if some((*profile).loaded) {
 		pick("successes_per_second", "ok\n/s")
@@ -59,7 +60,7 @@ func (s *Study) summaryMeasures() (measures []measure, notes []string) {
 	if s.chainProfiles() != nil {
 		pick("server_flight_bytes", "flight\nbytes")
 		add(quantity("round_trips", 1, func(p *profile) float64 { return p.roundTrips }), "round\ntrips")
-		notes = append(notes, "Round trips run from the first SYN to the first byte, and include the hosts' own work.")
+		notes = append(notes, "Round trips run from the first SYN to the first byte.")
 	}
 	// Operations and segments are an experiment each, and a terminal has room for one.
 	if medians := s.handshakeOperations(); len(medians) > 0 && !s.lossy() {
@@ -109,6 +110,7 @@ func (s *Study) summaryTable() *table.Table {
 	if s.Measured() && len(notes) > 0 {
 		t.Notes = slices.Insert(t.Notes, 0, strings.Join(notes, " "))
 	}
+	t.Notes = append(s.diagnosisNotes(), t.Notes...)
 	return t
 }
 

@@ -45,7 +45,7 @@ type synTest struct {
 // testSYNLoss tests each pool whose losses are by chance at a known rate.
 func testSYNLoss(pools [][]*profile) (tests []synTest) {
 	for _, pool := range pools {
-		if math.IsNaN(pool[0].predictedPct()) || !pool[0].timed() {
+		if math.IsNaN(pooledPredictedPct(pool)) || !pool[0].timed() {
 			continue
 		}
 		test := synTest{profiles: pool, basis: basisPackets,
@@ -62,7 +62,8 @@ func testSYNLoss(pools [][]*profile) (tests []synTest) {
 }
 
 func (t synTest) decide(alpha float64) string {
-	loss, predicted := t.profiles[0].asked("loss_pct")/100, t.profiles[0].predictedPct()/100
+	_, loss := t.profiles[0].lossRange()
+	predicted := t.profiles[0].predictedPct() / 100
 	expected := predicted * float64(t.requests)
 	higher, lower := stats.AtLeast(t.hits, t.requests, predicted) < alpha/2, stats.AtMost(t.hits, t.requests, predicted) < alpha/2
 	hidden := false
@@ -126,5 +127,5 @@ func (s *Study) synTable() *table.Table {
 	if slices.ContainsFunc(s.profiles, (*profile).keptAlive) {
 		notes = append(notes, "Kept-alive profiles are not tested, since their requests send no SYN.")
 	}
-	return t.finish(notes...)
+	return t.finish(append(notes, s.predictionNotes()...)...)
 }

@@ -30,6 +30,7 @@ var tableBuilders = []struct {
 	{"sessions", (*Study).sessionsTable},
 	{"payload", (*Study).payloadTable},
 	{"chains", (*Study).chainsTable},
+	{"paths", (*Study).pathsTable},
 	{"causes", (*Study).causesTable},
 	{"losses", (*Study).lossesTable},
 	{"repeats", (*Study).repeatsTable},

@@ -48,7 +48,7 @@ func (s *Study) validities() []validity {
 	return []validity{
 		{"The plan is complete", true, complete < planned, fmt.Sprintf("All planned requests are there in %d of %s.", complete, profileCount(planned))},
 		{checkSampleSize, len(timed) > 0, bounded < len(timed), fmt.Sprintf("p99 is bounded on both sides in %d of %s.", bounded, profileCount(len(timed)))},
-		s.flagValidity("Loss on the link is as asked", "loss-mismatch", func(p *profile) bool { return p.linkPackets > 0 && !p.dropsChosen() }),
+		s.flagValidity("Loss on the link is as asked", "loss-mismatch", (*profile).showsLoss),
 		s.flagValidity("The round trip on the wire is as asked", "rtt-mismatch", (*profile).showsRTT),
 		s.flagValidity("Sessions and handshake features are as asked", "unconfirmed", func(p *profile) bool { return len(p.sessions) > 0 || p.unconfirmed > 0 }),
 		s.flagValidity("The load generator kept up", "generator-limited", func(p *profile) bool { return p.load.Saturated != "" }),

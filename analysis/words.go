@@ -41,6 +41,14 @@ func listed(words []string) string {
 	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
 }
 
+// listedUpTo counts the words that it has no room for.
+func listedUpTo(most int, words []string) string {
+	if len(words) <= most {
+		return listed(words)
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(words[:most], ", "), len(words)-most)
+}
+
 // shareOf spells a share that never rounds to all or nothing unless it is.
 func shareOf(part, whole int) string {
 	share, decimals := percent(part, whole), 0

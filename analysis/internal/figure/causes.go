@@ -12,7 +12,8 @@ var causeParts = []part{
 	{"syn-lost", partColours[0]}, {"synack-lost", partColours[1]},
 	{"client-data-lost", partColours[3]}, {"server-data-lost", partColours[4]}, {"ack-lost", partColours[8]},
 	{"congestion-window", partColours[2]}, {"delayed-ack", partColours[7]}, {"server-busy", partColours[6]},
-	{"host", partColours[5]}, {"mtu-black-hole", chart.Black}, {"none", 0x999999}, {"unknown", grey},
+	{"host", partColours[5]}, {"mtu-black-hole", chart.Black}, {"connection-reset", 0xee7733},
+	{"none", 0x999999}, {"unknown", grey},
 }
 
 // causes crosses the delay classes with what the packets show.

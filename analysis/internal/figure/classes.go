@@ -37,7 +37,11 @@ func delayClasses(s *study) *Figure {
 	}
 	predicted := slices.ContainsFunc(v.with("delay_class", "one_second").numbers("predicted_pct"), known)
 	if predicted {
-		c.Legend = append(c.Legend, chart.Key{Label: "1 − (1 − p)²", Style: prediction})
+		formula := "1 − (1 − p)²"
+		if !slices.Contains([]string{"", "same"}, v.text("uplink_loss_pct")) {
+			formula = "1 − (1 − p up)(1 − p down)"
+		}
+		c.Legend = append(c.Legend, chart.Key{Label: formula, Style: prediction})
 	}
 	return &Figure{Name: "delay-classes", Title: "Delayed requests against loss", chart: c, Caption: v.caption(
 		"The share of requests in each class of delay over their profile's median, pooled over stacks, hosts, MTUs, round-trip times and repeats.",

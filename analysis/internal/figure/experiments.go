@@ -168,5 +168,5 @@ func chains(s *study) *Figure {
 		c.Panels = append(c.Panels, stackedBars(when(window != "", "Initial window of "+window+" segments"), x, parts, bars, rounded))
 	}
 	return &Figure{Name: "chains", Title: "Round trips by certificate chain", chart: c, Caption: v.caption(
-		"The median time from the first SYN to the first byte, in round trips. A fresh connection needs three. Brackets give the size of the server's flight.")}
+		"The median number of round trips from the first SYN to the first byte. A fresh connection needs three. Brackets give the size of the server's flight.")}
 }

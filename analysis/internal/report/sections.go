@@ -26,7 +26,7 @@ var sections = []section{
 	{
 		id: "loss", heading: "Loss and the tail",
 		sentence: "How the 99th percentile of the time to first byte grows with loss, and how long the delayed requests wait. " +
-			"A lost SYN or SYN-ACK costs about 1 s whatever the algorithm, so at loss p that class is tested against 1 − (1 − p)².",
+			"A lost SYN or SYN-ACK costs about 1 s whatever the algorithm, so at loss p that class is tested against 1 − (1 − p)², where losses are independent.",
 		figures: []string{"p99-vs-loss", "delay-classes"},
 		tables: []listing{
 			{name: "classes", title: "Share of requests in each delay class"},
@@ -69,6 +69,11 @@ var sections = []section{
 		id: "matched", heading: "Key exchange and authentication",
 		sentence: "Pairs that differ only in their group, or only in their certificate, so that each change is priced alone.",
 		tables:   []listing{{name: "matched", title: "Matched differences"}},
+	},
+	{
+		id: "paths", heading: "Broken paths",
+		sentence: "Which configurations survive a smaller path MTU or a middlebox, and for those that do not, what vanished and why.",
+		tables:   []listing{{name: "paths", title: "Survival on each path", open: true}},
 	},
 	{
 		id: "load", heading: "Under load",

@@ -41,7 +41,7 @@ type rowView struct {
 type cellView struct{ Text, Interval, Class, Verdict string }
 
 // verdicts gives the words that deserve a colour, in the columns that hold a verdict.
-var verdicts = map[string]string{"pass": "good", "agrees": "good", "warn": "bad", "higher": "bad", "lower": "bad"}
+var verdicts = map[string]string{"pass": "good", "agrees": "good", "warn": "bad", "higher": "bad", "lower": "bad", "yes": "good", "no": "bad", "partly": "bad"}
 
 func viewTable(l listing, t *table.Table, records []table.Record, notes []string, stated scope) *tableView {
 	view := &tableView{
@@ -119,7 +119,7 @@ func withIntervals(columns []table.Column) []columnView {
 	return views
 }
 
-var acronyms = map[string]string{"tls": "TLS", "mtu": "MTU", "rtt": "RTT", "syn": "SYN", "ttfb": "TTFB", "p999": "p99.9", "0rtt": "0-RTT"}
+var acronyms = map[string]string{"tls": "TLS", "icmp": "ICMP", "ip": "IP", "mtu": "MTU", "rtt": "RTT", "syn": "SYN", "ttfb": "TTFB", "p999": "p99.9", "0rtt": "0-RTT"}
 
 // heading turns a column's name into words and a unit.
 func heading(name string) (label, unit string) {
@@ -150,7 +150,7 @@ func (c columnView) cell(r table.Record) cellView {
 	if low, high := c.spell(r, c.low), c.spell(r, c.high); c.Bounded && (low != unknown || high != unknown) {
 		cell.Interval = "[" + low + ", " + high + "]"
 	}
-	if !c.Axis && (c.Name == "result" || strings.HasSuffix(c.Name, "verdict")) {
+	if !c.Axis && (c.Name == "result" || c.Name == "survived" || strings.HasSuffix(c.Name, "verdict")) {
 		cell.Verdict = verdicts[cell.Text]
 	}
 	return cell
