@@ -19,8 +19,12 @@ import (
 const (
 	exitFailed      = 1
 	exitBadInput    = 2
+	exitGate        = 3
 	exitInterrupted = 130
 )
+
+// errGate says that a grid's limits were not all met.
+var errGate = errors.New("the gate did not pass")
 
 // commands holds every command. Each file adds its own, so that a platform
 // without namespaces simply has fewer.
@@ -76,6 +80,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	fmt.Fprintln(stderr, "pqlab:", err)
 	if errors.As(err, new(inputError)) {
 		return exitBadInput
+	}
+	if errors.Is(err, errGate) {
+		return exitGate
 	}
 	return exitFailed
 }

@@ -21,12 +21,15 @@ func sweepCommand() *cli.Command {
 		Usage: "measure every profile of a grid into an archive; run it again to resume",
 		Description: "Examples:\n   pqlab sweep --grid paper.yaml --dry-run\n" +
 			"   sudo pqlab sweep --grid paper.yaml --only stack=openssl-3.5.0 --only rtt=50ms\n" +
-			"   sudo pqlab sweep --grid paper.yaml --shard 2/8",
+			"   sudo pqlab sweep --grid paper.yaml --shard 2/8\n" +
+			"   sudo pqlab sweep --grid ours.yaml --junit gate.xml\n\n" +
+			"Exits with 3 unless every limit under the grid's expect key is met.",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "grid", Usage: "read the grid `FILE` or, where there is none, the built-in grid of that name", TakesFile: true},
 			&cli.StringFlag{Name: "out", DefaultText: "results/<grid name>", Usage: "write the archive to `DIR`", TakesFile: true},
 			&cli.BoolFlag{Name: "dry-run", Usage: "check the grid and estimate its time and disk"},
 			&cli.BoolFlag{Name: "strict", Usage: "fail if any profile cannot run here"},
+			&cli.StringFlag{Name: "junit", Usage: "write the verdicts on the grid's limits to `FILE`, as JUnit XML", TakesFile: true},
 			&cli.StringSliceFlag{Name: "only", Usage: "run just the profiles with `AXIS=VALUE`"},
 			&cli.StringFlag{Name: "shard", Usage: "run part `I/N` of the grid; auto asks a Slurm array, auto/N also a Kubernetes Job"},
 			&cli.StringFlag{Name: "lanes", Usage: "run `N` labs at once, or auto"},
@@ -53,6 +56,16 @@ func runSweep(c *cli.Context) error {
 		}
 	}
 	plan, share := plan.Shard(shard)
+	out, limits := cmp.Or(c.String("out"), filepath.Join("results", plan.Name()+shard.Suffix())), plan.Gate()
+	if err := checkJUnit(c, limits, out); err != nil {
+		return err
+	}
+	// Written first, the file fails early, and never shows an earlier run's pass.
+	if !c.Bool("dry-run") {
+		if err := writeJUnit(c, limits, limits.Unmeasured("the sweep did not finish")); err != nil {
+			return inputError{err}
+		}
+	}
 	switch {
 	case plan.Empty():
 		fmt.Fprintln(c.App.Writer, share)
@@ -66,15 +79,19 @@ func runSweep(c *cli.Context) error {
 		plan.Describe(c.App.Writer)
 		return nil
 	}
-	out := cmp.Or(c.String("out"), filepath.Join("results", plan.Name()+shard.Suffix()))
-	err = plan.Run(c.Context, sweep.Options{Out: out, Strict: c.Bool("strict"), Log: c.App.ErrWriter, Version: version(), Command: os.Args})
-	if err != nil {
-		if c.Err() != nil {
-			fmt.Fprintln(c.App.ErrWriter, "finished batches are kept, and the same command resumes")
+	err = sweepError(plan.Run(c.Context, sweep.Options{Out: out, Strict: c.Bool("strict"), Log: c.App.ErrWriter, Version: version(), Command: os.Args}))
+	switch {
+	case err == nil:
+		if err := summariseAndReport(c, out); err != nil {
+			return err
 		}
-		return sweepError(err)
+	case c.Err() != nil:
+		fmt.Fprintln(c.App.ErrWriter, "finished batches are kept, and the same command resumes")
+		return err
+	case errors.As(err, new(inputError)):
+		return err
 	}
-	return summariseAndReport(c, out)
+	return applyGate(c, limits, out, err)
 }
 
 // overrides collects those of the named flags that were given.

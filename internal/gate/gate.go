@@ -1,5 +1,14 @@
-// Package gate holds the limits that a grid's expect key sets, and the verdicts on them.
+// Package gate judges an archive against the limits that a grid's expect key
+// sets. Only what the measurements show is met; docs/gate.md has the rules.
 package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pqlab/pqlab/archive"
+)
 
 // The measures that a limit may bound.
 const (
@@ -20,4 +29,107 @@ type Limit struct {
 	Group   string // the group to be negotiated, where Measure is Group
 	Versus  string // a TLS configuration; Max then bounds the difference from it
 	Line    int    // in the grid's file
+}
+
+// String words the limit, as in "p99 at most 300 ms".
+func (l Limit) String() string {
+	if l.Measure == Group {
+		return "group " + l.Group
+	}
+	name := strings.TrimSuffix(strings.TrimSuffix(l.Measure, "_ms"), "_pct")
+	text := fmt.Sprintf("%s at most %g%s", name, l.Max, l.unit())
+	if l.Versus != "" {
+		text += " over " + l.Versus
+	}
+	return text
+}
+
+func (l Limit) unit() string {
+	switch {
+	case l.Measure == FailuresPct && l.Versus != "":
+		return " points"
+	case l.Measure == FailuresPct:
+		return "%"
+	case strings.HasSuffix(l.Measure, "_ms"):
+		return " ms"
+	}
+	return ""
+}
+
+// covers leaves out timings of primitives, which make no request, and the
+// configuration that others are held against.
+func (l Limit) covers(p archive.Profile) bool {
+	for column, values := range l.Where {
+		if !slices.Contains(values, p.Axes[column]) {
+			return false
+		}
+	}
+	return slices.Contains([]string{"", "none"}, p.Axes["primitive"]) && (l.Versus == "" || p.Axes["tls"] != l.Versus)
+}
+
+// Gate is a grid's limits, with the profiles that they are to be judged on.
+type Gate struct {
+	Limits []Limit
+	// Plan is the whole grid, since a baseline need not be selected.
+	Plan archive.Manifest
+	// Selected names each profile to be judged, by its ID.
+	Selected map[string]string
+}
+
+// Verdict is what became of one limit on one profile.
+type Verdict string
+
+// The verdicts. Skipped is for a limit whose profiles were all left to another slice of the grid.
+const (
+	Met       Verdict = "met"
+	Unmet     Verdict = "unmet"
+	Undecided Verdict = "undecided"
+	NotRun    Verdict = "not run"
+	Skipped   Verdict = "skipped"
+)
+
+// A Check is the verdict on one limit for one profile.
+type Check struct {
+	Limit Limit
+	// Profile is in words, and empty for a limit that covers none.
+	Profile string
+	Verdict Verdict
+	// Detail gives the figure, or says why there is none.
+	Detail string
+}
+
+// String is the check's line for a terminal.
+func (c Check) String() string {
+	subject := fmt.Sprintf("%s (line %d)", c.Limit, c.Limit.Line)
+	if c.Profile != "" {
+		subject = c.Profile + ": " + subject
+	}
+	return fmt.Sprintf("%s: %s: %s", c.Verdict, subject, c.Detail)
+}
+
+// Outcome holds every check, by limit and then in the order of the plan.
+type Outcome []Check
+
+// Count is the number of checks with a verdict.
+func (o Outcome) Count(v Verdict) (n int) {
+	for _, c := range o {
+		if c.Verdict == v {
+			n++
+		}
+	}
+	return n
+}
+
+// Blocks reports whether any check is unmet, undecided or not run.
+func (o Outcome) Blocks() bool { return o.Count(Met)+o.Count(Skipped) < len(o) }
+
+// String counts the verdicts, as in "1 unmet, 5 met".
+func (o Outcome) String() string {
+	var counts []string
+	for _, v := range []Verdict{Unmet, Undecided, NotRun, Met, Skipped} {
+		if n := o.Count(v); n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, v))
+		}
+	}
+	return strings.Join(counts, ", ")
 }

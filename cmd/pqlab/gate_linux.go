@@ -1,0 +1,99 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/pqlab/pqlab/internal/gate"
+	"github.com/pqlab/pqlab/internal/invoker"
+)
+
+// checkJUnit refuses a --junit that has nothing to hold, or whose file would take the place of something else.
+func checkJUnit(c *cli.Context, g gate.Gate, out string) error {
+	if !c.IsSet("junit") {
+		return nil
+	}
+	file := c.String("junit")
+	existing, absent := os.Lstat(file)
+	grid, _ := os.Stat(c.String("grid")) // a built-in grid has no file
+	switch {
+	case len(g.Limits) == 0:
+		return badInput("--junit reports on a grid's limits, and this grid has none; add some, as in `expect: {failures: 0}`")
+	case file == "" || os.IsPathSeparator(file[len(file)-1]) || absent == nil && !existing.Mode().IsRegular():
+		return badInput("--junit %q is not a plain file; name one, such as junit.xml", file)
+	case absent == nil && os.SameFile(existing, grid):
+		return badInput("--junit %q is the grid itself; name another file, such as junit.xml", file)
+	case isWithin(file, out):
+		return badInput("--junit %q lies in the archive, which holds only its own files; name one outside %s", file, out)
+	}
+	return nil
+}
+
+func isWithin(path, dir string) bool {
+	path, pathErr := filepath.Abs(path)
+	dir, dirErr := filepath.Abs(dir)
+	relative, err := filepath.Rel(dir, path)
+	return errors.Join(pathErr, dirErr, err) == nil && filepath.IsLocal(relative)
+}
+
+func writeJUnit(c *cli.Context, g gate.Gate, outcome gate.Outcome) error {
+	file := c.String("junit")
+	if file == "" {
+		return nil
+	}
+	user := invoker.Current()
+	encoded, err := outcome.JUnit(g.Plan.Name)
+	if err == nil {
+		err = user.MkdirAll(filepath.Dir(file))
+	}
+	if err == nil {
+		err = user.WriteFile(file, encoded)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w; give --junit another file", file, err)
+	}
+	return nil
+}
+
+// applyGate judges the archive in out. stopped is the error that ended the sweep early, if one did.
+func applyGate(c *cli.Context, g gate.Gate, out string, stopped error) error {
+	if len(g.Limits) == 0 {
+		return stopped
+	}
+	absent := "no run has measured it"
+	if stopped != nil {
+		absent = strings.Join(strings.Fields(stopped.Error()), " ")
+	}
+	outcome, err := g.Judge(out, absent)
+	if err != nil && stopped == nil {
+		return err
+	} else if err != nil {
+		outcome = g.Unmeasured(absent)
+	}
+	return errors.Join(stopped, reportGate(c, g, outcome))
+}
+
+// reportGate prints every check that is not met, and ends in errGate if one blocks.
+func reportGate(c *cli.Context, g gate.Gate, outcome gate.Outcome) error {
+	fmt.Fprintln(c.App.Writer)
+	for _, check := range outcome {
+		if check.Verdict != gate.Met {
+			printSafely(c.App.Writer, "%s", check)
+		}
+	}
+	fmt.Fprintln(c.App.Writer, "gate:", outcome)
+	err := writeJUnit(c, g, outcome)
+	if !outcome.Blocks() {
+		return err
+	}
+	remedy := ""
+	if outcome.Count(gate.Undecided) > 0 {
+		remedy = "; to measure more, give --requests and a new --out"
+	}
+	return errors.Join(err, fmt.Errorf("%w: %s%s", errGate, outcome, remedy))
+}

@@ -1,0 +1,109 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pqlab/pqlab/archive"
+)
+
+// configurationAxes are a TLS configuration's name and what spells it out.
+var configurationAxes = []string{"tls", "group", "cert"}
+
+// Judge holds the archive in dir to the limits. absent is the reason to give
+// for a profile that the archive lacks and does not account for.
+func (g Gate) Judge(dir, absent string) (Outcome, error) {
+	a, err := archive.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if !maps.Equal(a.Manifest.Settings, g.Plan.Settings) {
+		return nil, fmt.Errorf("%s holds the results of a different grid", dir)
+	}
+	samples := map[string]*sample{}
+	outcome := g.checks(func(p archive.Profile) *sample {
+		if samples[p.ID] == nil {
+			batches, readErr := a.Batches(p.ID)
+			err = cmp.Or(err, readErr)
+			s := newSample(p, batches)
+			if s.requests < p.Requests {
+				s.lacking = lacking(a, p, s.requests, absent)
+			}
+			samples[p.ID] = s
+		}
+		return samples[p.ID]
+	})
+	if err != nil {
+		return nil, err
+	}
+	return outcome, nil
+}
+
+// Unmeasured is the outcome where there is no archive to judge.
+func (g Gate) Unmeasured(reason string) Outcome {
+	return g.checks(func(archive.Profile) *sample { return &sample{lacking: reason} })
+}
+
+func lacking(a *archive.Archive, p archive.Profile, measured int, reason string) string {
+	if gaps := a.Gaps([]string{p.ID}); len(gaps) > 0 {
+		reason = gaps[0].Reason + "; " + gaps[0].Remedy
+	}
+	if measured > 0 {
+		return fmt.Sprintf("only %d of %d requests were measured: %s", measured, p.Requests, reason)
+	}
+	return reason
+}
+
+func (g Gate) checks(read func(archive.Profile) *sample) (outcome Outcome) {
+	for _, limit := range g.Limits {
+		before, covered := len(outcome), false
+		for _, p := range g.Plan.Profiles {
+			if !limit.covers(p) {
+				continue
+			}
+			covered = true
+			if name, selected := g.Selected[p.ID]; selected {
+				verdict, detail := g.check(limit, p, read)
+				outcome = append(outcome, Check{limit, name, verdict, detail})
+			}
+		}
+		if !covered {
+			outcome = append(outcome, Check{limit, "", NotRun, "it covers no profile of the grid"})
+		} else if len(outcome) == before {
+			outcome = append(outcome, Check{limit, "", Skipped, "it covers none of the profiles that --only or --shard selects"})
+		}
+	}
+	return outcome
+}
+
+func (g Gate) check(limit Limit, p archive.Profile, read func(archive.Profile) *sample) (Verdict, string) {
+	s := read(p)
+	if s.lacking != "" {
+		return NotRun, s.lacking
+	}
+	if limit.Versus == "" || limit.Measure == Group {
+		return s.explain(limit.judge(s))
+	}
+	at := slices.IndexFunc(g.Plan.Profiles, func(other archive.Profile) bool {
+		return other.Axes["tls"] == limit.Versus && sameConditions(p, other)
+	})
+	if at < 0 {
+		return NotRun, fmt.Sprintf("the grid has no %s profile under the same conditions", limit.Versus)
+	}
+	baseline := read(g.Plan.Profiles[at])
+	if baseline.lacking != "" {
+		return NotRun, fmt.Sprintf("its baseline %s is missing: %s", limit.Versus, baseline.lacking)
+	}
+	return s.explain(limit.judgeDifference(s, baseline))
+}
+
+func sameConditions(a, b archive.Profile) bool {
+	for column, value := range a.Axes {
+		if b.Axes[column] != value && !slices.Contains(configurationAxes, column) {
+			return false
+		}
+	}
+	return true
+}
