@@ -26,5 +26,5 @@ exclude:
   - {mtu_probing: true, hrr: true}
 warmup: 0
 requests: 3
-timeout: 8s # MTU probing starts only after several retransmission timeouts
+timeout: 9s # MTU probing takes over 7 s where both directions need it
 capture: all
