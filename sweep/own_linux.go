@@ -41,7 +41,7 @@ func (f *preflight) ownChain(ctx context.Context, reader *stack.Stack, p *grid.P
 			return credentials, cmp.Or[error](ctx.Err(), &InputError{Source: "tls " + p.TLS, Message: err.Error()})
 		}
 		if credentials.Root == "" && p.ClientCommand == nil {
-			f.warn("tls %s has no root, so the server's certificate is not verified", p.TLS)
+			f.warn("%s is given with no root, so the server's certificate is not verified", p.Files.Chain)
 		}
 		return credentials, nil
 	})
@@ -72,6 +72,10 @@ func hasCommand(setup rig.Setup) bool {
 
 // warnOfCommands says how a trial request with a user's command fell short of one with pqlab's own ends.
 func (f *preflight) warnOfCommands(pair string, setup rig.Setup, result *rig.Result) {
+	if !f.warnedOfGuard {
+		f.warnedOfGuard = true
+		f.warn("the guard cannot see a command wait for a CPU, so take percentiles on a quiet machine")
+	}
 	c := result.Connection
 	if c == nil || c.TLS == nil {
 		return
@@ -106,9 +110,10 @@ func quoteErrors(fault string, client, server []byte) string {
 		if len(lines) == 1 && strings.Contains(fault, string(bytes.TrimSpace(lines[0]))) {
 			continue
 		}
+		lead := ". The " + []string{"client", "server"}[side] + " wrote: "
 		for _, line := range lines[max(len(lines)-mostLines, 0):] {
 			printable := strings.FieldsFunc(string(line[:min(len(line), longest)]), func(r rune) bool { return !unicode.IsPrint(r) })
-			quoted += "\n    " + []string{"client", "server"}[side] + ": " + strings.Join(printable, " ")
+			quoted, lead = quoted+lead+strings.Join(printable, " "), " | "
 		}
 	}
 	return quoted

@@ -149,9 +149,9 @@ func TestOwnCommandsThatFailAreReported(t *testing.T) {
 	for command, wants := range map[string][]string{
 		`client_command: [no-such-program]`:                                      {`no program "no-such-program"`},
 		`server_command: [./no-such-program]`:                                    {"no-such-program", "no such file"},
-		`client_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"two (exit status 7)", "client: one"},
-		`server_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"two (exit status 7)", "server: one"},
-		"timeout: 2s\n" + `client_command: [sh, -c, "echo stuck >&2; sleep 99"]`: {"timeout", "client: stuck"},
+		`client_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"two (exit status 7)", "client wrote: one | two"},
+		`server_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"two (exit status 7)", "server wrote: one | two"},
+		"timeout: 2s\n" + `client_command: [sh, -c, "echo stuck >&2; sleep 99"]`: {"timeout", "client wrote: stuck"},
 		`server_command: [sh, -c, "cat {key} >&2; exit 1"]`:                      {"(a private key)"},
 	} {
 		_, _, err := sweepOwn(t, "tls: {a: {group: X25519, cert: P-256}}\n"+command, nil)

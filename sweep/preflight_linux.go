@@ -57,7 +57,8 @@ type preflight struct {
 	scratch string
 	log     io.Writer
 	// gridDir is where a user's commands run.
-	gridDir string
+	gridDir       string
+	warnedOfGuard bool
 	// trace, if set, is given each trial request that fails.
 	trace func(Trace)
 

@@ -13,7 +13,7 @@ client_command:
   - --disable-sync
   - --no-proxy-server
   - "--user-data-dir={dir}"
-  - "--host-resolver-rules=MAP {name} {address}, MAP * ~NOTFOUND"
+  - "--host-resolver-rules=MAP {name} {host}, MAP * ~NOTFOUND"
   - --ignore-certificate-errors # Chromium takes no root from its command line
   - "--ssl-key-log-file={keylog}"
   - --dump-dom
