@@ -68,6 +68,9 @@ func flightOf(result *rig.Result) (flight, error) {
 	switch {
 	case !record.OK:
 		return flight{}, &obstacle{"a request failed without any loss: " + cmp.Or(record.Diagnosis, record.Error), seeRun}
+	case result.Link.Blocked > 0:
+		// Their resending costs round trips of its own, and hides the window's.
+		return flight{}, &obstacle{"the path drops packets that are too large for it, which hides the cliff", "give --clamp true, or an --mtu that the path carries"}
 	case record.Unconfirmed != "":
 		return flight{}, &obstacle{"the packets do not show what was asked for: " + record.Unconfirmed, seeRun}
 	case c == nil || c.TLS == nil || c.Secured == 0 || c.TLS.ServerFlightBytes == 0:

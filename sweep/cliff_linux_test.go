@@ -26,6 +26,7 @@ func TestCliffPaddingHasTheSizeAskedFor(t *testing.T) {
 // cliffOf also returns a set-up of the same profile with new keys, to check the answer against.
 func cliffOf(t *testing.T, text string) (*cliff, rig.Setup) {
 	t.Helper()
+	t.Parallel()
 	need.Root(t)
 	stacktest.OpenSSL(t)
 	plan := planOf(t, "stack: openssl-3.5.0\n"+text)
