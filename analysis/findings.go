@@ -117,7 +117,7 @@ func atLoss(p *profile) string {
 	if p.on("loss_pct") == "" {
 		return ""
 	}
-	return " at " + p.on("loss_pct") + "% loss"
+	return " at " + p.lossWords()
 }
 
 // tailFinding says what loss does to the median and to p99, or else what they are.
@@ -166,12 +166,12 @@ func (s *Study) synFinding(setting []*profile) string {
 	if pooled.basis == basisTiming {
 		what = "were delayed by about 1 s, as a lost SYN or SYN-ACK would cause"
 	}
-	loss, formula := most[0].on("loss_pct")+"% loss", "1-(1-p)^2"
+	formula := "1-(1-p)^2"
 	if most[0].lossAsymmetric() {
-		loss, formula = loss+" towards the client and "+most[0].on("uplink_loss_pct")+"% towards the server", "1-(1-p_up)(1-p_down)"
+		formula = "1-(1-p_up)(1-p_down)"
 	}
 	finding := fmt.Sprintf("At %s, %.2f%% of requests (%.2f to %.2f) %s; %s predicts %.2f%%.",
-		loss, observed.Value, observed.Low, observed.High, what, formula, most[0].predictedPct())
+		most[0].lossWords(), observed.Value, observed.Low, observed.High, what, formula, most[0].predictedPct())
 	var verdicts []string
 	for _, v := range [][2]string{
 		{verdictAgrees, "agrees with the prediction"}, {verdictHigher, "is higher than predicted"},
@@ -258,7 +258,7 @@ func (s *Study) configurationFindings(setting []*profile) (findings []string) {
 		least, most := atExtremeLoss(profiles)
 		finding := fmt.Sprintf("Against %s, %s changed the median%s by %s, over %s.", m.baseline[least[0]].on("tls"), least[0].on("tls"),
 			atLoss(least[0]), withInterval(m.percentile(least, 0.5), "ms"), counted(len(least), "matched pair"))
-		if most[0].asked("loss_pct") > 0 {
+		if most[0].losesByChance() {
 			finding += fmt.Sprintf(" The share of requests%s delayed by about a round trip changed by %s, and by 100 to 900 ms, %s.",
 				atLoss(most[0]), withInterval(m.share(most, classRoundTrip), "points"), withInterval(m.share(most, classSubSecond), "points"))
 		}

@@ -66,6 +66,13 @@ func (p *profile) lossAsymmetric() bool {
 	return least < most
 }
 
+func (p *profile) lossWords() string {
+	if p.lossAsymmetric() {
+		return p.on("loss_pct") + "% loss (" + p.on("uplink_loss_pct") + "% towards the server)"
+	}
+	return p.on("loss_pct") + "% loss"
+}
+
 func (p *profile) bursty() bool { return p.asked("burst") > 1 && p.losesByChance() }
 
 // predictedPct is the share that should lose a SYN or SYN-ACK, or NaN where

@@ -83,8 +83,9 @@ func (s *Study) pathsTable() *table.Table {
 			t.add(p, p.distrust, cellsOf(p.survival(), p.requests-p.failures(), p.requests, medianTime(p), cause, p.usualDiagnosis())...)
 		}
 	}
-	return t.finish("A profile survived if none of its requests failed. The median is of the successes' time to first byte, or of their connection time where no request is sent.",
-		"The cause and the diagnosis are the commonest among the failures. With no failure, the cause is the commonest largest wait.")
+	return t.finish(append(s.diagnosisNotes(),
+		"A profile survived if none of its requests failed. The median is of the successes' time to first byte, or of their connection time where no request is sent.",
+		"The cause and the diagnosis are the commonest among the failures. With no failure, the cause is the commonest largest wait.")...)
 }
 
 func axesOfPaths() (axes []axis) {
@@ -138,8 +139,16 @@ func (s *Study) brokenPathSentence(path []*profile) string {
 			continue
 		}
 		var names []string
-		for _, p := range alike {
-			names = append(names, s.setting(p, path))
+		for _, own := range groupBy([]axis{{key: "tls"}}, alike) {
+			name := own[0].on("tls")
+			// The name alone will do where the other axes made no difference.
+			if len(own) == len(where(path, func(p *profile) bool { return p.on("tls") == name })) {
+				names = append(names, name)
+				continue
+			}
+			for _, p := range own {
+				names = append(names, s.setting(p, path))
+			}
 		}
 		clause := listedUpTo(mostConfigurations, names) + " " + kind[1]
 		if cause := failureCause(alike...); causeWords[cause] != "" {

@@ -78,6 +78,6 @@ func (s *Study) straddleNotes() []string {
 	}
 	// The example is the fullest profile, since failures shift the probability.
 	p := slices.MaxFunc(open, func(a, b *profile) int { return len(a.ttfb) - len(b.ttfb) })
-	return []string{note + fmt.Sprintf(" At %s%% loss and %s successes it lands in the 1 s class with probability %.2f; settling that takes about %s requests.",
-		p.on("loss_pct"), thousands(len(p.ttfb)), p.tail.inOneSecond, roughly(stats.SamplesToSettle(0.99, p.predictedPct()/100)))}
+	return []string{note + fmt.Sprintf(" At %s and %s successes it lands in the 1 s class with probability %.2f; settling that takes about %s requests.",
+		p.lossWords(), thousands(len(p.ttfb)), p.tail.inOneSecond, roughly(stats.SamplesToSettle(0.99, p.predictedPct()/100)))}
 }
