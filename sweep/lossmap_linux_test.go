@@ -72,7 +72,7 @@ func TestALossMapNamesEachPacketAndPredictsTheSYNs(t *testing.T) {
 	}
 	var checked int
 	for _, p := range got.Predictions {
-		if want := 100 * (1 - math.Pow(1-p.Loss/100, 2)); p.Figure == "one_second_pct" {
+		if want := p.Loss * (2 - p.Loss/100); p.Figure == "one_second_pct" {
 			if checked++; math.Abs(p.Predicted-want) > want/3 {
 				t.Errorf("at %v%% loss the 1 s class is %v%%, far from %v%%", p.Loss, p.Predicted, want)
 			}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
@@ -73,12 +74,12 @@ func (b *bench) sweep(name, grid string, hogAfter time.Duration) *run {
 // hog keeps one core busy until done.
 func hog(from time.Time, done <-chan struct{}) {
 	time.Sleep(time.Until(from))
-	for {
-		select {
-		case <-done:
-			return
-		default:
-		}
+	var stop atomic.Bool
+	go func() {
+		<-done
+		stop.Store(true)
+	}()
+	for !stop.Load() { //nolint:revive // spinning is the point
 	}
 }
 
