@@ -15,7 +15,8 @@ demo: build
 test: build
 	@bin/pqlab stack install openssl-3.5.0 || echo "The tests that need OpenSSL 3.5.0 will be skipped."
 	@bin/pqlab stack install nginx || echo "The tests that need nginx will be skipped."
-	go test $(if $(SUDO),-exec 'sudo --preserve-env=CI$(COMMA)PQLAB_HOME') ./...
+	@# One package at a time, so that one's CPU use is not another's lab interference.
+	go test -p 1 $(if $(SUDO),-exec 'sudo --preserve-env=CI$(COMMA)PQLAB_HOME') ./...
 
 # The tests that need netem, in a guest kernel.
 test-netem:

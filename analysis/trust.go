@@ -94,6 +94,9 @@ func (s *Study) guardValidity() validity {
 	}
 	v := validity{check: "The guard trusts every batch that counts", measured: all.batches > 0, warn: all.distrusted > 0}
 	verdict, still, batches := "The guard trusts this run", "none", "batches"
+	if len(all.runQueueWait) == 0 {
+		verdict = "The guard could not see waits for a CPU, and found nothing else against this run"
+	}
 	if v.warn {
 		verdict = "The guard distrusts " + profileCount(len(where(s.profiles, (*profile).disturbed))) + ", flagged disturbed"
 		still = thousands(all.distrusted)

@@ -122,8 +122,8 @@ func (t *timeline) blackHole(first *event, attempts int, largestDelivered int32)
 	if largestDelivered > 0 {
 		passed = fmt.Sprintf("segments of up to %d bytes", largestDelivered)
 	}
-	wait.Cause = CauseMTUBlackHole
-	wait.Text += fmt.Sprintf(", of %d bytes, vanished %d times on its way to the %s while %s got through, as on a path with a smaller MTU and no ICMP",
+	wait.Cause, wait.Alternatives = CauseMTUBlackHole, []string{CauseMTUBlackHole, wait.Cause}
+	wait.Text += fmt.Sprintf(", of %d bytes, vanished %d times on its way to the %s while %s got through, as on a path with a smaller MTU and no ICMP, or in a long burst of loss",
 		first.length, attempts, t.name(1-first.side), passed)
 	return wait
 }
@@ -131,7 +131,7 @@ func (t *timeline) blackHole(first *event, attempts int, largestDelivered int32)
 func (t *timeline) blockedHello(first *event, attempts int) Wait {
 	wait := t.segmentWait(first, turn{})
 	wait.Text = fmt.Sprintf("the ClientHello, which spans %d segments, vanished %d times on its way to the server, its small segment too, "+
-		"as behind a middlebox that cannot read a split hello", t.helloSegments(), attempts)
+		"as behind a middlebox that cannot read a split hello, or in a long burst of loss", t.helloSegments(), attempts)
 	return wait
 }
 

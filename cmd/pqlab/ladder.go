@@ -183,8 +183,10 @@ func (r *archivedRequest) outcome() string {
 func (r *archivedRequest) title() string {
 	axes := r.profile.Axes
 	title := fmt.Sprintf("%s %s, mtu %s, rtt %s ms, loss %s%%", axes["stack"], axes["tls"], axes["mtu"], axes["rtt_ms"], axes["loss_pct"])
-	if drop := axes["drop"]; drop != "" && drop != "none" {
-		title += ", drop " + drop
+	for _, axis := range []string{"network", "middlebox", "drop"} {
+		if value := axes[axis]; value != "" && value != "none" {
+			title += ", " + axis + " " + value
+		}
 	}
 	return spellControls(fmt.Sprintf("%s: request %d", title, r.Index))
 }

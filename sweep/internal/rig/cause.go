@@ -8,21 +8,37 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/lab"
 )
 
 // hostPause is the least delay outside the packets that counts as a wait.
 const hostPause = 15 * time.Millisecond
 
+// inThisLab rules out the causes that a lab was not built to have.
+func inThisLab(wait capture.Wait, path lab.Config) capture.Wait {
+	steady := func(i lab.Impairment) bool { return i.Jitter == 0 && i.Reorder == 0 && i.Rate == 0 }
+	switch {
+	case wait.Cause == capture.CausePathDelay && steady(path.ToServer) && steady(path.ToClient):
+		wait.Cause = capture.CauseHost
+	case wait.Cause == capture.CauseMTUBlackHole && path.PathMTU == 0 && len(wait.Alternatives) == 2:
+		wait.Cause = wait.Alternatives[1]
+	}
+	const burst = ", or in a long burst of loss"
+	if path.PathMTU == 0 && path.Middlebox == "" && strings.Contains(wait.Text, burst) {
+		wait.Text, _, _ = strings.Cut(wait.Text, ", as ")
+	} else if path.ToServer.Loss+path.ToClient.Loss == 0 {
+		wait.Text = strings.Replace(wait.Text, burst, "", 1)
+	}
+	return wait
+}
+
 // recordCause lists a request's waits and names the largest. The packets explain
 // the time from the SYN to the response; the clock alone sees the client start
 // and read, and quickestStart is the yardstick for that.
-func (r *Result) recordCause(quickestStart float64) {
+func (r *Result) recordCause(quickestStart float64, path lab.Config) {
 	record, breakdown := &r.Record, &r.Connection.Breakdown
 	for _, wait := range breakdown.Waits {
-		// Nothing on a lab's path holds a packet back but the host that runs it.
-		if wait.Cause == capture.CausePathDelay {
-			wait.Cause = capture.CauseHost
-		}
+		wait = inThisLab(wait, path)
 		record.Waits = append(record.Waits, archive.Wait{
 			Cause: wait.Cause, Cost: Millis(wait.Cost).Value, Packet: wait.Packet, Message: wait.Message, Recovery: wait.Recovery,
 		})
@@ -45,7 +61,7 @@ func (r *Result) recordCause(quickestStart float64) {
 		}
 	}
 	record.Cause = largest.Cause
-	if ending := breakdown.Ending; !record.OK && ending.Cause != "" {
+	if ending := inThisLab(breakdown.Ending, path); !record.OK && ending.Cause != "" {
 		// A diagnosis leaves out the cost, so that like failures read alike.
 		record.Cause = ending.Cause
 		record.Diagnosis, _, _ = strings.Cut(ending.Text, "; that cost")

@@ -156,7 +156,7 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 	result.record(a, r.setup.Lab.Link, tapMissed, clockHeld(a.launched, until))
 	if startup := result.Record.Startup; startup.Known {
 		r.quickestStart = min(r.quickestStart, startup.Value)
-		result.recordCause(r.quickestStart)
+		result.recordCause(r.quickestStart, r.setup.Lab)
 	}
 	result.confirm(r.endpoint, a.session)
 }
