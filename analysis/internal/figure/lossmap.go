@@ -25,7 +25,7 @@ func lossMap(s *study) *Figure {
 		for _, r := range configuration.rows[:min(len(configuration.rows), 40)] {
 			b := bar{name: r.Text("drop"), values: slices.Repeat([]float64{math.NaN()}, len(recoveries))}
 			if messages := strings.Split(r.Text("message"), ", "); messages[0] != "" {
-				b.name = strings.Replace(b.name, "-data:", " ", 1) + ": " + messages[len(messages)-1]
+				b.name = strings.Replace(b.name, "-data:", " ", 1) + ": " + strings.TrimPrefix(messages[len(messages)-1], "NewSession")
 			}
 			at := slices.IndexFunc(recoveries, func(p part) bool { return p.name == r.Text("recovery") })
 			b.values[(at+len(recoveries))%len(recoveries)] = r.Float("cost_ms")
