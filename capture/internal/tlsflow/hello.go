@@ -93,6 +93,9 @@ func (p *Parser) readServerHello(index int, body cryptobyte.String) string {
 	if !body.ReadUint16(&version) || !body.ReadBytes(&random, 32) || (version>>8 != 3 && !isDraft(version)) {
 		return ServerHello
 	}
+	if p.found && index == p.client {
+		return ServerHello // the roles never change, or the two streams would mix
+	}
 	p.found, p.client = true, 1-index
 	// The early drafts of TLS 1.3 had no session or compression fields.
 	draftLayout := isDraft(version)

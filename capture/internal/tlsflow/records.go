@@ -247,7 +247,7 @@ func (p *Parser) endRecord(s *side, chunk Chunk) {
 	case record.Type == typeApplicationData && s.encrypted:
 		p.addRecordMessage(*record, ApplicationData, false)
 	case record.Type == typeApplicationData:
-		record.opaque = !p.open(s, chunk)
+		record.opaque = p.found && !p.open(s, chunk)
 	}
 	if record.Type == typeApplicationData {
 		p.noteSealed(record)
