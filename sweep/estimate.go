@@ -104,7 +104,7 @@ func (p *Plan) Describe(w io.Writer) {
 		if _, err := stack.Find(name); installable(err) {
 			state = "the sweep will install it"
 		} else if err != nil {
-			state = err.Error()
+			state = strings.TrimPrefix(err.Error(), "stack "+name+": ")
 		}
 		fmt.Fprintf(w, "stack %s: %s\n", name, state)
 	}
