@@ -46,16 +46,18 @@ func main() {
 	os.Exit(run(ctx, os.Args, os.Stdin, os.Stdout, os.Stderr))
 }
 
-func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func newApp() *cli.App {
 	app := &cli.App{
-		Name:                      "pqlab",
-		Usage:                     "show what post-quantum TLS costs on a bad network, and why",
+		Name:  "pqlab",
+		Usage: "show what post-quantum TLS costs on a bad network, and why",
+		Description: "pqlab runs real TLS clients and servers over a link with a set round-trip time, loss and MTU,\n" +
+			"captures every packet, and names the cause of each wait. Measuring needs Linux.\n" +
+			"Flags may come before or after file arguments. Each command has its own --help.\n\n" +
+			"Examples:\n   pqlab stack install openssl-3.5.0\n" +
+			"   sudo pqlab sweep --grid demo.yaml\n" +
+			"   pqlab report results/demo",
 		Version:                   version(),
-		Reader:                    stdin,
-		Writer:                    stdout,
-		ErrWriter:                 stderr,
 		DisableSliceFlagSeparator: true,
-		EnableBashCompletion:      true,
 		OnUsageError:              usageError,
 		Action:                    needCommand,
 		ExitErrHandler:            func(*cli.Context, error) {},
@@ -65,6 +67,17 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	slices.SortFunc(app.Commands, func(a, b *cli.Command) int { return strings.Compare(a.Name, b.Name) })
 	guardUsage(app.Commands)
+	return app
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	app := newApp()
+	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
+	// A half-typed line never reaches the parser, so completing cannot run a command.
+	if len(args) > 2 && args[1] == completeRequest {
+		complete(app, args[2:]).write(stdout)
+		return 0
+	}
 
 	args, err := flagsFirst(app.Commands, args)
 	if err == nil {

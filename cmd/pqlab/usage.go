@@ -36,20 +36,26 @@ func needCommand(c *cli.Context) error {
 	return badInput("there is no command %q; choose from %s", c.Args().First(), strings.Join(names, ", "))
 }
 
-// flagsFirst moves flags ahead of file arguments, where the parser wants them.
-func flagsFirst(commands []*cli.Command, args []string) ([]string, error) {
-	var command *cli.Command
-	depth := 1
-	for ; depth < len(args); depth++ {
-		i := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.HasName(args[depth]) })
+// findCommand follows the leading words down the tree of commands. It returns the
+// last command that they name, or nil, and how many words that took.
+func findCommand(commands []*cli.Command, words []string) (command *cli.Command, used int) {
+	for ; used < len(words); used++ {
+		i := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.HasName(words[used]) })
 		if i < 0 {
 			break
 		}
 		command, commands = commands[i], commands[i].Subcommands
 	}
-	if command == nil || len(commands) > 0 {
+	return command, used
+}
+
+// flagsFirst moves flags ahead of file arguments, where the parser wants them.
+func flagsFirst(commands []*cli.Command, args []string) ([]string, error) {
+	command, used := findCommand(commands, args[1:])
+	if command == nil || len(command.Subcommands) > 0 {
 		return args, nil
 	}
+	depth := 1 + used
 	ordered := slices.Clone(args[:depth])
 	var operands []string
 	for i := depth; i < len(args); i++ {
@@ -88,8 +94,22 @@ func asGridKey(command *cli.Command, arg string) string {
 }
 
 func takesValue(command *cli.Command, name string) bool {
-	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
-		described, ok := flag.(cli.DocGenerationFlag)
-		return ok && described.TakesValue() && slices.Contains(flag.Names(), name)
-	})
+	flag := findFlag(command, name)
+	return flag != nil && flag.TakesValue()
+}
+
+// findFlag returns nil if the command has no flag of that name.
+func findFlag(command *cli.Command, name string) cli.DocGenerationFlag {
+	for _, flag := range command.Flags {
+		if described, ok := flag.(cli.DocGenerationFlag); ok && slices.Contains(flag.Names(), name) {
+			return described
+		}
+	}
+	return nil
+}
+
+// flagHelp returns a flag's two columns as --help shows them, such as "--out DIR" and what it does.
+func flagHelp(flag cli.Flag) (form, meaning string) {
+	form, meaning, _ = strings.Cut(flag.String(), "\t")
+	return form, meaning
 }
