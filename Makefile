@@ -1,13 +1,16 @@
 PREFIX ?= /usr/local
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-# Only what makes namespaces or writes under PREFIX runs through sudo.
+ARCHES ?= amd64 arm64
+# Go reads the version from git. `make VERSION=1.2.3` overrides it; a stray variable of that name does not.
+VERSION :=
+STAMP := -X main.buildVersion=$(VERSION)
+# Only what makes namespaces runs through sudo.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 export CGO_ENABLED := 0
 
-.PHONY: build demo test test-netem bench lint install
+.PHONY: build demo test test-netem bench lint install uninstall dist
 
 build:
-	go build -trimpath -ldflags '-X main.buildVersion=$(VERSION)' -o bin/pqlab ./cmd/pqlab
+	go build -trimpath -ldflags '$(STAMP)' -o bin/pqlab ./cmd/pqlab
 
 demo: build
 	@scripts/demo.sh
@@ -36,6 +39,13 @@ lint:
 	golangci-lint run
 
 install: build
-	install -D bin/pqlab $(DESTDIR)$(PREFIX)/bin/pqlab 2>/dev/null || $(SUDO) install -D bin/pqlab $(DESTDIR)$(PREFIX)/bin/pqlab
+	scripts/dist-install.sh install "$(DESTDIR)$(PREFIX)"
+
+uninstall:
+	scripts/dist-install.sh uninstall "$(DESTDIR)$(PREFIX)"
+
+# A tarball and a .deb for each of ARCHES, in dist/.
+dist: build
+	scripts/dist.sh $(ARCHES)
 
 COMMA := ,
