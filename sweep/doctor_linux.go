@@ -56,6 +56,9 @@ func Examine(ctx context.Context) (findings []Finding, err error) {
 		}
 		findings = append(findings, finding)
 	}
+	if len(checks.accounts) > 0 {
+		findings = append(findings, Finding{"endpoints", "yes", "run as " + strings.Join(checks.accounts, "; or ")})
+	}
 	return findings, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/stack"
@@ -59,6 +60,8 @@ type preflight struct {
 	// gridDir is where a user's commands run.
 	gridDir       string
 	warnedOfGuard bool
+	// accounts words who endpoints have run as.
+	accounts []string
 	// trace, if set, is given each trial request that fails.
 	trace func(Trace)
 
@@ -233,6 +236,7 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 		return err
 	}
 	defer func() { err = errors.Join(err, bench.Close()) }()
+	f.noteAccount(bench.Account)
 	if f.tcpSettings, err = bench.TCPSettings(); err != nil {
 		return err
 	}
@@ -265,6 +269,15 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 		return &obstacle{pair + ": " + fault, "check the command, and that both ends have the group and the certificate's algorithm" + quoteErrors(fault, result.ClientErrors, result.ServerErrors)}
 	}
 	return &obstacle{pair + ": " + fault, tryDoctor}
+}
+
+func (f *preflight) noteAccount(account confine.Account) {
+	if slices.Contains(f.accounts, account.String()) {
+		return
+	}
+	if f.accounts = append(f.accounts, account.String()); account.IsRoot() {
+		f.warn("endpoints keep %s, since no other user can run them here; make the stack's files and pqlab readable by all", account)
+	}
 }
 
 func (f *preflight) serverObstacle(pair string, setup rig.Setup, refusal *rig.StartError) *obstacle {

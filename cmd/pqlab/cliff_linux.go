@@ -28,7 +28,7 @@ func cliffCommand() *cli.Command {
 			&cli.StringFlag{Name: "format", Value: "text", Usage: "write `text` or json"},
 			&cli.StringFlag{Name: "timeout", DefaultText: "5s", Usage: "give a request up after `TIME`"},
 		),
-		Action: runCliff,
+		Action: inLab(runCliff),
 	}
 }
 

@@ -16,7 +16,7 @@ func doctorCommand() *cli.Command {
 		Name:        "doctor",
 		Usage:       "say what this machine can run, and how to get the rest",
 		Description: "Example:\n   sudo pqlab doctor",
-		Action:      doctor,
+		Action:      inLab(doctor),
 	}
 }
 

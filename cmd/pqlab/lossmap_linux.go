@@ -40,7 +40,12 @@ func lossMapCommand() *cli.Command {
 			&cli.StringFlag{Name: "lanes", Usage: "run `N` labs at once, or auto"},
 			&cli.StringFlag{Name: "out", DefaultText: "results/<grid name>, or a new folder there", Usage: "keep the maps in the archive `DIR`", TakesFile: true},
 		),
-		Action: runLossMap,
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return runLossMap(c)
+			}
+			return inLab(runLossMap)(c)
+		},
 	}
 }
 

@@ -52,7 +52,7 @@ func runCommand() *cli.Command {
 			&cli.StringFlag{Name: "out", DefaultText: "a new folder under results", Usage: "write the archive to `DIR`", TakesFile: true},
 			ladderSVGFlag(),
 		),
-		Action: runProfile,
+		Action: inLab(runProfile),
 	}
 }
 

@@ -37,7 +37,12 @@ func sweepCommand() *cli.Command {
 			&cli.StringFlag{Name: "client", Usage: "use the client `NAME`, whatever the grid says"},
 			&cli.StringFlag{Name: "stack", Usage: "use the stack `NAME`, whatever the grid says"},
 		},
-		Action: runSweep,
+		Action: func(c *cli.Context) error {
+			if c.Bool("dry-run") {
+				return runSweep(c)
+			}
+			return inLab(runSweep)(c)
+		},
 	}
 }
 

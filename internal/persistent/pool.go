@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pqlab/pqlab/internal/confine"
 )
 
 // Pool shares one worker among the sessions that run the same command, for as
@@ -45,9 +47,9 @@ type Session struct {
 	buffer []byte
 }
 
-// Open starts a session, and the worker if need be.
-func (p *Pool) Open(ctx context.Context, argv, env []string) (*Session, error) {
-	worker, err := p.acquire(argv, env)
+// Open starts a session and, if need be, the worker under an account.
+func (p *Pool) Open(ctx context.Context, account confine.Account, argv, env []string) (*Session, error) {
+	worker, err := p.acquire(account, argv, env)
 	if err != nil {
 		return nil, fmt.Errorf("start the persistent client: %w", err)
 	}
@@ -65,7 +67,7 @@ func (p *Pool) Open(ctx context.Context, argv, env []string) (*Session, error) {
 	return s, nil
 }
 
-func (p *Pool) acquire(argv, env []string) (*process, error) {
+func (p *Pool) acquire(account confine.Account, argv, env []string) (*process, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := strings.Join(argv, "\x00")
@@ -81,7 +83,7 @@ func (p *Pool) acquire(argv, env []string) (*process, error) {
 	worker := &process{key: key, cmd: exec.Command(argv[0], argv[1:]...), control: control, sessions: 1, exited: make(chan struct{})}
 	worker.cmd.Env, worker.cmd.Stdin, worker.cmd.Stderr = env, theirs, &worker.complaint
 	worker.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := errors.Join(worker.cmd.Start(), theirs.Close()); err != nil {
+	if err := errors.Join(account.Launch(worker.cmd, (*exec.Cmd).Start), theirs.Close()); err != nil {
 		return nil, errors.Join(err, control.Close())
 	}
 	go func() {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -59,7 +60,11 @@ func (f *Folder) Remove() error {
 
 func keep([]string) error {
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	path, err := os.MkdirTemp("", "pqlab-")
+	parent, err := filepath.Abs(os.TempDir()) // servers change their working folder
+	if err != nil {
+		return err
+	}
+	path, err := os.MkdirTemp(parent, "pqlab-")
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,15 @@ type Credentials struct {
 	Commands [][]string
 }
 
+// Presented lists the files that endpoints read, after the folder that holds them.
+// The issuers' keys are not among them.
+func (c Credentials) Presented() []string {
+	if c.Cert == "" {
+		return nil
+	}
+	return []string{filepath.Dir(c.Cert), c.Cert, c.Key, c.Intermediates, c.Root}
+}
+
 const (
 	serverName = "localhost"
 	validDays  = "365"

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 )
 
 // Info identifies exactly what a stack runs.
@@ -22,7 +24,10 @@ type Info struct {
 	SHA256 map[string]string
 }
 
-var mappedLibrary = regexp.MustCompile(`(?m) (/.*/(libssl|libcrypto|liboqs)\.so[.0-9]*)$`)
+var (
+	mappedLibrary = regexp.MustCompile(`(?m) (/.*/(libssl|libcrypto|liboqs)\.so[.0-9]*)$`)
+	mappedFile    = regexp.MustCompile(`(?m)  (/.*)$`)
+)
 
 // Describe returns the stack's versions and the hashes of its files.
 func (s *Stack) Describe(ctx context.Context) (Info, error) {
@@ -68,9 +73,24 @@ func (s *Stack) files(ctx context.Context) (map[string]string, error) {
 		files[match[2]] = match[1]
 	}
 	if err == nil {
-		s.found.files = files
+		s.found.files, s.found.loaded = files, slices.Collect(maps.Values(files))
+		for _, match := range mappedFile.FindAllStringSubmatch(memoryMap, -1) {
+			if exists(match[1]) {
+				s.found.loaded = append(s.found.loaded, match[1])
+			}
+		}
+		slices.Sort(s.found.loaded)
+		s.found.loaded = slices.Compact(s.found.loaded)
 	}
 	return files, err
+}
+
+// Programs lists the programs and libraries that the stack's endpoints load, besides pqlab itself.
+func (s *Stack) Programs(ctx context.Context) ([]string, error) {
+	if _, err := s.files(ctx); err != nil {
+		return nil, fmt.Errorf("find the files of stack %s: %w", s.Name, err)
+	}
+	return slices.Clone(s.found.loaded), nil
 }
 
 // memoryMap shows which libraries the program really loads, whatever its run

@@ -25,6 +25,8 @@ type Endpoint struct {
 	// Dir is a private folder where Server may write its payload and
 	// configuration. It must last as long as the server.
 	Dir string
+	// OtherUser says that the server will not run as root, even if this process does.
+	OtherUser bool
 	// Mutual, unless zero, is the client's chain. The server demands it, and
 	// trusts its Root.
 	Mutual Credentials

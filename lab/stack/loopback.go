@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -14,14 +16,20 @@ import (
 )
 
 // tryRequest makes one verified request to the stack's own server.
-func (s *Stack) tryRequest(ctx context.Context, g group, c Credentials, dir string) (err error) {
+func (v survey) tryRequest(ctx context.Context, g group, c Credentials) (err error) {
+	if err := v.account.Lend(c.Presented()...); err != nil {
+		return err
+	}
 	for range 3 {
-		e := Endpoint{Group: g.name, Credentials: c, Verify: true, Dir: dir}
+		e := Endpoint{Group: g.name, Credentials: c, Verify: true, OtherUser: !v.account.IsRoot()}
+		if e.Dir, err = os.MkdirTemp(v.dir, "server-"); err != nil {
+			return err
+		}
 		if e.Addr, err = freeLoopbackPort(ctx); err != nil {
 			return err
 		}
 		// Another program may take the port before the server does.
-		if err = s.serveOnce(ctx, e, g); err == nil || !strings.Contains(err.Error(), "already in use") {
+		if err = v.serveOnce(ctx, e, g); err == nil || !strings.Contains(err.Error(), "already in use") {
 			break
 		}
 	}
@@ -37,24 +45,26 @@ func freeLoopbackPort(ctx context.Context) (netip.AddrPort, error) {
 	return addr, errors.Join(err, listener.Close())
 }
 
-func (s *Stack) serveOnce(ctx context.Context, e Endpoint, g group) error {
-	server, err := s.server(e, g)
+func (v survey) run(cmd *exec.Cmd) error { return v.account.Launch(cmd, child.Run) }
+
+func (v survey) serveOnce(ctx context.Context, e Endpoint, g group) error {
+	server, err := v.server(e, g)
 	if err != nil {
 		return err
 	}
-	client, err := s.client(e, g, e.Credentials.Root)
-	if err != nil {
+	client, err := v.client(e, g, e.Credentials.Root)
+	if err = errors.Join(err, v.account.LendFolder(e.Dir)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	ended := make(chan error)
 	go func() {
-		_, err := server.output(ctx)
+		_, err := server.outputThrough(ctx, v.run)
 		cancel()
 		ended <- err
 	}()
-	err = fetch(ctx, client, e.Addr, s.HTTPRequest(e))
+	err = v.fetch(ctx, client, e.Addr, v.HTTPRequest(e))
 	cancel()
 	if serverErr := <-ended; err != nil && serverErr != nil && !errors.Is(serverErr, context.Canceled) {
 		return fmt.Errorf("the server failed: %w", serverErr)
@@ -63,7 +73,7 @@ func (s *Stack) serveOnce(ctx context.Context, e Endpoint, g group) error {
 }
 
 // fetch waits for the server to listen, and then runs the client.
-func fetch(ctx context.Context, client Command, addr netip.AddrPort, request string) error {
+func (v survey) fetch(ctx context.Context, client Command, addr netip.AddrPort, request string) error {
 	for {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr.String())
 		if err == nil {
@@ -78,7 +88,7 @@ func fetch(ctx context.Context, client Command, addr netip.AddrPort, request str
 	var response, said bytes.Buffer
 	cmd := client.process(ctx)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(request), &response, &said
-	if err := child.Run(cmd); err != nil {
+	if err := v.run(cmd); err != nil {
 		return fmt.Errorf("the client failed: %w", withOutput(err, said.String()))
 	}
 	if status, _, _ := strings.Cut(response.String(), "\r\n"); !strings.Contains(status, " 200 ") {

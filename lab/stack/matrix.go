@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+
+	"github.com/pqlab/pqlab/internal/confine"
 )
 
 // Support says how far a stack got with one algorithm.
@@ -40,7 +42,8 @@ var (
 // A survey tries algorithms without asking what the stack is known to lack.
 type survey struct {
 	*Stack
-	dir string
+	dir     string
+	account confine.Account
 	// plain is a certificate that every stack has, to try the groups with.
 	plain     Credentials
 	providers map[string]string // by folded algorithm name
@@ -57,6 +60,13 @@ func (s *Stack) Support(ctx context.Context, dir string) ([]Support, error) {
 	defer func() { _ = os.RemoveAll(dir) }()
 	v := survey{Stack: s}
 	if v.dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	programs, err := s.Programs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if v.account, err = confine.Choose(programs, []string{v.dir}); err != nil {
 		return nil, err
 	}
 	if v.plain, err = s.MakeCredentials(ctx, v.dir, []string{"ecdsa-p256"}); err != nil {
@@ -112,7 +122,7 @@ func (v survey) tryGroup(ctx context.Context, name string) Support {
 	g, _ := findGroup(name)
 	row := Support{Algorithm: name, Kind: "group", Keygen: yes, Handshake: yes}
 	// A handshake makes a key, so only a failure needs a closer look.
-	if err := v.tryRequest(ctx, g, v.plain, filepath.Join(v.dir, name)); err != nil {
+	if err := v.tryRequest(ctx, g, v.plain); err != nil {
 		row.Handshake, row.Reason = no, explain(err, v.checkGroup(g))
 		if v.openssl == nil {
 			row.Keygen = "" // crypto/tls makes these keys only in a handshake
@@ -144,7 +154,7 @@ func (v survey) tryCert(ctx context.Context, name string) Support {
 	if err == nil {
 		row.X509 = yes
 		g, _ := findGroup("X25519")
-		err = v.tryRequest(ctx, g, Credentials{Cert: cert.certFile(), Key: cert.keyFile(), Root: cert.certFile()}, filepath.Dir(cert.stem))
+		err = v.tryRequest(ctx, g, Credentials{Cert: cert.certFile(), Key: cert.keyFile(), Root: cert.certFile()})
 	}
 	if err == nil {
 		row.Handshake = yes

@@ -120,7 +120,7 @@ func (s *Stack) nginxServer(e Endpoint, g group) (Command, error) {
 		"Addr": e.Addr, "Group": s.openssl.groupSpelling(g),
 		"EarlyData": e.Session == ZeroRTT, "Compression": e.Compression, "Mutual": e.isMutual(),
 		// As root, nginx looks up its default group, nobody, which Debian lacks.
-		"Root": os.Geteuid() == 0,
+		"Root": os.Geteuid() == 0 && !e.OtherUser,
 	})
 	if err != nil {
 		return Command{}, err

@@ -140,11 +140,13 @@ func (c Command) process(ctx context.Context) *exec.Cmd {
 	return cmd
 }
 
-func (c Command) output(ctx context.Context) (string, error) {
+func (c Command) output(ctx context.Context) (string, error) { return c.outputThrough(ctx, child.Run) }
+
+func (c Command) outputThrough(ctx context.Context, run func(*exec.Cmd) error) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := c.process(ctx)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := child.Run(cmd); ctx.Err() != nil {
+	if err := run(cmd); ctx.Err() != nil {
 		return "", ctx.Err()
 	} else if err != nil {
 		return "", withOutput(err, stderr.String())

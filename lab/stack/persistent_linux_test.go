@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/internal/stacktest"
 	"github.com/pqlab/pqlab/lab/stack"
@@ -76,7 +77,7 @@ func eachClientStack(t *testing.T, test func(*testing.T, *stack.Stack)) {
 
 func openSession(t *testing.T, pool *persistent.Pool, s *stack.Stack, e stack.Endpoint) *persistent.Session {
 	command := must(s.PersistentClient(t.Context(), e))
-	session := must(pool.Open(t.Context(), command.Argv, command.Env))
+	session := must(pool.Open(t.Context(), confine.Account{}, command.Argv, command.Env))
 	t.Cleanup(func() { _ = session.Close() })
 	return session
 }

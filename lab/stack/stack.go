@@ -23,6 +23,8 @@ type Stack struct {
 	found struct {
 		sync.Mutex
 		files map[string]string
+		// loaded has every file that the program maps, the C library too.
+		loaded []string
 	}
 }
 

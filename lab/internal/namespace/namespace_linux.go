@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
 	"sync"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
+
+	"github.com/pqlab/pqlab/internal/thread"
 )
 
 // ErrClosed is returned by Do after Close.
@@ -31,7 +32,7 @@ type Namespace struct {
 func New() (*Namespace, error) {
 	n := &Namespace{handle: netns.None(), calls: make(chan func()), closed: make(chan struct{})}
 	entered := make(chan error)
-	onDisposableThread(func() {
+	thread.Disposable(func() {
 		err := n.enter()
 		entered <- err
 		for err == nil {
@@ -47,25 +48,6 @@ func New() (*Namespace, error) {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
-}
-
-// onDisposableThread starts f on a thread that ends when f returns.
-func onDisposableThread(f func()) {
-	claimed := make(chan struct{})
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() == unix.Getpid() {
-			// The main thread never ends, and /proc/self speaks for it. Holding
-			// it meanwhile forces f onto another.
-			onDisposableThread(f)
-			runtime.UnlockOSThread()
-			close(claimed)
-			return
-		}
-		close(claimed)
-		f()
-	}()
-	<-claimed
 }
 
 func (n *Namespace) enter() (err error) {

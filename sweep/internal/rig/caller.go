@@ -47,12 +47,15 @@ func (r *Rig) newCaller(ctx context.Context) (c *caller, err error) {
 		if err == nil {
 			c.errors, err = newSpool(filepath.Join(dir, "client.err"))
 		}
+		if err == nil {
+			err = errors.Join(r.Account.Lend(dir), r.Account.LendToWrite(c.keyLog.Name()))
+		}
 		if err != nil {
 			return nil, errors.Join(err, c.close())
 		}
 		return c, nil
 	}
-	if c.session, err = r.setup.Persistent.Open(ctx, r.ClientCommand.Argv, r.ClientCommand.Env); err != nil {
+	if c.session, err = r.setup.Persistent.Open(ctx, r.Account, r.ClientCommand.Argv, r.ClientCommand.Env); err != nil {
 		return nil, err
 	}
 	thread := tasks{c.session.Process, c.session.Thread}

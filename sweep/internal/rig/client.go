@@ -60,7 +60,7 @@ func (r *Rig) spawnClient(ctx context.Context, c *caller, o order) (a attempt, e
 		return a, errors.Join(err, input.Close())
 	}
 	defer func() { err = errors.Join(err, output.Close()) }()
-	cmd := command(client)
+	cmd := r.command(client)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, output.childEnd, c.errors.File
 
 	a.launched = time.Now()

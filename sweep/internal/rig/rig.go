@@ -12,10 +12,11 @@ import (
 	"math"
 	"net/netip"
 	"os"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/stack"
@@ -52,6 +53,8 @@ type Setup struct {
 type Rig struct {
 	setup Setup
 	dir   string
+	// Account is who the stacks' endpoints run as.
+	Account confine.Account
 	// ServerCommand and ClientCommand are what is run, for the record.
 	ServerCommand, ClientCommand stack.Command
 
@@ -75,11 +78,27 @@ func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
 	if r.dir, err = os.MkdirTemp(setup.Scratch, "rig-"); err != nil {
 		return nil, err
 	}
-	if err := r.build(ctx); err != nil {
+	if err = r.chooseAccount(ctx); err == nil {
+		err = r.build(ctx)
+	}
+	if err != nil {
 		_ = r.Close() // the first error is the one to report
 		return nil, err
 	}
 	return r, nil
+}
+
+func (r *Rig) chooseAccount(ctx context.Context) error {
+	server, serverErr := r.setup.Stack.Programs(ctx)
+	client, err := r.setup.ClientStack.Programs(ctx)
+	if err = cmp.Or(serverErr, err); err != nil {
+		return err
+	}
+	lent := slices.Concat([]string{r.setup.Scratch}, r.setup.Endpoint.Credentials.Presented(), r.setup.Endpoint.Mutual.Presented())
+	if r.Account, err = confine.Choose(append(server, client...), lent); err != nil {
+		return err
+	}
+	return r.Account.Lend(r.dir)
 }
 
 func (r *Rig) build(ctx context.Context) (err error) {
@@ -100,7 +119,7 @@ func (r *Rig) build(ctx context.Context) (err error) {
 		return err
 	}
 	r.endpoint = r.setup.Endpoint
-	r.endpoint.Addr, r.endpoint.Dir = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), r.dir
+	r.endpoint.Addr, r.endpoint.OtherUser = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), !r.Account.IsRoot()
 	r.httpRequest = r.setup.Stack.HTTPRequest(r.endpoint)
 	if err := r.buildServer(ctx); err != nil {
 		return err
@@ -112,10 +131,17 @@ func (r *Rig) buildServer(ctx context.Context) (err error) {
 	if r.setup.ServerCommand != nil {
 		return r.buildOwnServer(ctx)
 	}
+	// A server may write in its folder, so a restart takes a new one.
+	if r.endpoint.Dir, err = os.MkdirTemp(r.dir, "server-"); err != nil {
+		return err
+	}
 	if r.ServerCommand, err = r.setup.Stack.Server(r.endpoint); err != nil {
 		return err
 	}
-	if r.server, err = startServer(ctx, r.lab.Server, r.ServerCommand, filepath.Join(r.dir, "server.err")); err != nil {
+	if err := errors.Join(r.Account.LendFolder(r.endpoint.Dir), r.lab.Server.Do(r.Account.Enter)); err != nil {
+		return err
+	}
+	if r.server, err = r.startServer(ctx); err != nil {
 		return err
 	}
 	process := tasks{process: r.server.cmd.Process.Pid}
@@ -131,6 +157,10 @@ func (r *Rig) buildServer(ctx context.Context) (err error) {
 func (r *Rig) buildClient(ctx context.Context) (err error) {
 	if r.setup.Persistent != nil {
 		if r.ClientCommand, err = r.setup.ClientStack.PersistentClient(ctx, r.endpoint); err != nil {
+			return err
+		}
+	} else if r.setup.ClientCommand == nil {
+		if err := r.lab.Client.Do(r.Account.Enter); err != nil {
 			return err
 		}
 	}

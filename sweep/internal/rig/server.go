@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"time"
 
 	"github.com/pqlab/pqlab/lab"
@@ -44,19 +45,20 @@ type server struct {
 	own *ownCommand
 }
 
-func command(c stack.Command) *exec.Cmd {
+func (r *Rig) command(c stack.Command) *exec.Cmd {
 	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
 	cmd.Env = append([]string{}, c.Env...) // never nil, which would inherit ours
+	r.Account.Apply(cmd)
 	return cmd
 }
 
-func startServer(ctx context.Context, host *lab.Host, c stack.Command, errorsPath string) (*server, error) {
-	errors, err := newSpool(errorsPath)
+func (r *Rig) startServer(ctx context.Context) (*server, error) {
+	errors, err := newSpool(filepath.Join(r.dir, "server.err"))
 	if err != nil {
 		return nil, err
 	}
-	s := &server{command: c, cmd: command(c), errors: errors}
-	if err := s.start(ctx, host, startLimit); err != nil {
+	s := &server{command: r.ServerCommand, cmd: r.command(r.ServerCommand), errors: errors}
+	if err := s.start(ctx, r.lab.Server, startLimit); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/internal/worker"
 )
@@ -65,6 +66,10 @@ func (s supervised) run() error {
 	// Programs look themselves up in /proc by the ids that they have here.
 	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return fmt.Errorf("mount /proc for the command: %w", err)
+	}
+	// Without root, pqlab's capabilities would pass to the command.
+	if err := confine.ShedInherited(); err != nil {
+		return err
 	}
 	state := outcome{Began: persistent.Now()}
 	command, err := syscall.ForkExec(s.Argv[0], s.Argv, &syscall.ProcAttr{
