@@ -4,11 +4,13 @@ package persistent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -152,8 +154,11 @@ func (s *Session) await(ctx context.Context, limit time.Duration, message any) e
 		return ctx.Err()
 	case <-s.worker.exited:
 		first, _, _ := strings.Cut(strings.TrimSpace(s.worker.complaint.String()), "\n")
-		return &StoppedError{fmt.Sprintf("%s (%v)", first, s.worker.cmd.ProcessState)}
+		return &StoppedError{fmt.Sprintf("%s (%v)", cmp.Or(first, "no error output"), s.worker.cmd.ProcessState)}
 	case <-time.After(time.Second):
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return &StoppedError{fmt.Sprintf("it gave no answer for %v", limit.Round(time.Second))}
+		}
 		return &StoppedError{err.Error()}
 	}
 }

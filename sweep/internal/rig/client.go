@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 )
 
@@ -73,7 +74,9 @@ func (r *Rig) spawnClient(ctx context.Context, c *caller, o order) (a attempt, e
 	}
 	limited, cancel := context.WithDeadline(ctx, a.launched.Add(r.setup.Timeout))
 	defer cancel()
+	var stopped atomic.Bool
 	spare := context.AfterFunc(limited, func() {
+		stopped.Store(isStopped(cmd.Process.Pid))
 		_ = cmd.Process.Kill()
 		_ = output.SetReadDeadline(time.Now())
 	})
@@ -96,7 +99,7 @@ func (r *Rig) spawnClient(ctx context.Context, c *caller, o order) (a attempt, e
 		complaint = cmp.Or(gist(a.errors), "the client ended with "+exitErr.Error())
 	}
 	a.judge(!inTime, complaint, start, r.httpRequest != "")
-	return a, errors.Join(err, keysErr, ctx.Err())
+	return a, errors.Join(err, keysErr, ctx.Err(), meddledWith(cmd.ProcessState, inTime, stopped.Load()))
 }
 
 // pipeHolding returns a pipe that yields a short text and then ends.
