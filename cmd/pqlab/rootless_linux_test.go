@@ -58,7 +58,7 @@ func TestAnOrdinaryUserRunsASweep(t *testing.T) {
 		t.Fatalf("%v: %s", sweep.ProcessState, output)
 	}
 	table, err := asOrdinaryUser(home, "./pqlab", "export", "out", "--table", "requests").Output()
-	if got := strings.Count(string(table), "server-data-lost"); err != nil || got != 4 {
+	if got := strings.Count(string(table), `""reason"":""chosen""`); err != nil || got != 4 {
 		t.Errorf("%d of 4 requests show their loss (%v):\n%s", got, err, table)
 	}
 	err = filepath.Walk(filepath.Join(home, "out"), func(path string, info fs.FileInfo, err error) error {
