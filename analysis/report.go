@@ -43,19 +43,23 @@ func (s *Study) SaveFigures(dir string) error {
 	if err != nil {
 		return err
 	}
-	user := invoker.Current()
-	if err := user.MkdirAll(dir); err != nil {
+	folder, err := invoker.Current().CreateFolder(dir)
+	if err != nil {
 		return fmt.Errorf("cannot save the figures: %w", err)
 	}
+	defer func() { _ = folder.Close() }()
 	for _, f := range figures {
 		for _, format := range []string{"svg", "pdf", "png"} {
-			path := filepath.Join(dir, f.Name+"."+format)
+			name := f.Name + "." + format
 			var file bytes.Buffer
 			if err = f.Write(&file, format); err == nil {
-				err = user.WriteFile(path, file.Bytes())
+				err = folder.Replace(name, func(w io.Writer) error {
+					_, err := file.WriteTo(w)
+					return err
+				})
 			}
 			if err != nil {
-				return fmt.Errorf("cannot write %s: %w", path, err)
+				return fmt.Errorf("cannot write %s: %w", filepath.Join(dir, name), err)
 			}
 		}
 	}

@@ -1,13 +1,16 @@
 package archive
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/archive/internal/plain"
 	"github.com/pqlab/pqlab/internal/invoker"
 )
 
@@ -16,24 +19,25 @@ import (
 //
 // A resume checks every hash. A batch that lost a file no longer counts, and
 // its files move to set-aside/ with any that were never committed.
+//
+// Under sudo the files belong to the caller, and a dir that passes through a
+// symbolic link is written with the caller's rights alone.
 func Create(dir string, m Manifest) (*Writer, error) {
 	m.Format = FormatVersion
 	if err := m.check(); err != nil {
 		return nil, err
 	}
-	owner := invoker.Current()
-	if _, err := os.Stat(dir); err != nil {
-		if err := owner.MkdirAll(dir); err != nil {
-			return nil, fmt.Errorf("cannot create the archive: %w; give another folder with --out", err)
+	if _, err := os.Stat(dir); err == nil {
+		if err := checkIsFolder(dir); err != nil {
+			return nil, err
 		}
 	}
-	f, err := openFolder(dir)
+	f, err := invoker.Current().CreateFolder(dir)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot create the archive: %w; give another folder with --out", err)
 	}
-	f.owner = owner
-	w := &Writer{folder: f, busy: map[string]bool{}, maps: map[string]bool{}}
-	if err := w.start(m); err != nil {
+	w := &Writer{folder: folder{f}, busy: map[string]bool{}, maps: map[string]bool{}}
+	if err := f.Do(func() error { return w.start(m) }); err != nil {
 		_ = w.Close()
 		return nil, err
 	}
@@ -79,7 +83,7 @@ func isNew(f folder) (bool, error) {
 // holdsOnly reports whether a folder has nothing but one file, and what a
 // killed Create leaves.
 func holdsOnly(f folder, file string) (bool, error) {
-	entries, err := fs.ReadDir(f.FS(), ".")
+	entries, err := f.list(".")
 	for _, e := range entries {
 		if name := e.Name(); name != file && name != lockFile && name != "lost+found" && !isTemp(name) {
 			return false, nil
@@ -89,7 +93,13 @@ func holdsOnly(f folder, file string) (bool, error) {
 }
 
 func (w *Writer) takeLock() error {
-	file, err := w.folder.OpenFile(lockFile, os.O_RDWR|os.O_CREATE, 0o644)
+	var size int64
+	file, err := w.folder.OpenFile(lockFile, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		if file, size, err = plain.Open(w.folder.Root, lockFile, os.O_RDWR); errors.Is(err, plain.ErrNotRegular) {
+			err = fmt.Errorf("%s: %w; delete it", lockFile, err)
+		}
+	}
 	if err != nil {
 		return w.writeError(err)
 	}
@@ -102,7 +112,10 @@ func (w *Writer) takeLock() error {
 		return fmt.Errorf("another pqlab is writing to %s; wait for it to end, or give another folder with --out", w.folder.Name())
 	}
 	w.lock = file
-	return w.folder.own(lockFile)
+	if size > 0 || hasOtherNames(file) {
+		return nil // pqlab did not make it, so it is not pqlab's to give away
+	}
+	return w.folder.Own(file)
 }
 
 func (w *Writer) resume(m Manifest, manifest []byte) error {
@@ -123,11 +136,22 @@ func (w *Writer) resume(m Manifest, manifest []byte) error {
 	if err := w.repair(h, s, manifest); err != nil {
 		return w.writeError(err)
 	}
-	w.log, err = w.folder.OpenFile(sumsFile, os.O_WRONLY, 0)
-	if err == nil {
-		w.logSize, err = w.folder.size(sumsFile)
+	return w.writeError(w.openLog(s.sound))
+}
+
+// openLog opens the one file that is changed in place. It first parts the log
+// from any hard link, such as a snapshot's, which would grow along with it.
+func (w *Writer) openLog(sound []entry) (err error) {
+	for range 2 {
+		if w.log, w.logSize, err = plain.Open(w.folder.Root, sumsFile, os.O_WRONLY); err != nil || !hasOtherNames(w.log) {
+			return err
+		}
+		err, w.log = w.log.Close(), nil
+		if err = errors.Join(err, w.folder.write(sumsFile, formatSums(sound))); err != nil {
+			return err
+		}
 	}
-	return w.writeError(err)
+	return errors.New(sumsFile + " has a hard link elsewhere; remove that link")
 }
 
 // usableHead returns the head of an archive that m may add to. It commits the
@@ -146,15 +170,21 @@ func (w *Writer) usableHead(m Manifest, manifest []byte) (head, error) {
 		return h, damaged(f.Name(), manifestFile, h.manifestErr)
 	}
 	if found := differences(h.manifest, m); found != nil {
-		return h, &MismatchError{Dir: f.Name(), Differences: found}
+		return h, &MismatchError{f.Name(), found}
 	}
 	if h.sumsErr == nil {
 		return h, nil
 	}
-	if creating, _ := holdsOnly(f, manifestFile); !creating {
-		return h, damaged(f.Name(), sumsFile, h.sumsErr)
-	}
 	stored, err := f.read(manifestFile)
+	if creating, _ := holdsOnly(f, manifestFile); !creating {
+		if len(h.sums.entries) == 0 || h.sums.badCount == 0 || !bytes.Equal(stored, manifest) {
+			return h, damaged(f.Name(), sumsFile, h.sumsErr)
+		}
+		// The manifest's line is spoilt. The grid vouches for that file, and the other lines for theirs.
+		line := newEntry(manifestFile, manifest)
+		h.sums.entries, h.sums.byName[manifestFile], h.sumsErr = slices.Insert(h.sums.entries, 0, line), line, nil
+		return h, nil
+	}
 	if err == nil {
 		err = f.write(sumsFile, formatSums([]entry{newEntry(manifestFile, stored)}))
 	}
@@ -169,6 +199,9 @@ func (w *Writer) usableHead(m Manifest, manifest []byte) (head, error) {
 func (w *Writer) repair(h head, s survey, manifest []byte) error {
 	f := w.folder
 	aside := path.Join(setAsideDir, NewRunID())
+	if err := plain.CheckFolder(f.Root, setAsideDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; remove it", err)
+	}
 	if !s.Intact() {
 		old, err := f.read(sumsFile)
 		if err == nil {
@@ -192,17 +225,19 @@ func (w *Writer) repair(h head, s survey, manifest []byte) error {
 			return err
 		}
 	}
-	files, err := listFiles(f)
+	files, err := listFiles(f, ".")
 	if err != nil {
 		return err
 	}
 	committed := parseSums(log)
 	for _, name := range files {
-		switch top, _, _ := strings.Cut(name, "/"); {
+		top, _, nested := strings.Cut(name, "/")
+		ours := top == runsDir || top == profilesDir || top == mapsDir
+		switch {
 		case committed.has(name):
-		case isTemp(name):
+		case isTemp(name) && (ours || !nested):
 			err = f.Remove(name)
-		case top == runsDir || top == profilesDir || top == mapsDir:
+		case ours:
 			err = w.moveAside(aside, name)
 		}
 		if err != nil {

@@ -74,6 +74,27 @@ func TestFullDiskLeavesAValidArchive(t *testing.T) {
 	wantSound(t, dir)
 }
 
+func TestTooFewDescriptorsSetNothingAside(t *testing.T) {
+	dir := filled(t)
+	before := snapshot(t, dir)
+	var usual syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual))
+	// One more descriptor each time fails every step in turn.
+	for limit := uint64(1); ; limit++ {
+		must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: limit, Max: usual.Max}))
+		w, err := Create(dir, testManifest())
+		must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual))
+		if err == nil {
+			must(t, w.Close())
+			break
+		}
+		wantError(t, err, "too many open files")
+	}
+	if after := snapshot(t, dir); after != before {
+		t.Errorf("the archive now holds\n%s", after)
+	}
+}
+
 func TestLinksAndNamesStayInside(t *testing.T) {
 	dir, outside := filled(t), t.TempDir()
 	moved := filepath.Join(outside, "a")

@@ -1,7 +1,7 @@
 package archive
 
 import (
-	"crypto/rand"
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,84 +9,60 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
+	"strings"
 
+	"github.com/pqlab/pqlab/archive/internal/plain"
 	"github.com/pqlab/pqlab/internal/invoker"
 )
 
-// maxReadBytes bounds a file that is read whole. Captures are only streamed.
-const maxReadBytes = 256 << 20
+// smallFileBytes is the most that is loaded before it is known to be within the limits.
+const smallFileBytes = 4 << 20
 
 var errWrongHash = errors.New("its contents do not match " + sumsFile)
 
-// folder is the only way to an archive's files. It goes through os.Root, so
-// that no name and no symbolic link leads outside.
-type folder struct {
-	*os.Root
-	owner invoker.User
-}
+// folder is the only way to an archive's files. No name leads outside it, and
+// no link in it is followed.
+type folder struct{ invoker.Folder }
 
+// openFolder opens an archive to read.
 func openFolder(dir string) (folder, error) {
-	switch info, err := os.Stat(dir); {
-	case errors.Is(err, fs.ErrNotExist):
-		return folder{}, fmt.Errorf("%s is %w: there is no such folder", dir, ErrNotArchive)
-	case err == nil && !info.IsDir():
-		return folder{}, fmt.Errorf("%s is %w: it is a file, and an archive is a folder", dir, ErrNotArchive)
+	if err := checkIsFolder(dir); err != nil {
+		return folder{}, err
 	}
 	root, err := os.OpenRoot(dir)
-	return folder{Root: root}, err
+	return folder{invoker.Folder{Root: root}}, err
+}
+
+func checkIsFolder(dir string) error {
+	switch info, err := os.Stat(dir); {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s is %w: there is no such folder", dir, ErrNotArchive)
+	case err == nil && !info.IsDir():
+		return fmt.Errorf("%s is %w: it is a file, and an archive is a folder", dir, ErrNotArchive)
+	}
+	return nil
 }
 
 // close has nothing to report: the handle holds no unwritten data.
 func (f folder) close() { _ = f.Close() }
 
-// copyTo refuses all but regular files, because opening a pipe would block.
+// copyTo streams a file, and stops where it passes a limit.
 func (f folder) copyTo(w io.Writer, name string) error {
-	if _, err := f.size(name); err != nil {
-		return err
-	}
-	file, err := f.Open(name)
+	file, size, err := plain.Open(f.Root, name, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(w, file)
+	if err = checkSize(name, size); err == nil {
+		_, err = io.Copy(io.MultiWriter(newGauge(name), w), io.LimitReader(file, size))
+	}
 	return errors.Join(err, file.Close())
 }
 
-func (f folder) size(name string) (int64, error) {
-	info, err := f.Lstat(name)
-	if err != nil {
-		return 0, err
-	}
-	if !info.Mode().IsRegular() {
-		return 0, errors.New("it is not a regular file")
-	}
-	return info.Size(), nil
-}
-
-func (f folder) read(name string) ([]byte, error) {
-	size, err := f.size(name)
-	if err != nil {
-		return nil, err
-	}
-	if size > maxReadBytes {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxReadBytes>>20)
-	}
-	return f.ReadFile(name)
-}
-
-// readChecked returns a file's contents only if they have the committed hash.
-func (f folder) readChecked(e entry) ([]byte, error) {
-	data, err := f.read(e.name)
-	if err == nil && sha256.Sum256(data) != e.hash {
-		return nil, errWrongHash
-	}
-	return data, err
-}
-
-// check hashes a file without holding it in memory.
-func (f folder) check(e entry) error {
+// copyChecked streams a file, and fails at its end unless it had the committed hash.
+func (f folder) copyChecked(w io.Writer, e entry) error {
 	hash := sha256.New()
-	if err := f.copyTo(hash, e.name); err != nil {
+	if err := f.copyTo(io.MultiWriter(hash, w), e.name); err != nil {
 		return err
 	}
 	if [sha256.Size]byte(hash.Sum(nil)) != e.hash {
@@ -95,60 +71,110 @@ func (f folder) check(e entry) error {
 	return nil
 }
 
-// write puts a whole file in place, durably, or leaves nothing.
-func (f folder) write(name string, data []byte) error {
-	dir := path.Dir(name)
+// check hashes a file without holding it in memory.
+func (f folder) check(e entry) error { return f.copyChecked(io.Discard, e) }
+
+func (f folder) read(name string) ([]byte, error) {
+	return f.load(name, func(w io.Writer) error { return f.copyTo(w, name) })
+}
+
+// readChecked returns a file's contents only if they have the committed hash.
+func (f folder) readChecked(e entry) ([]byte, error) {
+	return f.load(e.name, func(w io.Writer) error { return f.copyChecked(w, e) })
+}
+
+// load streams a large file twice, so that one that is refused costs no memory.
+func (f folder) load(name string, stream func(io.Writer) error) ([]byte, error) {
+	info, err := plain.Stat(f.Root, name)
+	if err == nil && info.Size() > smallFileBytes {
+		err = stream(io.Discard)
+	}
+	if err != nil {
+		return nil, err
+	}
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()))
+	if err := stream(data); err != nil {
+		return nil, err
+	}
+	return data.Bytes(), nil
+}
+
+// list returns a folder's entries by name. Unlike fs.ReadDir it takes any bytes as a name.
+func (f folder) list(dir string) ([]fs.DirEntry, error) {
+	file, err := f.openDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := file.ReadDir(-1)
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, errors.Join(err, file.Close())
+}
+
+// openDir ends the name in a dot, so that nothing but a folder is opened.
+func (f folder) openDir(dir string) (*os.File, error) { return f.Open(dir + "/.") }
+
+// newFile is a file to be written: its line in the log, and a source of its bytes.
+type newFile struct {
+	entry
+	writeTo func(io.Writer) error
+}
+
+func fileOf(name string, data []byte) newFile {
+	return newFile{newEntry(name, data), func(w io.Writer) error {
+		err := checkSize(name, int64(len(data)))
+		if err == nil {
+			_, err = io.MultiWriter(newGauge(name), w).Write(data)
+		}
+		if errors.As(err, new(limitError)) {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+		return err
+	}}
+}
+
+func (f folder) write(name string, data []byte) error { return f.put(fileOf(name, data)) }
+
+// put places a whole file, durably, or leaves nothing.
+func (f folder) put(file newFile) error {
+	dir := path.Dir(file.name)
 	if err := f.makeDir(dir); err != nil {
 		return err
 	}
-	temp := path.Join(dir, tempPrefix+rand.Text())
-	file, err := f.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err == nil {
-		err = errors.Join(f.own(temp), file.Chmod(0o644), file.Sync())
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = f.Rename(temp, name)
-	}
-	if err != nil {
-		_ = f.Remove(temp)
+	if err := f.Replace(file.name, file.writeTo); err != nil {
 		return err
 	}
 	f.syncDir(dir)
 	return nil
 }
 
+// makeDir creates a folder and its parents, and refuses a link in the place of any.
 func (f folder) makeDir(dir string) error {
-	if _, err := f.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
 	if dir == "." {
-		return fs.ErrNotExist
+		return nil
 	}
 	if err := f.makeDir(path.Dir(dir)); err != nil {
 		return err
 	}
-	if err := f.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := plain.CheckFolder(f.Root, dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := f.Mkdir(dir, 0o755); errors.Is(err, fs.ErrExist) {
+		return plain.CheckFolder(f.Root, dir)
+	} else if err != nil {
 		return err
 	}
 	f.syncDir(path.Dir(dir))
-	return f.own(dir)
-}
-
-func (f folder) own(name string) error {
-	if !f.owner.Sudo {
-		return nil
+	made, err := f.openDir(dir)
+	if err != nil {
+		return err
 	}
-	return f.Lchown(name, f.owner.UID, f.owner.GID)
+	return errors.Join(f.Own(made), made.Close())
 }
 
 // syncDir is best effort, since some systems cannot sync a folder. A rename
 // that a power cut undoes shows as a missing file, and is measured again.
 func (f folder) syncDir(dir string) {
-	if file, err := f.Open(dir); err == nil {
+	if file, err := f.openDir(dir); err == nil {
 		_ = file.Sync()
 		_ = file.Close()
 	}

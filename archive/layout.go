@@ -13,6 +13,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/pqlab/pqlab/internal/invoker"
 )
 
 var (
@@ -29,7 +31,7 @@ const (
 	runsDir      = "runs"
 	profilesDir  = "profiles"
 	setAsideDir  = "set-aside"
-	tempPrefix   = ".tmp-"
+	tempPrefix   = invoker.TempPrefix
 
 	attemptMark         = ".attempt"
 	recordSuffix        = ".csv"
@@ -74,6 +76,14 @@ func parseBatchFile(name string) (key batchKey, suffix string, ok bool) {
 func runFile(id string) string { return runsDir + "/" + id + ".json" }
 
 func isRunFile(name string) bool { return path.Dir(name) == runsDir && path.Ext(name) == ".json" }
+
+// isHashedName reports whether the format gives a name to a file with a hash.
+func isHashedName(name string) bool {
+	_, _, inBatch := parseBatchFile(name)
+	return inBatch || isJSONFile(name)
+}
+
+func isJSONFile(name string) bool { return name == manifestFile || isRunFile(name) || isMapFile(name) }
 
 func isTemp(name string) bool { return strings.HasPrefix(path.Base(name), tempPrefix) }
 

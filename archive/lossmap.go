@@ -2,6 +2,7 @@ package archive
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 )
@@ -12,18 +13,21 @@ const mapsDir = "maps"
 // serves every loss rate of its profile.
 type LossMap struct {
 	// ID is unique in the archive and safe as a file name.
-	ID  string `json:"id"`
+	ID string `json:"id"`
+	// Run is the ID of the run that made the map.
 	Run string `json:"run"`
 	// Axes is as a Profile's, without loss_pct and repeat.
-	Axes    map[string]string `json:"axes"`
-	Timeout float64           `json:"timeout_ms"`
+	Axes map[string]string `json:"axes"`
+	// Timeout is when a trial was given up, in ms.
+	Timeout float64 `json:"timeout_ms"`
 	// Spans[k] says that the trials with k losses drew them evenly from that many first packets.
 	Spans []int `json:"spans"`
 	// Of the Batches that the trials ran in, the guard had some measured again, and still distrusts some.
-	Batches    int     `json:"batches"`
-	Remeasured int     `json:"remeasured"`
-	Disturbed  int     `json:"disturbed"`
-	Trials     []Trial `json:"trials"`
+	Batches    int `json:"batches"`
+	Remeasured int `json:"remeasured"`
+	Disturbed  int `json:"disturbed"`
+	// Trials holds every request of the map.
+	Trials []Trial `json:"trials"`
 }
 
 // Trial is one request of a LossMap.
@@ -34,7 +38,7 @@ type Trial struct {
 	// Packets is how many the link got before the first byte, or before the
 	// request failed. A later loss changed nothing.
 	Packets int `json:"packets"`
-	// TTFB is unknown where the request failed.
+	// TTFB is the time to first byte in ms, and unknown where the request failed.
 	TTFB Optional[float64] `json:"ttfb_ms"`
 	// For a single loss: the packet as --drop names it, its payload's size and
 	// TLS messages, and what recovered it.
@@ -63,11 +67,14 @@ func (w *Writer) AddMap(m LossMap) error {
 	if !w.hasRun(m.Run) {
 		return fmt.Errorf("the archive has no record of run %q", m.Run)
 	}
+	if err := m.check(); err != nil {
+		return fmt.Errorf("cannot add the map %s: %w", m.ID, err)
+	}
 	data, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	return w.commitMap(newFile{mapFile(m.ID), data})
+	return w.commitMap(fileOf(mapFile(m.ID), data))
 }
 
 func (w *Writer) commitMap(file newFile) error {
@@ -91,20 +98,29 @@ func (a *Archive) Maps() (maps []LossMap, err error) {
 		if !isMapFile(e.name) {
 			continue
 		}
-		var m LossMap
-		data, err := f.readChecked(e)
-		if err == nil {
-			err = json.Unmarshal(data, &m)
-		}
-		if err == nil {
-			err = m.check()
-		}
+		m, err := readMap(f, a.sums, e)
 		if err != nil {
 			return nil, damaged(a.Dir, e.name, err)
 		}
 		maps = append(maps, m)
 	}
 	return maps, nil
+}
+
+func readMap(f folder, log sums, e entry) (m LossMap, err error) {
+	data, err := f.readChecked(e)
+	if err == nil {
+		err = json.Unmarshal(data, &m)
+	}
+	switch {
+	case err != nil:
+		return m, err
+	case mapFile(m.ID) != e.name:
+		return m, fmt.Errorf("it describes the map %q", m.ID)
+	case !log.has(runFile(m.Run)):
+		return m, lostRun(m.Run)
+	}
+	return m, errors.Join(checkID("map", m.ID), m.check())
 }
 
 func (m *LossMap) check() error {

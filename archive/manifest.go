@@ -14,12 +14,12 @@ import (
 
 // MismatchError says that a folder holds the results of another grid.
 type MismatchError struct {
-	Dir         string
-	Differences []Difference
+	dir         string
+	differences []difference
 }
 
-// Difference is one setting on which two grids disagree. An absent value is empty.
-type Difference struct{ Key, Archived, Requested string }
+// difference is one setting on which two grids disagree. An absent value is empty.
+type difference struct{ key, archived, requested string }
 
 func showKey(key string) string { return strings.Trim(strconv.Quote(key), `"`) }
 
@@ -30,23 +30,24 @@ func showValue(value string) string {
 	return strconv.Quote(value)
 }
 
+// Error names each setting that differs, with both values.
 func (e *MismatchError) Error() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s holds the results of a different grid:\n", e.Dir)
-	for _, d := range e.Differences {
-		fmt.Fprintf(&text, "  %s: %s in the archive, %s now\n", showKey(d.Key), showValue(d.Archived), showValue(d.Requested))
+	fmt.Fprintf(&text, "%s holds the results of a different grid:\n", e.dir)
+	for _, d := range e.differences {
+		fmt.Fprintf(&text, "  %s: %s in the archive, %s now\n", showKey(d.key), showValue(d.archived), showValue(d.requested))
 	}
 	text.WriteString("give another folder with --out, or restore the archive's values to resume")
 	return text.String()
 }
 
-func differences(archived, requested Manifest) []Difference {
-	var found []Difference
+func differences(archived, requested Manifest) []difference {
+	var found []difference
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(archived.Settings)), maps.Keys(requested.Settings))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
 		if was, now := archived.Settings[key], requested.Settings[key]; was != now {
-			found = append(found, Difference{key, was, now})
+			found = append(found, difference{key, was, now})
 		}
 	}
 	if found != nil {
@@ -54,12 +55,12 @@ func differences(archived, requested Manifest) []Difference {
 	}
 	// Equal settings should give equal plans, but another release may plan otherwise.
 	if archived.Seed != requested.Seed {
-		return []Difference{{"seed", fmt.Sprint(archived.Seed), fmt.Sprint(requested.Seed)}}
+		return []difference{{"seed", fmt.Sprint(archived.Seed), fmt.Sprint(requested.Seed)}}
 	}
 	planned := archived.profilesByID()
 	for _, now := range requested.Profiles {
 		if was := planned[now.ID]; was.size() != now.size() {
-			return []Difference{{"profile " + now.ID, was.size(), now.size()}}
+			return []difference{{"profile " + now.ID, was.size(), now.size()}}
 		}
 	}
 	return nil
@@ -126,7 +127,7 @@ func readHead(f folder) (head, error) {
 	switch {
 	case !listed && errors.Is(readErr, fs.ErrNotExist):
 		return h, fmt.Errorf("%s is %w: it has no %s; name the folder that a sweep wrote", f.Name(), ErrNotArchive, manifestFile)
-	case !listed && errors.Is(readErr, fs.ErrPermission):
+	case !listed && isNoDamage(readErr):
 		return h, fmt.Errorf("cannot read %s: %w", f.Name(), readErr)
 	case !listed && !recognised:
 		return h, fmt.Errorf("%s is %w: pqlab did not write its %s", f.Name(), ErrNotArchive, manifestFile)

@@ -2,9 +2,9 @@ package archive
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -20,6 +20,7 @@ const mostShards = 1 << 20
 
 // Merged says what a merge did, and what its archive still lacks.
 type Merged struct {
+	// Verdict is the state of the merged archive.
 	Verdict
 	// Added counts the batches copied, and Present those that the archive already held.
 	Added, Present int
@@ -29,14 +30,16 @@ type Merged struct {
 	MissingShards []string
 	// Incomplete holds the IDs of the profiles that lack requests.
 	Incomplete []string
-	// SetAside is what Writer.SetAside gave.
+	// SetAside names where damaged and unfinished files of the archive were moved, as Writer.SetAside does.
 	SetAside []string
 }
 
-// Overlap counts the batches that two archives both hold. Each is named with its shards.
+// Overlap is a pair of sources that hold some of the same batches.
 type Overlap struct {
+	// First and Second name the archives, each with its shards.
 	First, Second string
-	Batches       int
+	// Batches counts those that both hold.
+	Batches int
 }
 
 // Merge copies the runs and batches of archives of one grid into dir, a new
@@ -53,7 +56,7 @@ func Merge(ctx context.Context, dir string, sources ...string) (merged Merged, e
 	}
 	w, err := Create(dir, parts[0].Manifest)
 	if mismatch, ok := errors.AsType[*MismatchError](err); ok {
-		return merged, differentGrids(dir, sources[0], mismatch.Differences)
+		return merged, differentGrids(dir, sources[0], mismatch.differences)
 	} else if err != nil {
 		return merged, err
 	}
@@ -175,10 +178,10 @@ func isWithin(path, folder string) bool {
 	}
 }
 
-func differentGrids(first, second string, found []Difference) error {
+func differentGrids(first, second string, found []difference) error {
 	var lines strings.Builder
 	for _, d := range found {
-		fmt.Fprintf(&lines, "  %s: %s in %s, %s in %s\n", showKey(d.Key), showValue(d.Archived), first, showValue(d.Requested), second)
+		fmt.Fprintf(&lines, "  %s: %s in %s, %s in %s\n", showKey(d.key), showValue(d.archived), first, showValue(d.requested), second)
 	}
 	return fmt.Errorf("%w the results of different grids:\n%s`pqlab report %s %s` compares them without merging", ErrCannotMerge, &lines, first, second)
 }
@@ -254,11 +257,7 @@ func (p *part) copyTo(ctx context.Context, w *Writer) (added int, err error) {
 		if w.hasRun(run.ID) {
 			continue
 		}
-		files, err := p.load(f, p.sums.byName[runFile(run.ID)])
-		if err == nil {
-			err = w.commit(files, func() { w.runs = append(w.runs, run) })
-		}
-		if err != nil {
+		if err := w.commit(p.copies(f, p.sums.byName[runFile(run.ID)]), func() { w.runs = append(w.runs, run) }); err != nil {
 			return 0, err
 		}
 	}
@@ -269,11 +268,7 @@ func (p *part) copyTo(ctx context.Context, w *Writer) (added int, err error) {
 		if w.Has(key.profile, key.index) {
 			continue
 		}
-		files, err := p.load(f, p.files[key]...)
-		if err == nil {
-			err = w.commitBatch(key, files)
-		}
-		if err != nil {
+		if err := w.commitBatch(key, p.copies(f, p.files[key]...)); err != nil {
 			return added, err
 		}
 		added++
@@ -287,30 +282,24 @@ func (p *part) copyMaps(f folder, w *Writer) error {
 		if !isMapFile(e.name) || w.maps[e.name] {
 			continue
 		}
-		files, err := p.load(f, e)
-		if err == nil {
-			err = w.commitMap(files[0])
-		}
-		if err != nil {
+		if err := w.commitMap(p.copies(f, e)[0]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// load checks the very bytes that it returns. Unlike readChecked, it takes a capture of any size.
-func (p *part) load(f folder, entries ...entry) (files []newFile, err error) {
+// copies returns files that stream from the part. Each checks the very bytes that it gives.
+func (p *part) copies(f folder, entries ...entry) (files []newFile) {
 	for _, e := range entries {
-		data, err := f.ReadFile(e.name)
-		if err == nil && sha256.Sum256(data) != e.hash {
-			err = errWrongHash
-		}
-		if err != nil {
-			return nil, damaged(p.Dir, e.name, err)
-		}
-		files = append(files, newFile{e.name, data})
+		files = append(files, newFile{e, func(w io.Writer) error {
+			if err := f.copyChecked(w, e); err != nil {
+				return fmt.Errorf("copy %s from %s: %w", e.name, p.Dir, err)
+			}
+			return nil
+		}})
 	}
-	return files, nil
+	return files
 }
 
 // missingShards lists the shards that no run covers, for each way in which the plan was split.

@@ -5,6 +5,7 @@ import "encoding/json"
 // Optional is a figure that may not have been measured. The zero value is
 // unknown, so a forgotten field reads as empty and never as 0.
 type Optional[T int | float64] struct {
+	// Value means something only where Known is true.
 	Value T
 	Known bool
 }

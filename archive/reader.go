@@ -7,12 +7,17 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"syscall"
+
+	"github.com/pqlab/pqlab/archive/internal/plain"
 )
 
 // Archive is a view of what was committed when it was opened. It is safe for
 // concurrent use, holds no descriptor, and may be read while a sweep writes.
 type Archive struct {
-	Dir      string
+	// Dir is the folder, as it was given to Open.
+	Dir string
+	// Manifest is the plan, of which any part may be unmeasured.
 	Manifest Manifest
 	// Runs are in the order they were added.
 	Runs []Run
@@ -74,7 +79,7 @@ func (a *Archive) Batches(profile string) ([]Batch, error) {
 		name := batchKey{profile, index}.file(recordSuffix)
 		b, err := readBatch(f, a.sums.byName[name])
 		if err == nil && !a.sums.has(runFile(b.Run)) {
-			err = lostRun(b)
+			err = lostRun(b.Run)
 		}
 		if err == nil {
 			err = claimRequests(held, b)
@@ -108,7 +113,8 @@ func (a *Archive) Superseded(b Batch) ([]Batch, error) {
 	}
 }
 
-// CheckCaptures returns an error if a capture of a batch that counts is missing or fails its hash.
+// CheckCaptures returns an error if a capture of a batch that counts is
+// missing, compressed or fails its hash.
 func (a *Archive) CheckCaptures(b Batch) error {
 	f, err := openFolder(a.Dir)
 	if err != nil {
@@ -135,7 +141,7 @@ func (a *Archive) CapturePaths(b Batch) (client, server string) {
 	defer f.close()
 	locate := func(suffix string) string {
 		name := batchKey{b.Profile, b.Index}.file(suffix)
-		if _, err := f.size(name); err != nil || !a.sums.has(name) {
+		if _, err := plain.Stat(f.Root, name); err != nil || !a.sums.has(name) {
 			return ""
 		}
 		return filepath.Join(a.Dir, filepath.FromSlash(name))
@@ -150,6 +156,9 @@ func readRun(f folder, e entry) (run Run, err error) {
 	}
 	if err == nil && runFile(run.ID) != e.name {
 		err = fmt.Errorf("it describes run %q", run.ID)
+	}
+	if err == nil {
+		err = checkID("run", run.ID)
 	}
 	return run, err
 }
@@ -166,8 +175,8 @@ func readBatch(f folder, e entry) (Batch, error) {
 	return b, err
 }
 
-func lostRun(b Batch) error {
-	return fmt.Errorf("the archive has no record of its run, %q", b.Run)
+func lostRun(id string) error {
+	return fmt.Errorf("the archive has no record of its run, %q", id)
 }
 
 // claimRequests adds a batch's requests to those held, unless any is there already.
@@ -187,11 +196,28 @@ func claimRequests(held map[int]bool, b Batch) error {
 	for _, index := range added {
 		delete(held, index)
 	}
-	return fmt.Errorf("these requests are held twice: %v", twice)
+	return fmt.Errorf("these requests are held twice: %s", firstNumbers(twice, len(twice)))
+}
+
+// mostNumbers bounds a list in a message.
+const mostNumbers = 20
+
+// firstNumbers lists the first of so many numbers, and counts the rest.
+func firstNumbers(numbers []int, count int) string {
+	if count <= mostNumbers {
+		return fmt.Sprint(numbers)
+	}
+	return fmt.Sprintf("%v and %d more", numbers[:mostNumbers], count-mostNumbers)
+}
+
+// isNoDamage reports whether a file could not be read for a reason that says
+// nothing of its contents: a lack of permission, of descriptors or of memory.
+func isNoDamage(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
 }
 
 func damaged(dir, name string, cause error) error {
-	if errors.Is(cause, fs.ErrPermission) {
+	if isNoDamage(cause) {
 		return fmt.Errorf("cannot read %s: %w", dir, cause)
 	}
 	if errors.Is(cause, fs.ErrNotExist) {

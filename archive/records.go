@@ -7,16 +7,20 @@ const FormatVersion = 1
 
 // Manifest says what an archive is meant to hold. It is written once.
 type Manifest struct {
-	Format int    `json:"format"`
-	Name   string `json:"name"`
+	// Format is the version of the format. Create sets it.
+	Format int `json:"format"`
+	// Name is the grid's name.
+	Name string `json:"name"`
 	// Settings is the grid in canonical form, by key. Two grids that give the
 	// same plan have equal Settings.
 	Settings map[string]string `json:"settings"`
 	// Grid is the grid file as it was typed.
 	Grid string `json:"grid"`
+	// Seed seeds the losses and the order of the run.
 	Seed uint64 `json:"seed"`
 	// Axes lists the keys of every Profile.Axes, in column order.
-	Axes     []string  `json:"axes"`
+	Axes []string `json:"axes"`
+	// Profiles is the plan.
 	Profiles []Profile `json:"profiles"`
 }
 
@@ -34,17 +38,22 @@ type Profile struct {
 
 // Run is the provenance of one invocation that added to an archive.
 type Run struct {
-	ID      string    `json:"id"`
+	// ID is unique in the archive and safe as a file name. NewRunID makes one.
+	ID string `json:"id"`
+	// Started is when the measuring began, or zero if unknown.
 	Started time.Time `json:"started,omitzero"`
-	Version string    `json:"pqlab_version"`
-	Command []string  `json:"command"`
-	Host    Host      `json:"host"`
-	Stacks  []Stack   `json:"stacks"`
+	// Version is pqlab's, and Command its command line.
+	Version string   `json:"pqlab_version"`
+	Command []string `json:"command"`
+	// Host is the machine that measured, and Stacks the software that it used.
+	Host   Host    `json:"host"`
+	Stacks []Stack `json:"stacks"`
 	// Shard is "I/N" for a run of the Ith of N parts of the plan, counted from 1.
 	Shard string `json:"shard,omitempty"`
 	// CertificateCommands made the run's keys and certificates.
 	CertificateCommands [][]string `json:"certificate_commands,omitempty"`
-	Gaps                []Gap      `json:"gaps,omitempty"`
+	// Gaps lists what the run was asked for and could not measure.
+	Gaps []Gap `json:"gaps,omitempty"`
 	// Credit names the authors and the licence of measurements that pqlab
 	// imported and did not make. Whatever shows them must show it too.
 	Credit string `json:"credit,omitempty"`
@@ -52,9 +61,11 @@ type Run struct {
 
 // Host describes the machine of a run.
 type Host struct {
-	Name     string `json:"name"`
-	Kernel   string `json:"kernel"`
-	CPU      string `json:"cpu"`
+	// Name is the host name, Kernel the release of its kernel, and CPU the model.
+	Name   string `json:"name"`
+	Kernel string `json:"kernel"`
+	CPU    string `json:"cpu"`
+	// CPUs counts those that pqlab could use, and Governor is their frequency governor.
 	CPUs     int    `json:"cpus,omitzero"`
 	Governor string `json:"governor"`
 	// TCP holds the TCP sysctls as read inside a lab.
@@ -63,6 +74,7 @@ type Host struct {
 
 // Stack identifies the TLS software behind a stack's name.
 type Stack struct {
+	// Name is as a grid has it. The versions are as the software reports them.
 	Name            string `json:"name"`
 	Version         string `json:"version"`
 	ProviderVersion string `json:"provider_version,omitempty"`
@@ -73,16 +85,20 @@ type Stack struct {
 
 // Gap names profiles that a run could not measure.
 type Gap struct {
+	// Profiles holds their IDs.
 	Profiles []string `json:"profiles"`
-	Reason   string   `json:"reason"`
-	Remedy   string   `json:"remedy"`
+	// Reason says why, and Remedy what would let them run.
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy"`
 }
 
 // Batch is a run of consecutive requests of one profile through one lab. It is
 // the unit that is written, and that a resumed sweep skips.
 type Batch struct {
-	Profile string    `json:"profile"`
-	Index   int       `json:"index"`
+	// Profile is the profile's ID, and Index counts its batches from 0.
+	Profile string `json:"profile"`
+	Index   int    `json:"index"`
+	// Run is the ID of the run that measured it, from Started and for so many Seconds.
 	Run     string    `json:"run"`
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds,omitzero"`
@@ -91,8 +107,10 @@ type Batch struct {
 	Attempt   int    `json:"attempt,omitempty"`
 	Disturbed string `json:"disturbed,omitempty"`
 	// Link is the link that carried the batch, never "auto".
-	Link          string   `json:"link"`
-	Warmup        int      `json:"warmup"`
+	Link string `json:"link"`
+	// Warmup counts the requests that ran first and were not recorded.
+	Warmup int `json:"warmup"`
+	// ServerCommand and ClientCommand are the endpoints' command lines.
 	ServerCommand []string `json:"server_command,omitempty"`
 	ClientCommand []string `json:"client_command,omitempty"`
 	// LinkLateP99 is the 99th percentile, over the batch's packets, of how late
@@ -106,14 +124,17 @@ type Batch struct {
 	Messages []Message `json:"messages,omitempty"`
 	// Operations holds the timings of a primitive. Such a batch has no requests.
 	Operations []Operation `json:"operations,omitempty"`
-	Requests   []Request   `json:"-"`
+	// Requests holds the measured requests, failures included.
+	Requests []Request `json:"-"`
 }
 
 // Message is one TLS message of a handshake.
 type Message struct {
+	// Name is the message's, such as ServerHello.
 	Name string `json:"name"`
 	// Bytes is its size on the wire, less record headers, as in a capture.
-	Bytes    int `json:"bytes"`
+	Bytes int `json:"bytes"`
+	// Segments counts the TCP segments that it spans.
 	Segments int `json:"segments"`
 	// Inferred says that the message was encrypted, and is named by its place.
 	Inferred bool `json:"inferred"`
@@ -121,9 +142,11 @@ type Message struct {
 
 // Operation holds repeated timings of one cryptographic operation.
 type Operation struct {
+	// Algorithm is a group or a kind of key.
 	Algorithm string `json:"algorithm"`
 	// Name is keygen, encaps, decaps, sign or verify.
-	Name   string    `json:"name"`
+	Name string `json:"name"`
+	// Micros holds each timing of one operation, in microseconds.
 	Micros []float64 `json:"micros"`
 }
 
@@ -137,7 +160,8 @@ type Load struct {
 	// Saturated is the side that ran out of CPU: none, client, server or both,
 	// or "machine" where other work filled it.
 	Saturated string `json:"saturated"`
-	PeakOpen  int    `json:"peak_open"`
+	// PeakOpen is the most connections that were open at once.
+	PeakOpen int `json:"peak_open"`
 	// Generator is why the load generator was the bottleneck, or empty.
 	Generator string `json:"generator,omitempty"`
 }
@@ -145,16 +169,20 @@ type Load struct {
 // Request is one measured request. Times are in milliseconds.
 type Request struct {
 	// Index counts a profile's measured requests from 0.
-	Index int    `column:"request"`
+	Index int `column:"request"`
+	// OK says that it succeeded, and Error why it did not.
 	OK    bool   `column:"ok"`
 	Error string `column:"error"`
 
+	// TTFB runs from the client's launch to its first response byte. It is the sum of
+	// Startup (to the first SYN), Connect, Handshake and the remainder, Response.
 	TTFB      Optional[float64] `column:"ttfb_ms"`
 	Startup   Optional[float64] `column:"startup_ms"`
 	Connect   Optional[float64] `column:"connect_ms"`
 	Handshake Optional[float64] `column:"handshake_ms"`
 	Response  Optional[float64] `column:"response_ms"`
-	Total     Optional[float64] `column:"total_ms"`
+	// Total is the whole request.
+	Total Optional[float64] `column:"total_ms"`
 
 	// WireRTT is the round trip that the two taps measured.
 	WireRTT Optional[float64] `column:"wire_rtt_ms"`
@@ -220,11 +248,13 @@ type Request struct {
 
 // Wait is a stretch of a request in which nothing moved, as the packets explain it.
 type Wait struct {
+	// Cause is one of package capture's causes, and Cost the time that it added, in ms.
 	Cause string  `json:"cause"`
 	Cost  float64 `json:"cost_ms"`
 	// Packet names the lost packet as --drop does, and Message the TLS messages in it.
-	Packet   string `json:"packet,omitempty"`
-	Message  string `json:"message,omitempty"`
+	Packet  string `json:"packet,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Recovery is how TCP repaired the loss.
 	Recovery string `json:"recovery,omitempty"`
 }
 
@@ -235,7 +265,8 @@ type Drop struct {
 	// Packet names it as --drop does: "syn", "server-data:3", "synack@2".
 	Packet string `json:"packet"`
 	// Offset and Length place its payload in the sender's byte stream.
-	Offset int    `json:"offset"`
-	Length int    `json:"length"`
+	Offset int `json:"offset"`
+	Length int `json:"length"`
+	// Reason is loss, chosen, overflow, mtu or middlebox.
 	Reason string `json:"reason"`
 }

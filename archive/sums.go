@@ -22,7 +22,8 @@ func newEntry(name string, data []byte) entry { return entry{name, sha256.Sum256
 type sums struct {
 	entries []entry // in the order of commit
 	byName  map[string]entry
-	// badLines numbers the lines that are malformed or contradict an earlier one.
+	// badCount lines are malformed or contradict an earlier one. badLines numbers the first of them.
+	badCount int
 	badLines []int
 	// torn says that the last line has no end. Such a line commits nothing.
 	torn bool
@@ -42,7 +43,9 @@ func parseSums(data []byte) sums {
 		switch {
 		case len(bytes.TrimSpace(line)) == 0:
 		case !ok || repeated && earlier != e:
-			s.badLines = append(s.badLines, number)
+			if s.badCount++; s.badCount <= mostNumbers {
+				s.badLines = append(s.badLines, number)
+			}
 		case !repeated:
 			s.entries = append(s.entries, e)
 			s.byName[e.name] = e
@@ -76,11 +79,11 @@ func (s sums) has(name string) bool {
 }
 
 func (s sums) fault() error {
-	switch len(s.badLines) {
+	switch s.badCount {
 	case 0:
 		return nil
 	case 1:
 		return fmt.Errorf("line %d is not the hash and name of one file in the archive", s.badLines[0])
 	}
-	return fmt.Errorf("line %d and %d more are not the hash and name of one file in the archive", s.badLines[0], len(s.badLines)-1)
+	return fmt.Errorf("lines %s are not the hash and name of one file in the archive", firstNumbers(s.badLines, s.badCount))
 }

@@ -2,24 +2,28 @@ package archive
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"path"
 	"slices"
+	"strings"
 )
 
 // Verdict is the state of an archive.
 type Verdict struct {
 	// Files counts the files that SHA256SUMS lists.
 	Files int
-	// Damaged files fail their hash, cannot be read, or repeat a request.
+	// Damaged files fail their hash, cannot be read, pass a limit, or repeat a request.
 	Damaged []Fault
+	// Missing files are in SHA256SUMS, and not in the folder.
 	Missing []string
 	// Extra files are not in SHA256SUMS, so nothing reads them.
 	Extra []string
 	// Unfinished says that SHA256SUMS ends in an interrupted commit, which counts for nothing.
 	Unfinished bool
 
-	// Only sound batches are counted. All four are 0 where the manifest or
-	// SHA256SUMS cannot be used.
+	// These set what the sound batches hold against the plan. All four are 0
+	// where the manifest or SHA256SUMS cannot be used.
 	Requests, PlannedRequests         int
 	CompleteProfiles, PlannedProfiles int
 	// Gaps covers the incomplete profiles that a run gave a reason for.
@@ -27,7 +31,10 @@ type Verdict struct {
 }
 
 // Fault says what is wrong with a file.
-type Fault struct{ File, Problem string }
+type Fault struct {
+	// File names it, and Problem is a clause such as "it is not a regular file".
+	File, Problem string
+}
 
 // Intact reports whether everything that was committed is there, unchanged.
 func (v Verdict) Intact() bool { return len(v.Damaged) == 0 && len(v.Missing) == 0 }
@@ -56,10 +63,10 @@ func Verify(dir string) (Verdict, error) {
 		return Verdict{}, err
 	}
 	s := takeSurvey(f, h)
-	if h.sumsErr != nil {
+	if h.sumsErr != nil && len(h.sums.entries) == 0 {
 		return s.Verdict, nil // without the log, every file would be extra
 	}
-	files, err := listFiles(f)
+	files, err := listFiles(f, ".")
 	s.Extra = slices.DeleteFunc(files, h.sums.has)
 	return s.Verdict, err
 }
@@ -73,7 +80,7 @@ type survey struct {
 	incomplete []string
 	// sound holds the lines of SHA256SUMS that still stand, in order.
 	sound []entry
-	// denied is the first file that the user may not read, which is no damage.
+	// denied is the first failure to read a file that is no damage to it.
 	denied error
 }
 
@@ -89,19 +96,31 @@ func takeSurvey(f folder, h head) survey {
 	for _, e := range h.sums.entries {
 		key, suffix, inBatch := parseBatchFile(e.name)
 		switch {
-		case e.name == manifestFile || suffix == recordSuffix:
+		case e.name == manifestFile || suffix == recordSuffix || isMapFile(e.name):
 		case isRunFile(e.name):
 			run, err := readRun(f, e)
 			if passed[e.name] = s.note(e.name, err); passed[e.name] {
 				s.runs = append(s.runs, run)
 			}
 		default:
-			if passed[e.name] = s.note(e.name, f.check(e)); inBatch && !passed[e.name] {
+			var err error
+			if strings.HasSuffix(suffix, recordSuffix) {
+				_, err = readBatch(f, e) // a superseded attempt
+			} else {
+				err = f.check(e)
+			}
+			if passed[e.name] = s.note(e.name, err); inBatch && !passed[e.name] {
 				lostFile[key] = true
 			}
 		}
 	}
 	requests := s.checkRecords(f, h, passed, lostFile)
+	for _, e := range h.sums.entries {
+		if isMapFile(e.name) {
+			m, err := readMap(f, h.sums, e)
+			passed[e.name] = s.note(e.name, err) && passed[runFile(m.Run)]
+		}
+	}
 
 	for _, e := range h.sums.entries {
 		key, _, inBatch := parseBatchFile(e.name)
@@ -129,7 +148,10 @@ func (s *survey) checkRecords(f folder, h head, passed map[string]bool, lostFile
 		}
 		b, err := readBatch(f, e)
 		if err == nil && !h.sums.has(runFile(b.Run)) {
-			err = lostRun(b)
+			err = lostRun(b.Run)
+		}
+		if err == nil {
+			err = unlistedCapture(f, h.sums, b)
 		}
 		if _, ok := planned[key.profile]; err == nil && !ok && h.manifestErr == nil {
 			err = errors.New("its profile is not in " + manifestFile)
@@ -144,6 +166,23 @@ func (s *survey) checkRecords(f folder, h head, passed map[string]bool, lostFile
 		s.batches[key] = s.note(e.name, claimRequests(requests[key.profile], b))
 	}
 	return requests
+}
+
+// unlistedCapture finds a capture that the record counts on, and whose line is lost.
+func unlistedCapture(f folder, log sums, b Batch) error {
+	if !slices.ContainsFunc(b.Requests, func(r Request) bool { return r.Captured }) {
+		return nil
+	}
+	for _, suffix := range []string{clientCaptureSuffix, serverCaptureSuffix} {
+		name := batchKey{b.Profile, b.Index}.file(suffix)
+		if log.has(name) {
+			continue
+		}
+		if _, err := f.Lstat(name); err == nil {
+			return fmt.Errorf("%s has no line for its capture, %s", sumsFile, name)
+		}
+	}
+	return nil
 }
 
 func (s *survey) count(m Manifest, requests map[string]map[int]bool) {
@@ -169,26 +208,27 @@ func (s *survey) note(name string, err error) bool {
 		s.Missing = append(s.Missing, name)
 	default:
 		s.Damaged = append(s.Damaged, Fault{name, err.Error()})
-		if s.denied == nil && errors.Is(err, fs.ErrPermission) {
+		if s.denied == nil && isNoDamage(err) {
 			s.denied = err
 		}
 	}
 	return false
 }
 
-// listFiles names every file that ought to have a hash. It follows no link.
-func listFiles(f folder) (names []string, err error) {
-	err = fs.WalkDir(f.FS(), ".", func(name string, d fs.DirEntry, err error) error {
-		skip := slices.Contains(outsideSums, name) || name == "lost+found"
-		switch {
-		case err != nil:
-			return err
-		case skip && d.IsDir():
-			return fs.SkipDir
-		case !skip && !d.IsDir():
+// listFiles names every file in and below dir that ought to have a hash. It
+// follows no link, and takes a folder with a file's name for that file.
+func listFiles(f folder, dir string) (names []string, err error) {
+	entries, err := f.list(dir)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		switch name := path.Join(dir, entries[i].Name()); {
+		case slices.Contains(outsideSums, name) || name == "lost+found":
+		case entries[i].IsDir() && !isHashedName(name):
+			var below []string
+			below, err = listFiles(f, name)
+			names = append(names, below...)
+		default:
 			names = append(names, name)
 		}
-		return nil
-	})
+	}
 	return names, err
 }

@@ -32,18 +32,17 @@ type Writer struct {
 	stopped error
 }
 
-// Captures holds a batch's pcapng files. Nil means none.
-type Captures struct{ Client, Server []byte }
+// Captures holds a batch's pcapng files, uncompressed.
+type Captures struct {
+	// Client and Server are what each side's tap saw. Empty means none.
+	Client, Server []byte
+}
 
 // Attempt is one measurement of a batch.
 type Attempt struct {
+	// Batch is its record, and Captures its packets.
 	Batch    Batch
 	Captures Captures
-}
-
-type newFile struct {
-	name string
-	data []byte
 }
 
 // NewRunID returns an ID that sorts by time and is unique across hosts.
@@ -85,7 +84,7 @@ func (w *Writer) AddRun(r Run) error {
 	if w.hasRun(r.ID) || !w.reserve(runFile(r.ID)) {
 		return fmt.Errorf("the archive already holds run %s", r.ID)
 	}
-	return w.commit([]newFile{{runFile(r.ID), data}}, func() { w.runs = append(w.runs, r) })
+	return w.commit([]newFile{fileOf(runFile(r.ID), data)}, func() { w.runs = append(w.runs, r) })
 }
 
 // AddBatch commits a batch with its captures and the attempts that it
@@ -93,6 +92,11 @@ func (w *Writer) AddRun(r Run) error {
 func (w *Writer) AddBatch(b Batch, c Captures, superseded ...Attempt) error {
 	key := batchKey{b.Profile, b.Index}
 	var files []newFile
+	add := func(suffix string, data []byte) {
+		if len(data) > 0 {
+			files = append(files, fileOf(key.file(suffix), data))
+		}
+	}
 	for i, attempt := range append(slices.Clip(superseded), Attempt{b, c}) {
 		record, err := encodeBatch(attempt.Batch)
 		if key != (batchKey{attempt.Batch.Profile, attempt.Batch.Index}) {
@@ -105,12 +109,11 @@ func (w *Writer) AddBatch(b Batch, c Captures, superseded ...Attempt) error {
 		if i < len(superseded) {
 			infix = attemptInfix(i + 1)
 		}
-		files = append(files,
-			newFile{key.file(infix + clientCaptureSuffix), attempt.Captures.Client},
-			newFile{key.file(infix + serverCaptureSuffix), attempt.Captures.Server},
-			newFile{key.file(infix + recordSuffix), record})
+		add(infix+clientCaptureSuffix, attempt.Captures.Client)
+		add(infix+serverCaptureSuffix, attempt.Captures.Server)
+		add(infix+recordSuffix, record)
 	}
-	return w.commitBatch(key, slices.DeleteFunc(files, func(f newFile) bool { return len(f.data) == 0 }))
+	return w.commitBatch(key, files)
 }
 
 // commitBatch takes a batch's files, of which the last is the record that counts.
@@ -126,7 +129,7 @@ func (w *Writer) checkBatch(b Batch) error {
 		return errors.New("it is not in the archive's plan")
 	}
 	if !w.hasRun(b.Run) {
-		return lostRun(b)
+		return lostRun(b.Run)
 	}
 	return claimRequests(map[int]bool{}, b)
 }
@@ -143,13 +146,15 @@ func (w *Writer) reserve(name string) bool {
 // It calls committed, under the mutex, if all went well.
 func (w *Writer) commit(files []newFile, committed func()) error {
 	var entries []entry
-	var err error
-	for _, file := range files {
-		if err = w.folder.write(file.name, file.data); err != nil {
-			break
+	err := w.folder.Do(func() error {
+		for _, file := range files {
+			if err := w.folder.put(file); err != nil {
+				return err
+			}
+			entries = append(entries, file.entry)
 		}
-		entries = append(entries, newEntry(file.name, file.data))
-	}
+		return nil
+	})
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err == nil {
@@ -162,7 +167,7 @@ func (w *Writer) commit(files []newFile, committed func()) error {
 	// Once stopped, the log may name the files; the next resume decides.
 	if w.stopped == nil {
 		for _, e := range entries {
-			_ = w.folder.Remove(e.name)
+			_ = w.folder.Do(func() error { return w.folder.Remove(e.name) })
 		}
 		delete(w.busy, files[len(files)-1].name)
 	}
@@ -172,6 +177,9 @@ func (w *Writer) commit(files []newFile, committed func()) error {
 func (w *Writer) appendLines(lines []byte) error {
 	if w.stopped != nil {
 		return w.stopped
+	}
+	if err := checkSize(sumsFile, w.logSize+int64(len(lines))); err != nil {
+		return fmt.Errorf("%s: %w", sumsFile, err)
 	}
 	_, err := w.log.WriteAt(lines, w.logSize)
 	if err == nil {
@@ -192,6 +200,8 @@ func (w *Writer) writeError(err error) error {
 		return nil
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
 		return fmt.Errorf("the disk that holds %s is full (%w); the results so far are safe: free some space, and run the same command to resume", dir, err)
+	case errors.As(err, new(limitError)):
+		return fmt.Errorf("cannot write to %s: %w; split the grid, or change its batch", dir, err)
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("cannot write to %s: %w; give a folder that you own with --out", dir, err)
 	}

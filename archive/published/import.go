@@ -21,7 +21,7 @@ import (
 type Options struct {
 	// Sources are the authors' repository, or any folders and files of it.
 	Sources []string
-	// Dir must not exist yet, or be empty.
+	// Dir is the new archive. It must not exist yet, or be empty.
 	Dir string
 	// Version and Command go into the provenance.
 	Version string
@@ -30,6 +30,7 @@ type Options struct {
 
 // Summary accounts for the files of an import.
 type Summary struct {
+	// Profiles and Requests count what was read, and so what the archive holds.
 	Profiles, Requests int
 	// Imported counts records by kind, and Skipped counts files by reason.
 	Imported, Skipped map[string]int
@@ -44,6 +45,7 @@ type Summary struct {
 // InputError is a refusal of the sources or the folder, before anything was written.
 type InputError struct{ error }
 
+// Unwrap returns the cause.
 func (e InputError) Unwrap() error { return e.error }
 
 // Import writes every sound record into a new archive. After an error there is
@@ -52,7 +54,7 @@ func Import(ctx context.Context, o Options) (Summary, error) {
 	o.Dir = filepath.Clean(o.Dir)
 	exists, err := checkTarget(o.Dir)
 	if err != nil {
-		return Summary{}, InputError{err}
+		return Summary{}, err
 	}
 	data, err := paper.Read(ctx, o.Sources)
 	if err != nil {
@@ -70,45 +72,69 @@ func Import(ctx context.Context, o Options) (Summary, error) {
 	for _, p := range data.Profiles {
 		s.Requests += p.Requests
 	}
-	if exists {
-		// A mount point or a working directory cannot be replaced by a rename.
-		return s, write(ctx, o.Dir, data, o)
+	if !exists {
+		return s, writeNew(ctx, data, o)
 	}
-	staging := filepath.Join(filepath.Dir(o.Dir), ".tmp-import-"+rand.Text())
-	if err := invoker.Current().MkdirAll(staging); err != nil {
-		return s, InputError{fmt.Errorf("cannot create %s: %w; give another folder with --out", o.Dir, err)}
+	// A mount point or a working directory cannot be replaced by a rename.
+	target, err := invoker.Current().OpenFolder(o.Dir)
+	if err != nil {
+		return s, unusable(o.Dir, err)
 	}
-	if err = write(ctx, staging, data, o); err == nil {
-		err = os.Rename(staging, o.Dir)
+	defer func() { _ = target.Close() }()
+	return s, write(ctx, o.Dir, data, o, func() {
+		for _, name := range []string{"SHA256SUMS", "archive.json", "profiles", "runs", ".lock"} {
+			_ = target.Do(func() error { return target.RemoveAll(name) })
+		}
+	})
+}
+
+func unusable(dir string, cause error) error {
+	return InputError{fmt.Errorf("cannot use %s: %w; give another folder with --out", dir, cause)}
+}
+
+// writeNew fills a folder beside the one asked for, and renames it.
+func writeNew(ctx context.Context, data *paper.Data, o Options) error {
+	parent, err := invoker.Current().CreateFolder(filepath.Dir(o.Dir))
+	if err != nil {
+		return unusable(o.Dir, err)
+	}
+	defer func() { _ = parent.Close() }()
+	staging := invoker.TempPrefix + "import-" + rand.Text()
+	dir := filepath.Join(filepath.Dir(o.Dir), staging)
+	if err := invoker.Current().MkdirAll(dir); err != nil {
+		return unusable(o.Dir, err)
+	}
+	if err = write(ctx, dir, data, o, func() {}); err == nil {
+		err = parent.Do(func() error { return parent.Rename(staging, filepath.Base(o.Dir)) })
 	}
 	if err != nil {
-		_ = os.RemoveAll(staging)
+		_ = parent.Do(func() error { return parent.RemoveAll(staging) })
 	}
-	return s, err
+	return err
 }
 
 func checkTarget(dir string) (exists bool, err error) {
-	info, err := os.Lstat(dir)
-	if errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
+	info, err := os.Stat(dir)
 	var entries []fs.DirEntry
 	if err == nil && info.IsDir() {
 		entries, err = os.ReadDir(dir)
 	}
 	switch {
 	case err != nil:
-		return false, fmt.Errorf("cannot use %s: %w; give another folder with --out", dir, err)
+		return false, unusable(dir, err)
 	case !info.IsDir():
-		return false, fmt.Errorf("%s is a file or a link; give a new or empty folder with --out", dir)
+		return false, InputError{fmt.Errorf("%s is not a folder; give a new or empty folder with --out", dir)}
 	case len(entries) > 0:
-		return false, fmt.Errorf("%s is not empty; give a new or empty folder with --out", dir)
+		return false, InputError{fmt.Errorf("%s is not empty; give a new or empty folder with --out", dir)}
 	}
 	return true, nil
 }
 
-// write fills an empty folder, or leaves it empty.
-func write(ctx context.Context, dir string, data *paper.Data, o Options) error {
+// write fills an empty folder. It calls undo if it began and could not finish.
+func write(ctx context.Context, dir string, data *paper.Data, o Options, undo func()) error {
 	w, err := archive.Create(dir, data.Manifest())
 	if err != nil {
 		return err
@@ -119,9 +145,7 @@ func write(ctx context.Context, dir string, data *paper.Data, o Options) error {
 	if err = errors.Join(fill(ctx, w, data, o), w.Close()); err == nil {
 		return nil
 	}
-	for _, name := range []string{"SHA256SUMS", "archive.json", "profiles", "runs", ".lock"} {
-		_ = os.RemoveAll(filepath.Join(dir, name))
-	}
+	undo()
 	// The writer's own advice is for a sweep, which keeps what it has.
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err

@@ -182,6 +182,7 @@ func TestDamagedRecordIsNamedAndNotReplaced(t *testing.T) {
 		"whether it is ok":        `{"samples": [{"ttfb_us": 1}]}`,
 		"missing or not positive": `{"samples": [{"ok": true, "ttfb_us": null}]}`,
 		"cannot be the string":    `{"samples": [{"ok": true, "ttfb_us": "1"}]}`,
+		"limit of 1000000 values": `{"samples": [` + strings.Repeat("{},", 1_000_000) + `{}]}`,
 		"larger than the limit":   httpRecord(1) + strings.Repeat(" ", 16<<20),
 	} {
 		files := map[string]string{server + "99" + lossy: text, server + "100" + lossy: httpRecord(2), laptop + "99" + lossy: httpRecord(3)}
@@ -203,11 +204,18 @@ func TestLinksAreNotFollowed(t *testing.T) {
 	s, _ := imported(t, "", root)
 	equal(t, "profiles and links", []int{s.Profiles, s.Skipped["symbolic links"]}, []int{1, 2})
 
-	link := filepath.Join(t.TempDir(), "link")
-	must(t, os.Symlink(t.TempDir(), link))
+	// The folder to write may be a link, as long as it leads to one.
+	link, target := filepath.Join(t.TempDir(), "link"), filepath.Join(t.TempDir(), "target")
+	t.Setenv("SUDO_UID", "")
+	must(t, os.Symlink(target, link))
 	if _, err := Import(t.Context(), Options{Sources: []string{root}, Dir: link}); !errors.As(err, new(InputError)) {
-		t.Errorf("a link as the folder gave %v", err)
+		t.Errorf("a dangling link as the folder gave %v", err)
 	}
+	must(t, os.Mkdir(target, 0o755))
+	_, err := Import(t.Context(), Options{Sources: []string{root}, Dir: link})
+	must(t, err)
+	_, err = archive.Open(target)
+	must(t, err)
 }
 
 // cancelledOnWrite is interrupted as soon as a folder has anything in it.

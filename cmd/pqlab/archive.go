@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/invoker"
 )
 
 func init() { commands = append(commands, archiveCommand) }
@@ -51,7 +50,7 @@ func verifyArchive(c *cli.Context) error {
 
 // archiveError tells a path that the user should correct from a damaged archive.
 func archiveError(err error) error {
-	if errors.Is(err, archive.ErrNotArchive) || errors.Is(err, archive.ErrNewerFormat) {
+	if errors.Is(err, archive.ErrNotArchive) || errors.Is(err, archive.ErrNewerFormat) || errors.Is(err, invoker.ErrLink) {
 		return badInput("%w", err)
 	}
 	return err
@@ -59,11 +58,7 @@ func archiveError(err error) error {
 
 // printSafely prints a line with names from files, which must not drive the terminal.
 func printSafely(w io.Writer, format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-		text = strings.Trim(strconv.QuoteToGraphic(text), `"`)
-	}
-	fmt.Fprintln(w, text)
+	fmt.Fprintln(w, spellControls(fmt.Sprintf(format, args...)))
 }
 
 func printVerdict(w io.Writer, dir string, v archive.Verdict) {

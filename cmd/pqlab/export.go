@@ -3,10 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,7 +12,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/analysis"
-	"github.com/pqlab/pqlab/internal/invoker"
 )
 
 func init() { commands = append(commands, exportCommand) }
@@ -68,47 +65,6 @@ func exportTable(c *cli.Context) error {
 		return err
 	}
 	return streamToFile(out, write)
-}
-
-// checkExportPath keeps an export from replacing a device, a link or a result.
-func checkExportPath(out string) error {
-	if info, err := os.Stat(filepath.Dir(out)); err != nil || !info.IsDir() {
-		return badInput("--out %s: there is no folder %s; create it first", out, filepath.Dir(out))
-	}
-	info, err := os.Lstat(out)
-	if err == nil && !info.Mode().IsRegular() {
-		return badInput("--out %s is not a regular file; name a file, or leave --out off for standard output", out)
-	}
-	dir, _ := filepath.Abs(filepath.Dir(out))
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	for top := filepath.Base(out); dir != filepath.Dir(dir); dir, top = filepath.Dir(dir), filepath.Base(dir) {
-		_, err := os.Stat(filepath.Join(dir, "archive.json"))
-		if err == nil && slices.Contains([]string{"archive.json", "SHA256SUMS", "runs", "profiles"}, top) {
-			return badInput("--out %s is among the records of the archive %s; name another file", out, dir)
-		}
-	}
-	return nil
-}
-
-// streamToFile is invoker.WriteFile for a table too large to hold in memory.
-func streamToFile(path string, write func(io.Writer) error) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".tmp-*")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	if err = write(file); err == nil {
-		err = errors.Join(invoker.Current().Own(file.Name()), file.Chmod(0o644), file.Sync())
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	return nil
 }
 
 // interruptible lets Ctrl-C end a long table.

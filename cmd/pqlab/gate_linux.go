@@ -30,15 +30,15 @@ func checkJUnit(c *cli.Context, g gate.Gate, out string) error {
 		return badInput("--junit %q is the grid itself; name another file, such as junit.xml", file)
 	case isWithin(file, out):
 		return badInput("--junit %q lies in the archive, which holds only its own files; name one outside %s", file, out)
+	case amongRecords(file):
+		return badInput("--junit %q is among the records of an archive; name another file, such as junit.xml", file)
 	}
 	return nil
 }
 
 func isWithin(path, dir string) bool {
-	path, pathErr := filepath.Abs(path)
-	dir, dirErr := filepath.Abs(dir)
-	relative, err := filepath.Rel(dir, path)
-	return errors.Join(pathErr, dirErr, err) == nil && filepath.IsLocal(relative)
+	relative, err := filepath.Rel(realPath(dir), realPath(path))
+	return err == nil && filepath.IsLocal(relative)
 }
 
 func writeJUnit(c *cli.Context, g gate.Gate, outcome gate.Outcome) error {
@@ -49,7 +49,7 @@ func writeJUnit(c *cli.Context, g gate.Gate, outcome gate.Outcome) error {
 	user := invoker.Current()
 	encoded, err := outcome.JUnit(g.Plan.Name)
 	if err == nil {
-		err = user.MkdirAll(filepath.Dir(file))
+		err = user.MkdirAll(folderOf(file))
 	}
 	if err == nil {
 		err = user.WriteFile(file, encoded)

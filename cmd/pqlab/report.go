@@ -60,7 +60,7 @@ func runReport(c *cli.Context) error {
 		return err
 	}
 	if err := study.SaveFigures(figures); err != nil {
-		return err
+		return outputError(err)
 	}
 	fmt.Fprintln(c.App.ErrWriter, "figures:", figures)
 	return nil
@@ -78,18 +78,16 @@ func checkFiguresPath(dir string) error {
 	if dir == "" {
 		return nil
 	}
+	if amongRecords(dir) {
+		return badInput("--figures %s is among the records of an archive; name another folder", dir)
+	}
 	// The folder may not exist yet, so its deepest existing parent decides.
-	parent, child := filepath.Clean(dir), "figure.svg"
-	info, err := os.Stat(parent)
-	for err != nil && parent != filepath.Dir(parent) {
-		parent, child = filepath.Dir(parent), filepath.Base(parent)
-		info, err = os.Stat(parent)
+	parent := filepath.Clean(dir)
+	for _, err := os.Lstat(parent); err != nil && parent != filepath.Dir(parent); _, err = os.Lstat(parent) {
+		parent = filepath.Dir(parent)
 	}
-	if err != nil || !info.IsDir() {
+	if info, err := os.Stat(parent); err != nil || !info.IsDir() {
 		return badInput("--figures %s: %s is not a folder; name one", dir, parent)
-	}
-	if checkExportPath(filepath.Join(parent, child)) != nil {
-		return badInput("--figures %s is among the records of an archive, or is a broken link; name another folder", dir)
 	}
 	return nil
 }

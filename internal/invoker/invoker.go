@@ -3,8 +3,9 @@
 package invoker
 
 import (
+	"cmp"
 	"errors"
-	"io/fs"
+	"io"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -35,50 +36,40 @@ func Current() User {
 	return caller
 }
 
-// Own gives a path that pqlab has just created to the user.
+// Own gives a path that pqlab has just created to the user. It follows no link
+// at the path's end, and refuses a hard link to another's file.
 func (u User) Own(path string) error {
 	if !u.Sudo {
 		return nil
 	}
-	return os.Lchown(path, u.UID, u.GID)
+	return u.own(path)
 }
 
 // MkdirAll creates a folder and its parents. Those it creates become the user's.
+// Folder has the rule for links.
 func (u User) MkdirAll(dir string) error {
-	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return os.MkdirAll(dir, 0o755) // succeeds on a folder, and words the error otherwise
-	}
-	if parent := filepath.Dir(filepath.Clean(dir)); parent != dir {
-		if err := u.MkdirAll(parent); err != nil {
-			return err
-		}
-	}
-	if err := os.Mkdir(dir, 0o755); errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return u.Own(dir)
-}
-
-// WriteFile replaces path in one step with a file that belongs to the user.
-// A symbolic link at path is replaced, not followed.
-func (u User) WriteFile(path string, data []byte) (err error) {
-	file, err := os.CreateTemp(filepath.Dir(path), ".tmp-*")
+	f, err := u.CreateFolder(dir)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil {
-			_ = os.Remove(file.Name())
-		}
-	}()
-	_, err = file.Write(data)
-	if err == nil && u.Sudo {
-		err = file.Chown(u.UID, u.GID)
-	}
-	if err = errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
+	return f.Close()
+}
+
+// WriteFile replaces path in one step with a file that belongs to the user.
+// A link at path is replaced, not followed; Folder has the rule for one on the way.
+func (u User) WriteFile(path string, data []byte) error {
+	return u.StreamFile(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// StreamFile is WriteFile for contents too large to hold in memory.
+func (u User) StreamFile(path string, write func(io.Writer) error) error {
+	dir, name := filepath.Split(path) // Dir would drop "link/.."
+	f, err := u.OpenFolder(cmp.Or(dir, "."))
+	if err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	return errors.Join(f.Replace(name, write), f.Close())
 }

@@ -12,12 +12,18 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/pqlab/pqlab/archive/internal/plain"
 )
 
 const (
 	sumsFile = "SHA256SUMS"
 	// maxFileBytes is fifty times a published record of 1000 requests.
 	maxFileBytes = 16 << 20
+	// maxValues keeps a file of empty objects from growing thirtyfold in memory.
+	maxValues = 1_000_000
+	// maxImportBytes bounds all the records together, since all are held until the last is read.
+	maxImportBytes = 4 << 30
 )
 
 var byteOrderMark = []byte("\ufeff")
@@ -26,6 +32,20 @@ var byteOrderMark = []byte("\ufeff")
 type checksums struct {
 	byName map[string]string
 	err    error
+}
+
+// checkTotal refuses an import that is too large, before any of it is read.
+func checkTotal(files []file) error {
+	var total int64
+	for _, f := range files {
+		if info, err := os.Lstat(filepath.FromSlash(f.full)); err == nil && info.Size() <= maxFileBytes {
+			total += info.Size()
+		}
+	}
+	if total > maxImportBytes {
+		return fmt.Errorf("the records together are larger than the limit of %d GiB; import them in parts", int64(maxImportBytes)>>30)
+	}
+	return nil
 }
 
 // load returns a file's JSON, and whether a SHA256SUMS vouches for it.
@@ -68,43 +88,42 @@ func readChecksums(dir string) checksums {
 		return checksums{}
 	}
 	sums := checksums{map[string]string{}, err}
-	for i, line := range strings.Split(string(bytes.TrimPrefix(data, byteOrderMark)), "\n") {
+	number := 0
+	for line := range strings.Lines(string(bytes.TrimPrefix(data, byteOrderMark))) {
+		number++
 		digits, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if sum, err := hex.DecodeString(digits); err == nil && len(sum) == sha256.Size && name != "" {
 			sums.byName[strings.TrimPrefix(strings.TrimLeft(name, " *"), "./")] = strings.ToLower(digits)
 		} else if digits != "" && sums.err == nil {
-			sums.err = fmt.Errorf("line %d is not a hash and a name", i+1)
+			sums.err = fmt.Errorf("line %d is not a hash and a name", number)
 		}
 	}
 	return sums
 }
 
-// readBounded refuses all but regular files, because opening a pipe would block.
+// readBounded reads a regular file that is within the limit.
 func readBounded(dir, name string) ([]byte, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	if info, err := root.Lstat(name); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
-	}
-	opened, err := root.Open(name)
+	opened, size, err := plain.Open(root, name, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = opened.Close() }()
-	data, err := io.ReadAll(io.LimitReader(opened, maxFileBytes+1))
-	if len(data) > maxFileBytes {
+	if size > maxFileBytes {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxFileBytes>>20)
 	}
-	return data, err
+	return io.ReadAll(io.LimitReader(opened, size))
 }
 
 // decode words JSON's errors for someone who has the file, not the code.
 func decode(data []byte, into any) error {
+	if bytes.Count(data, []byte(",")) >= maxValues {
+		return fmt.Errorf("it holds more than the limit of %d values", maxValues)
+	}
 	err := json.Unmarshal(data, into)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))

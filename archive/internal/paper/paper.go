@@ -70,13 +70,16 @@ type record struct {
 }
 
 // Read reads the records in and below some files and folders. It fails only
-// where a source cannot be listed; a bad record goes into Data.Damaged.
+// where the sources cannot be listed or are too large; a bad record goes into Data.Damaged.
 func Read(ctx context.Context, sources []string) (*Data, error) {
 	d := &Data{
 		Imported: map[string]int{}, Skipped: map[string]int{},
 		sums: map[string]checksums{}, origins: map[string][sha256.Size]byte{},
 	}
 	files, err := d.list(ctx, sources)
+	if err == nil {
+		err = checkTotal(files)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -22,3 +22,9 @@ func tryLock(file *os.File) (taken bool, err error) {
 func unlock(file *os.File) error {
 	return errors.Join(syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close())
 }
+
+// hasOtherNames reports whether a file has a hard link, or may have.
+func hasOtherNames(file *os.File) bool {
+	var stat syscall.Stat_t
+	return syscall.Fstat(int(file.Fd()), &stat) != nil || stat.Nlink > 1
+}

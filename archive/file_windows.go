@@ -18,3 +18,9 @@ func tryLock(file *os.File) (taken bool, err error) {
 }
 
 func unlock(file *os.File) error { return file.Close() }
+
+// hasOtherNames reports whether a file has a hard link, or may have.
+func hasOtherNames(file *os.File) bool {
+	var info windows.ByHandleFileInformation
+	return windows.GetFileInformationByHandle(windows.Handle(file.Fd()), &info) != nil || info.NumberOfLinks > 1
+}

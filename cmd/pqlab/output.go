@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pqlab/pqlab/internal/invoker"
+)
+
+// recordNames are the top-level names of an archive that only its writer may touch.
+var recordNames = []string{"archive.json", "SHA256SUMS", ".lock", "runs", "profiles", "maps"}
+
+// checkExportPath keeps an export from replacing a device, a link or a result.
+func checkExportPath(out string) error {
+	if info, err := os.Stat(folderOf(out)); err != nil || !info.IsDir() {
+		return badInput("--out %s: there is no folder %s; create it first", out, filepath.Dir(out))
+	}
+	if info, err := os.Lstat(out); err == nil && !info.Mode().IsRegular() {
+		return badInput("--out %s is not a regular file; name a file, or leave --out off for standard output", out)
+	}
+	if amongRecords(out) {
+		return badInput("--out %s is among the records of an archive; name another file", out)
+	}
+	return nil
+}
+
+// folderOf is filepath.Dir as the kernel sees it, where "link/.." is not ".".
+func folderOf(path string) string {
+	dir, _ := filepath.Split(path)
+	return cmp.Or(dir, ".")
+}
+
+// realPath makes a path absolute, and resolves the links in as much of it as exists.
+func realPath(path string) string {
+	const separator = string(filepath.Separator)
+	if cwd, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
+		path = cwd + separator + path
+	}
+	for existing, rest := path, ""; ; {
+		if resolved, err := filepath.EvalSymlinks(existing); err == nil {
+			return filepath.Join(resolved, rest)
+		}
+		dir, name := filepath.Split(strings.TrimRight(existing, "/"+separator))
+		if name == "" {
+			return filepath.Clean(path)
+		}
+		existing, rest = dir, filepath.Join(name, rest)
+	}
+}
+
+// amongRecords reports whether a path, which need not exist, is or lies in one of an archive's recordNames.
+func amongRecords(path string) bool {
+	for path = realPath(path); path != filepath.Dir(path); path = filepath.Dir(path) {
+		// Some file systems ignore letter case.
+		if slices.ContainsFunc(recordNames, func(name string) bool { return strings.EqualFold(name, filepath.Base(path)) }) {
+			if _, err := os.Lstat(filepath.Join(filepath.Dir(path), "archive.json")); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// streamToFile replaces a file in one step, or leaves it as it was.
+func streamToFile(path string, write func(io.Writer) error) error {
+	if err := invoker.Current().StreamFile(path, write); err != nil {
+		return outputError(fmt.Errorf("cannot write %s: %w", path, err))
+	}
+	return nil
+}
+
+// outputError marks a refused link as the user's to correct.
+func outputError(err error) error {
+	if errors.Is(err, invoker.ErrLink) {
+		return badInput("%w; name a place where you may write", err)
+	}
+	return err
+}
