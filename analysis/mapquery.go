@@ -23,14 +23,18 @@ var ErrNoMaps = errors.New("there is no loss map to show")
 type MapQuery struct {
 	// Profiles holds IDs of planned profiles, whose maps are shown. Nil means all.
 	Profiles []string
-	// LossPct replaces those profiles' loss rates, if set.
+	// LossPct replaces those profiles' loss rates, in percent, if set.
 	LossPct []float64
 	// BudgetMS, if set, asks at what loss p99 passes it.
 	BudgetMS float64
 }
 
-// WriteMaps writes loss maps and their predictions, as "text" or "json".
+// WriteMaps writes loss maps and their predictions, as "text" or "json". It
+// returns ErrNoMaps if the query matches none.
 func (s *Study) WriteMaps(w io.Writer, format string, q MapQuery) error {
+	if format != "text" && format != "json" {
+		return fmt.Errorf("there is no format %q; choose from text, json", format)
+	}
 	asked := func(m *lossMap) []archive.Profile {
 		return slices.DeleteFunc(slices.Clone(m.source.Manifest.Profiles), func(p archive.Profile) bool {
 			return q.Profiles != nil && !slices.Contains(q.Profiles, p.ID) || !serves(m.stored, p)

@@ -238,3 +238,15 @@ func (p *profile) dropsChosen() bool {
 func percent(part, whole int) float64 { return 100 * float64(part) / float64(whole) }
 
 func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
+
+// sum adds up a count over profiles.
+func sum(profiles []*profile, of func(*profile) int) (total int) {
+	for _, p := range profiles {
+		total += of(p)
+	}
+	return total
+}
+
+func inClass(class string) func(*profile) int {
+	return func(p *profile) int { return p.classes[class] }
+}

@@ -12,8 +12,9 @@ import (
 	"github.com/pqlab/pqlab/capture"
 )
 
-// Replay analyses a request again from its batch's two captures. In the direct
-// layout, whose taps cannot see a loss, the connection has no Breakdown.
+// Replay analyses a request again from its batch's two captures, so it must be
+// one whose Captured is true. The connection has its Ladder. In the direct
+// layout, whose taps cannot see a loss, it has no Breakdown.
 func Replay(a *archive.Archive, batch archive.Batch, request archive.Request) (*capture.Connection, error) {
 	if !request.Captured {
 		return nil, fmt.Errorf("the packets of request %d were not kept; `capture: all` in a grid keeps every request's", request.Index)
@@ -65,18 +66,27 @@ func readCapture(path string) (packets []capture.Packet, keyLog []byte, err erro
 		return nil, nil, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, nil, err
+	}
 	reader, err := capture.NewReader(file)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
 	defer func() { err = errors.Join(err, reader.Close()) }()
 	reader.OnKeys = func(lines []byte) { keyLog = append(append(keyLog, lines...), '\n') }
-	for {
+	for held := int64(0); ; {
 		packet, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return packets, keyLog, nil
 		} else if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", path, err)
+		}
+		// A sweep never compresses its captures, and these packets all stay in memory.
+		const leastFraming = 16
+		if held += int64(leastFraming + len(packet.Data)); held > info.Size() {
+			return nil, nil, fmt.Errorf("%s is compressed, which an archive's captures never are", path)
 		}
 		packet.Data = slices.Clone(packet.Data)
 		packets = append(packets, packet)

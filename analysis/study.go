@@ -1,6 +1,3 @@
-// Package analysis turns archives into statistics and tables. It reads nothing
-// but archives, and needs no privileges. docs/columns.md defines every figure,
-// and docs/statistics.md the methods.
 package analysis
 
 import (
@@ -21,7 +18,7 @@ import (
 const maxReaders = 8
 
 // Study is the profiles of one or more archives. It never pools archives: each
-// keeps its own rows.
+// keeps its own rows. Make one with Load.
 type Study struct {
 	sources []*source
 	// profiles holds those with a measured request, in the order of the plans.
@@ -43,7 +40,8 @@ type source struct {
 	leastLoss float64
 }
 
-// Load reads archives profile by profile, and keeps a few figures of each.
+// Load reads the archives in dirs profile by profile, and keeps the times and
+// counts of each, not its requests. Later archives are compared with the first.
 func Load(dirs ...string) (*Study, error) {
 	if len(dirs) == 0 {
 		return nil, errors.New("no archive was named")
