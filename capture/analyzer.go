@@ -10,29 +10,13 @@ import (
 	"github.com/pqlab/pqlab/capture/internal/wire"
 )
 
-// Memory follows these bounds, not the length of the capture.
-const (
-	// maxOpen connections are followed at once; past it, the idlest is given up.
-	maxOpen = 12000
-	// maxClosed connections linger, to take their last ACKs and repeated FINs.
-	maxClosed = 1024
-	// Packet logs and half-read messages may take this many bytes. Past that, the
-	// idlest connection is explained from what it has, and from then on only
-	// counted: first one that has had its answer, and only much later any other.
-	answeredBudget = 6 << 20
-	waitingBudget  = 96 << 20
-	// endedBudget is small, since a connection that is over has few packets to come.
-	endedBudget = 512 << 10
-	// A flow moves to the back of its queues at most once in this many packets.
-	requeueAfter = 2048
-	// maxSpare details are kept for new connections to use again.
-	maxSpare = 64
-)
-
-// Analyzer sorts packets into connections, and reports each once it is over.
+// Analyzer sorts packets into connections, and reports each some time after it
+// is over, or at Finish. Its memory is bounded whatever the number of packets.
+// Make one with NewAnalyzer, and set its fields before the first packet. It is
+// not safe for concurrent use.
 type Analyzer struct {
 	// Brief leaves out certificate chains and the lists of records and messages,
-	// which cost time and memory.
+	// which cost time and memory. A stream that KeepPackets chooses keeps its messages.
 	Brief bool
 	// KeepPackets, if set, chooses the streams whose Ladder is wanted.
 	KeepPackets func(stream int) bool
@@ -54,15 +38,11 @@ type Analyzer struct {
 	// The queues run from idlest to busiest.
 	open, closed list.List
 	// Flows that have their detail are also in one of these.
-	waiting, answered, ended detailQueue
-	spareFlow                *flow
-	spare                    []*detail
-}
-
-// detailQueue lists flows, and sums the sizes of their details.
-type detailQueue struct {
-	list.List
-	bytes int
+	waiting, answered, ended sizedQueue
+	// bulky lists the flows whose detail is gone, and whose conclusions are large.
+	bulky     sizedQueue
+	spareFlow *flow
+	spare     []*detail
 }
 
 // Totals counts what an Analyzer was given.
@@ -94,7 +74,8 @@ func keyOf(a, b netip.AddrPort) flowKey {
 	return flowKey{[2][16]byte{a.Addr().As16(), b.Addr().As16()}, [2]uint16{a.Port(), b.Port()}}
 }
 
-// NewAnalyzer returns an Analyzer that hands each finished connection to report.
+// NewAnalyzer returns an Analyzer that hands each finished connection to report,
+// which may keep it. The calls come from Add, Read and Finish, not in order of Stream.
 func NewAnalyzer(report func(*Connection)) *Analyzer {
 	return &Analyzer{report: report, flows: map[flowKey]*flow{}}
 }
@@ -134,6 +115,9 @@ func (a *Analyzer) Add(packet Packet) {
 			a.retire(idlest(&a.closed))
 		}
 	}
+	for a.bulky.bytes > bulkyBudget {
+		a.giveUp(idlest(&a.bulky.List))
+	}
 }
 
 // flowOf finds or starts the flow of the segment just decoded.
@@ -155,6 +139,8 @@ func (a *Analyzer) flowOf(packet Packet) *flow {
 		f.queue.MoveToBack(f.place)
 		if d := f.detail; d != nil && d.queue != nil {
 			d.queue.MoveToBack(d.place)
+		} else if f.bulkyPlace != nil {
+			a.bulky.MoveToBack(f.bulkyPlace)
 		}
 	}
 	*slot = f
@@ -172,8 +158,7 @@ func (a *Analyzer) slotOf(x, y netip.AddrPort) **flow {
 
 func (a *Analyzer) start(packet Packet) *flow {
 	for a.open.Len() >= maxOpen {
-		a.totals.Abandoned++
-		a.retire(idlest(&a.open))
+		a.giveUp(idlest(&a.open))
 	}
 	f := a.spareFlow
 	if a.spareFlow = nil; f == nil {
@@ -201,34 +186,6 @@ func (a *Analyzer) start(packet Packet) *flow {
 	return f
 }
 
-func idlest(queue *list.List) *flow { return queue.Front().Value.(*flow) }
-
-// account notes what a flow's detail now takes, and keeps to the budgets.
-func (a *Analyzer) account(f *flow) {
-	d, queue := f.detail, &a.waiting
-	if f.isOver() {
-		queue = &a.ended
-	} else if f.isAnswered() {
-		queue = &a.answered
-	}
-	if d.queue != queue {
-		d.dequeue()
-		d.queue, d.place = queue, queue.PushBack(f)
-	}
-	size := d.size()
-	queue.bytes, d.counted = queue.bytes+size-d.counted, size
-	for a.ended.bytes > endedBudget {
-		a.settle(idlest(&a.ended.List))
-	}
-	for a.answered.bytes > answeredBudget {
-		a.settle(idlest(&a.answered.List))
-	}
-	for a.waiting.bytes > waitingBudget {
-		a.totals.Curtailed++
-		a.settle(idlest(&a.waiting.List))
-	}
-}
-
 // settle draws a flow's conclusions and frees what they were drawn from.
 func (a *Analyzer) settle(f *flow) {
 	if f.detail == nil || a.witness {
@@ -240,12 +197,12 @@ func (a *Analyzer) settle(f *flow) {
 		far = a.far.witnessOf(f)
 	}
 	t := f.conclude(far)
-	if a.KeepPackets != nil && a.KeepPackets(f.result.Stream) {
+	keep := a.KeepPackets != nil && a.KeepPackets(f.result.Stream)
+	f.result.TLS = newTLS(t.tls, keep || !a.Brief)
+	f.resultSize = resultSize(&f.result, t)
+	if keep {
 		f.result.timeline, f.detail = t, nil
 		return
-	}
-	if a.Brief && f.result.TLS != nil {
-		f.result.TLS.Messages = nil
 	}
 	if cap(f.detail.log) <= 128 && len(a.spare) < maxSpare {
 		f.detail.reset()
@@ -257,6 +214,10 @@ func (a *Analyzer) settle(f *flow) {
 func (a *Analyzer) retire(f *flow) {
 	a.settle(f)
 	f.queue.Remove(f.place)
+	if f.bulkyPlace != nil {
+		a.bulky.Remove(f.bulkyPlace)
+		a.bulky.bytes -= f.resultSize
+	}
 	delete(a.flows, keyOf(f.ends[0], f.ends[1]))
 	if slot := a.slotOf(f.ends[0], f.ends[1]); *slot == f {
 		*slot = nil
@@ -267,7 +228,8 @@ func (a *Analyzer) retire(f *flow) {
 	}
 }
 
-// Finish reports every remaining connection, oldest first.
+// Finish reports every remaining connection, oldest first, and returns the
+// counts of all that the Analyzer was given.
 func (a *Analyzer) Finish() Totals {
 	for _, f := range a.remaining() {
 		a.retire(f)

@@ -3,16 +3,6 @@ package capture
 import (
 	"net/netip"
 	"time"
-
-	"github.com/pqlab/pqlab/capture/internal/tlsflow"
-)
-
-// The TLS facts of a connection.
-type (
-	// TLS is what a connection's hellos and records showed.
-	TLS = tlsflow.Summary
-	// Message is a TLS message, placed in its sender's byte stream.
-	Message = tlsflow.Message
 )
 
 // Connection is everything that the analyser found out about one TCP connection.
@@ -23,9 +13,11 @@ type Connection struct {
 	// ClientBasis says how the client was told from the server: "syn", "synack",
 	// "hello", or "port", a guess that the higher port is the client's.
 	ClientBasis string
-	Start       time.Time
-	Duration    time.Duration
-	C2S, S2C    Direction
+	// Start is the time of its first packet, and Duration runs from there to its last.
+	Start    time.Time
+	Duration time.Duration
+	// C2S is what the client sent, and S2C what the server sent.
+	C2S, S2C Direction
 	// RTT is the shortest round trip seen, or 0 where there was no sample.
 	RTT time.Duration
 	// TLS is nil where no hello was seen.
@@ -46,7 +38,8 @@ type Direction struct {
 	Segments        int   `json:"segments"`
 	PayloadSegments int   `json:"payload_segments"`
 	PayloadBytes    int64 `json:"payload_bytes"`
-	SYNs            int   `json:"syns"`
+	// SYNs includes SYN-ACKs.
+	SYNs int `json:"syns"`
 	// RepeatedPayloadSegments repeat a byte that was already captured.
 	RepeatedPayloadSegments int `json:"repeated_payload_segments"`
 

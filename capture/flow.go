@@ -29,6 +29,9 @@ type flow struct {
 	place *list.Element
 	// queuedAt is the number of the packet that last sent it to the back.
 	queuedAt int
+	// resultSize is what its conclusions take, and bulkyPlace is set if that is much.
+	resultSize int
+	bulkyPlace *list.Element
 }
 
 // detail is the bulky part of a flow, which goes once conclusions are drawn.
@@ -37,7 +40,7 @@ type detail struct {
 	streams [2]reassembly
 	tls     tlsflow.Parser
 
-	queue *detailQueue
+	queue *sizedQueue
 	place *list.Element
 	// counted is how many of the queue's bytes are this detail's.
 	counted int
@@ -196,13 +199,13 @@ func (f *flow) noteSYN(side int, segment *wire.Segment) {
 	}
 }
 
-// conclude works out everything but the counts, which go on until the flow ends.
+// conclude works out the roles and the times. The counts go on until the flow ends.
 func (f *flow) conclude(far *flow) *timeline {
 	d, c := f.detail, &f.result
 	for side := range d.streams {
 		d.streams[side].flush(&d.tls, f.senders[1-side].acked)
 	}
-	c.TLS = d.tls.Finish()
+	tls := d.tls.Finish()
 	if side, known := d.tls.Client(); c.ClientBasis == "" && known {
 		f.client, c.ClientBasis = side, "hello"
 	} else if c.ClientBasis == "" {
@@ -211,7 +214,7 @@ func (f *flow) conclude(far *flow) *timeline {
 			f.client = 1
 		}
 	}
-	t := newTimeline(f)
+	t := newTimeline(f, tls)
 	if f.far = far; far != nil {
 		t.addWitness(far, f)
 	}

@@ -42,7 +42,8 @@ func FuzzFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		connections, _ := collect(func(a *capture.Analyzer) {
 			err := a.Read(t.Context(), io.LimitReader(bytes.NewReader(file), 1<<16))
-			if _, isCut := errors.AsType[*capture.CutError](err); err != nil && !isCut && !errors.Is(err, capture.ErrNotCapture) {
+			_, isCut := errors.AsType[*capture.CutError](err)
+			if err != nil && !isCut && !errors.Is(err, capture.ErrNotCapture) && !strings.Contains(err.Error(), "over the limit") {
 				t.Errorf("an error of no known kind: %v", err)
 			}
 		})

@@ -21,7 +21,7 @@ type Segment struct {
 	Offset, Acked int64
 	Length        int
 	SACK          bool
-	// Number counts payload segments as --drop does, and is 0 without payload.
+	// Number counts payload segments from 1, as --drop does, and is 0 without payload.
 	Number int
 	// Mark is empty, "retransmission", "reordered", "duplicate" or "keep-alive".
 	Mark string

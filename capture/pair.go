@@ -1,7 +1,5 @@
 package capture
 
-import "github.com/pqlab/pqlab/capture/internal/wire"
-
 // Pair analyses packets from taps at both ends of a path, stamped by one clock.
 // It returns the connections that the client's tap saw, timed as the client saw
 // them, with each direction counted at its sender. A packet that only its
@@ -79,36 +77,4 @@ func (t *timeline) markUnmatched(own []event, side uint8, other []event) {
 			e.lost = last-e.at > (t.reach[0]+t.reach[1])*3/4
 		}
 	}
-}
-
-// Select leaves out the packets of other TCP connections.
-func (c *Connection) Select(packets []Packet) []Packet {
-	var decoder wire.Decoder
-	var segment wire.Segment
-	own := keyOf(c.Client, c.Server)
-	selected := make([]Packet, 0, len(packets))
-	for _, packet := range packets {
-		if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.TCP || keyOf(segment.Src, segment.Dst) == own {
-			selected = append(selected, packet)
-		}
-	}
-	return selected
-}
-
-// ByClientPort sorts the packets to and from one server port by the port at their other end.
-func ByClientPort(packets []Packet, serverPort uint16) map[uint16][]Packet {
-	var decoder wire.Decoder
-	var segment wire.Segment
-	sorted := map[uint16][]Packet{}
-	for _, packet := range packets {
-		if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.TCP {
-			continue
-		}
-		if from, to := segment.Src.Port(), segment.Dst.Port(); to == serverPort {
-			sorted[from] = append(sorted[from], packet)
-		} else if from == serverPort {
-			sorted[to] = append(sorted[to], packet)
-		}
-	}
-	return sorted
 }

@@ -13,7 +13,16 @@ var ErrNotCapture = capfile.ErrNotCapture
 
 // CutError says where and why a capture is cut off or damaged. Every packet
 // before that point has been read.
-type CutError = capfile.CutError
+type CutError struct {
+	// Packets is how many were read before that point, and Offset is where it
+	// lies, in bytes after decompression.
+	Packets int
+	Offset  int64
+	Reason  string
+}
+
+// Error gives the place and the reason in a sentence.
+func (e *CutError) Error() string { return (*capfile.CutError)(e).Error() }
 
 // Reader reads a pcap or pcapng stream, plain or compressed with gzip or zstd.
 type Reader struct {
@@ -35,10 +44,18 @@ func NewReader(in io.Reader) (*Reader, error) {
 
 // Next returns the next packet, whose Data is valid until the next call. The
 // error is io.EOF at a clean end, and a *CutError at a cut-off or damaged one.
+// Any other is the stream's own, or says that a compressed stream expands over
+// a limit of docs/captures.md. Every error is final.
 func (r *Reader) Next() (Packet, error) {
 	var frame capfile.Frame
 	err := r.file.Next(&frame, r.OnKeys)
-	return Packet(frame), err
+	if err == nil {
+		return Packet(frame), nil
+	}
+	if cut, isCut := errors.AsType[*capfile.CutError](err); isCut {
+		err = (*CutError)(cut)
+	}
+	return Packet{}, err
 }
 
 // Close frees the decompressor. It does not close the stream.
@@ -47,8 +64,9 @@ func (r *Reader) Close() error {
 	return nil
 }
 
-// Read adds a capture's packets and embedded keys. After a *CutError everything
-// before the cut has been added. Call Finish for the connections that remain.
+// Read adds a capture's packets and embedded keys, and returns nil at a clean
+// end. After a *CutError everything before the cut has been added. Call Finish
+// for the connections that remain.
 func (a *Analyzer) Read(ctx context.Context, in io.Reader) error {
 	reader, err := NewReader(in)
 	if err != nil {

@@ -156,17 +156,19 @@ func TestDamageKeepsWhatCameBefore(t *testing.T) {
 	classic, next := little.pcap(time.Microsecond, want), little.pcapng(want)
 	packed, squeezed := gzipped(classic), zstded(classic)
 	for reason, file := range map[string][]byte{
-		"claims to hold 2147483647 bytes": slices.Concat(classic, little.fields(1, 1, 1<<31-1, 60)),
-		"zeros":                           slices.Concat(classic, make([]byte, 4096)),
-		"claims a length of 0 bytes":      slices.Concat(next, make([]byte, 4096)),
-		"two lengths differ":              slices.Concat(next, little.fields(5, 12, 16)),
-		"names interface 7":               slices.Concat(next, little.block(6, 7, 0, 0, 0, 0)),
-		"claims to hold 99 bytes":         slices.Concat(next, little.block(6, 0, 0, 0, 99, 99)),
-		"time resolution":                 slices.Concat(next, little.block(1, 1, 0, uint16(9), uint16(1), byte(0xff))),
-		"gzip stream ends early":          packed[:len(packed)-3],
-		"gzip stream is corrupt":          slices.Concat(packed, []byte("trailing rubbish")),
-		"zstd stream ends early":          slices.Concat(squeezed, squeezed[:20]),
-		"zstd stream is corrupt":          slices.Concat(squeezed, []byte("\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00")), // a 1 GiB window
+		"hold 2147483647 bytes, over the limit of 4 MiB": slices.Concat(classic, little.fields(1, 1, 1<<31-1, 60)),
+		"zeros":                                  slices.Concat(classic, make([]byte, 4096)),
+		"claims a length of 0 bytes":             slices.Concat(next, make([]byte, 4096)),
+		"two lengths differ":                     slices.Concat(next, little.fields(5, 12, 16)),
+		"names interface 7":                      slices.Concat(next, little.block(6, 7, 0, 0, 0, 0)),
+		"claims to hold 99 bytes":                slices.Concat(next, little.block(6, 0, 0, 0, 99, 99)),
+		"time resolution":                        slices.Concat(next, little.block(1, 1, 0, uint16(9), uint16(1), byte(0xff))),
+		"gzip stream ends early":                 packed[:len(packed)-3],
+		"gzip stream is corrupt":                 slices.Concat(packed, []byte("trailing rubbish")),
+		"zstd stream is corrupt":                 slices.Concat(squeezed, []byte("trailing rubbish")),
+		"5242892 bytes, over the limit of 4 MiB": slices.Concat(next, little.fields(6, 5<<20+12, 0)),
+		"zstd stream ends early":                 slices.Concat(squeezed, squeezed[:20]),
+		"limit of 128 MiB":                       slices.Concat(squeezed, []byte("\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00")), // a 1 GiB window
 	} {
 		got, _, err := readAll(bytes.NewReader(file))
 		if _, isCut := errors.AsType[*capture.CutError](err); !isCut || !strings.Contains(err.Error(), reason) || len(got) != len(want) {

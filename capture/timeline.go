@@ -15,15 +15,15 @@ type timeline struct {
 	// reach is the round trip between the tap and each side, and 0 where there
 	// was no sample. At a client's own tap, the server's is the whole round trip.
 	reach [2]time.Duration
-	tls   *TLS
+	tls   *tlsflow.Summary
 	// sack says that both sides offered selective acknowledgements.
 	sack bool
 	// lostTails counts each side's retransmissions that only the explanation uncovered.
 	lostTails [2]int
 }
 
-func newTimeline(f *flow) *timeline {
-	t := &timeline{log: f.detail.log, client: uint8(f.client), server: uint8(1 - f.client), tls: f.result.TLS}
+func newTimeline(f *flow, tls *tlsflow.Summary) *timeline {
+	t := &timeline{log: f.detail.log, client: uint8(f.client), server: uint8(1 - f.client), tls: tls}
 	t.sack = f.senders[0].sackPermitted && f.senders[1].sackPermitted
 	t.reach = [2]time.Duration{t.shortestAck(0), t.shortestAck(1)}
 	return t
@@ -86,13 +86,13 @@ func (t *timeline) describe(c *Connection) {
 }
 
 // exchange finds the first request and the first record that can be its answer.
-func exchange(tls *TLS) (request, response *Message) {
+func exchange(tls *tlsflow.Summary) (request, response *tlsflow.Message) {
 	for i := range tls.Messages {
 		switch m := &tls.Messages[i]; {
 		case m.Name != tlsflow.ApplicationData && (m.Name != tlsflow.EarlyData || tls.EarlyData == "rejected"):
 		case m.FromClient && request == nil:
 			request = m
-		case !m.FromClient && request != nil && tlsflow.Acked(m.Span) >= request.End:
+		case !m.FromClient && request != nil && m.Acked >= request.End:
 			return request, m
 		}
 	}

@@ -84,7 +84,7 @@ func (t *timeline) tlsStarts() [2]int64 {
 	return starts
 }
 
-func holdsUpPeer(m *Message) bool {
+func holdsUpPeer(m *tlsflow.Message) bool {
 	switch m.Name {
 	case tlsflow.ApplicationData, tlsflow.EarlyData, tlsflow.AlertMessage, tlsflow.ChangeCipherSpec, tlsflow.NewSessionTicket:
 		return false

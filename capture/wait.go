@@ -2,7 +2,7 @@ package capture
 
 import "time"
 
-// The causes of a wait. The list may grow.
+// The values of Wait.Cause, which docs/causes.md explains. The list may grow.
 const (
 	CauseNone             = "none"
 	CauseSYNLost          = "syn-lost"
@@ -20,7 +20,7 @@ const (
 	CauseUnknown          = "unknown"
 )
 
-// How TCP recovered from a loss.
+// The values of Wait.Recovery: how TCP recovered from a loss.
 const (
 	RecoveryTimeout        = "timeout"
 	RecoveryTailLossProbe  = "tail-loss probe"
@@ -30,9 +30,10 @@ const (
 
 // Wait is a stretch of time in which a connection made no progress.
 type Wait struct {
-	// Start counts from the connection's first packet.
+	// Start counts from the connection's first packet, and Cost is the time lost.
 	Start, Cost time.Duration
-	Cause       string
+	// Cause is one of the Cause constants.
+	Cause string
 	// Alternatives lists the causes that this vantage point cannot tell apart.
 	Alternatives []string
 	// Packet names the lost packet as --drop does, such as "server-data:8", and

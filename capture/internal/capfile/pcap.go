@@ -79,7 +79,7 @@ func (r *Reader) nextRecord(frame *Frame) error {
 	seconds, ticks := r.order.uint32(header), r.order.uint32(header[4:])
 	captured, length := r.order.uint32(header[8:]), r.order.uint32(header[12:])
 	if captured > maxFrame {
-		return r.damaged("a packet claims to hold %d bytes", captured)
+		return r.damaged("a packet claims to hold %d bytes, over the limit of %d MiB", captured, maxFrame>>20)
 	}
 	if seconds|ticks|captured|length == 0 {
 		return r.damaged("there are zeros where a packet should be")

@@ -94,7 +94,10 @@ func (r *Reader) leaveBlock(size uint32) error {
 
 // takeBlock consumes a whole block and returns its body, of at least the given size.
 func (r *Reader) takeBlock(size uint32, least int, name string) ([]byte, error) {
-	if size > maxFrame || int(size) < blockHeader+least+blockTrailer {
+	if size > maxFrame {
+		return nil, r.damaged("%s claims a length of %d bytes, over the limit of %d MiB", name, size, maxFrame>>20)
+	}
+	if int(size) < blockHeader+least+blockTrailer {
 		return nil, r.damaged("%s claims a length of %d bytes", name, size)
 	}
 	block := r.data.peek(int(size))
@@ -174,7 +177,7 @@ func (r *Reader) readInterface(size uint32) error {
 		return r.damaged("an interface has an impossible time resolution")
 	}
 	if len(r.devices) == maxDevices {
-		return r.damaged("a section describes more than %d interfaces", maxDevices)
+		return r.damaged("a section describes interfaces over the limit of %d", maxDevices)
 	}
 	r.devices = append(r.devices, d)
 	return nil

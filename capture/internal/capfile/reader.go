@@ -20,9 +20,8 @@ const maxFrame = 4 << 20
 var ErrNotCapture = errors.New("not a pcap or pcapng capture")
 
 // CutError says that a capture is cut off or damaged from some point on.
+// capture.CutError is its public form.
 type CutError struct {
-	// Packets is how many were read before that point, and Offset is where it
-	// lies, in bytes after decompression.
 	Packets int
 	Offset  int64
 	Reason  string
@@ -51,8 +50,10 @@ type Reader struct {
 	classic *pcapFormat
 	devices []device
 	// last is the latest frame's time, for the blocks that carry none.
-	last    time.Time
-	packets int
+	last time.Time
+	// packets counts those read, and packetBytes what their records or blocks took.
+	packets     int
+	packetBytes int64
 	// start is where the record or block being read begins.
 	start int64
 	err   error
@@ -70,6 +71,9 @@ func Open(in io.Reader) (*Reader, error) {
 	defer r.Close()
 	if err := r.file.failure(); err != nil {
 		return nil, err
+	}
+	if errors.Is(r.data.failure(), errWindow) && len(head) < pcapHeader {
+		return nil, fmt.Errorf("%w; if you trust it, decompress it first with zstd -d --long=31", errWindow)
 	}
 	return nil, fmt.Errorf("%w: %s", ErrNotCapture, r.describe(head))
 }
@@ -108,6 +112,7 @@ func (r *Reader) Next(frame *Frame, onKeys func([]byte)) error {
 	}
 	if r.err == nil {
 		r.packets++
+		r.packetBytes += r.data.offset - r.start
 	}
 	return r.err
 }
@@ -129,6 +134,8 @@ func (r *Reader) ranOut(part string) error {
 	switch err := r.data.failure(); {
 	case r.file.failure() != nil:
 		return r.file.failure()
+	case errors.Is(err, errExpansion):
+		return fmt.Errorf("reading stopped after packet %d: %w", r.packets, err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return r.damaged("its %s stream ends early", r.compression)
 	case err != nil:

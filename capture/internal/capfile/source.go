@@ -1,19 +1,11 @@
 package capfile
 
 import (
-	"bytes"
 	"errors"
 	"io"
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 )
 
-const (
-	bufferSize = 128 << 10
-	// maxWindow is the most history that a zstd stream may ask for, as in zstd itself.
-	maxWindow = 128 << 20
-)
+const bufferSize = 128 << 10
 
 // source hands out a stream's bytes in place, from one buffer.
 type source struct {
@@ -82,19 +74,4 @@ func (s *source) failure() error {
 		return nil
 	}
 	return s.err
-}
-
-// decompress puts a decompressor between the file and the parser, if one is called for.
-func (r *Reader) decompress() {
-	magic := r.file.peek(4)
-	// A zstd stream may open with a skippable frame, as pzstd's does.
-	skippable := len(magic) == 4 && magic[0]>>4 == 5 && string(magic[1:]) == "\x2a\x4d\x18"
-	switch {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		stream, err := gzip.NewReader(r.file)
-		r.compression, r.data = "gzip", &source{in: stream, err: err}
-	case string(magic) == "\x28\xb5\x2f\xfd" || skippable:
-		stream, err := zstd.NewReader(r.file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-		r.compression, r.data, r.zstd = "zstd", &source{in: stream, err: err}, stream
-	}
 }

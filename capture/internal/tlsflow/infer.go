@@ -7,7 +7,7 @@ import (
 )
 
 // Finish names what could not be read and returns the summary, or nil where
-// the connection showed no TLS hello. A brief one's Messages last until Reset.
+// the connection showed no TLS hello. Its Messages and Records last until Reset.
 func (p *Parser) Finish() *Summary {
 	for index := range p.sides {
 		// A hello whose end never came still says who called whom.
@@ -19,10 +19,9 @@ func (p *Parser) Finish() *Summary {
 		return nil
 	}
 	p.infer()
-	// The lists are copied to size, and the parser's own are used again.
 	summary := p.summary
-	if summary.Records = nil; !p.Brief {
-		summary.Messages, summary.Records = slices.Clone(summary.Messages), slices.Clone(p.summary.Records)
+	if p.Brief {
+		summary.Records = nil
 	}
 	slices.SortStableFunc(summary.Messages, func(a, b Message) int {
 		if a.At != b.At || a.FromClient != b.FromClient {
@@ -78,7 +77,7 @@ func (p *Parser) infer() {
 		}
 	}
 	hello, greeted := p.summary.find(false, named(ServerHello))
-	for p.summary.EarlyData != "" && len(client) > 0 && (!greeted || client[0].acked < hello.End) {
+	for p.summary.EarlyData != "" && len(client) > 0 && (!greeted || client[0].Acked < hello.End) {
 		p.addRecordMessage(client[0], EarlyData, true)
 		client = client[1:]
 	}
@@ -122,7 +121,7 @@ func (p *Parser) finishedAt(records []Record) int {
 func (p *Parser) inferServerFlight(server, client []Record) []Record {
 	flight := server
 	if len(client) > 0 { // the client answers only once it has the whole flight
-		if after := slices.IndexFunc(server, func(r Record) bool { return r.acked > client[0].Start }); after >= 0 {
+		if after := slices.IndexFunc(server, func(r Record) bool { return r.Acked > client[0].Start }); after >= 0 {
 			flight = server[:after]
 		}
 	}
@@ -209,7 +208,7 @@ func (p *Parser) inferTickets(server []Record) []Record {
 	if count == 1 {
 		// OpenSSL sends one after a resumption: 25 bytes of framing, and whole cipher blocks.
 		likeOpenSSL := p.summary.Resumed && (server[0].Length-p.sealed(25))%16 == 0
-		prompted := server[0].acked > finished.End
+		prompted := server[0].Acked > finished.End
 		if prompted && (!likeOpenSSL || len(server) == 1) {
 			count = 0
 		}

@@ -128,7 +128,7 @@ func (p *Parser) endMessage(s *side, chunk Chunk, body []byte) {
 	}
 	p.addMessage(Message{
 		Name: name, Length: int(chunk.Offset-m.start) - m.headers*recordHeader,
-		Span: Span{FromClient: chunk.Side == p.client, Start: m.start, End: chunk.Offset, At: chunk.At, acked: chunk.Acked},
+		Span: Span{FromClient: chunk.Side == p.client, Start: m.start, End: chunk.Offset, At: chunk.At, Acked: chunk.Acked},
 	})
 }
 

@@ -3,7 +3,6 @@ package tlsflow
 import (
 	"crypto/tls"
 	"fmt"
-	"strings"
 )
 
 // Code points are from IANA's TLS registries, and OIDs from NIST's and PKIX's.
@@ -94,14 +93,14 @@ func cipherName(suite uint16) string { return nameOf(cipherNames, suite, "0x%04X
 // written as \xNN, so that it cannot drive a terminal.
 func printable(text []byte) string {
 	const longest = 255
-	var out strings.Builder
-	out.Grow(min(len(text), longest))
+	const digits = "0123456789abcdef"
+	out := make([]byte, 0, 4*longest) // on the stack, so that the string alone is allocated
 	for _, c := range text[:min(len(text), longest)] {
 		if c < ' ' || c > '~' {
-			fmt.Fprintf(&out, `\x%02x`, c)
+			out = append(out, '\\', 'x', digits[c>>4], digits[c&15])
 		} else {
-			out.WriteByte(c)
+			out = append(out, c)
 		}
 	}
-	return out.String()
+	return string(out)
 }

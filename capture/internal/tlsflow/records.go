@@ -96,7 +96,8 @@ func (p *Parser) Size() int {
 	for i := range p.sides {
 		size += cap(p.sides[i].body) + cap(p.sides[i].message.body)
 	}
-	return size
+	const usualText = 2 << 10 // too little to count
+	return size + max(p.summary.TextSize()-usualText, 0)
 }
 
 // Reset readies the parser for another connection, keeping its lists' room.
@@ -232,7 +233,7 @@ func (p *Parser) endRecord(s *side, chunk Chunk) {
 		s.stopped = true
 	}
 	record := &s.record
-	record.FromClient, record.At, record.acked = chunk.Side == p.client, chunk.At, chunk.Acked
+	record.FromClient, record.At, record.Acked = chunk.Side == p.client, chunk.At, chunk.Acked
 	switch {
 	case record.Type == typeChangeCipherSpec:
 		p.addRecordMessage(*record, ChangeCipherSpec, false)
@@ -260,7 +261,7 @@ func (p *Parser) endRecord(s *side, chunk Chunk) {
 
 func (p *Parser) noteSealed(record *Record) {
 	if !record.FromClient {
-		p.answered = p.answered || p.requestEnd > 0 && record.acked >= p.requestEnd
+		p.answered = p.answered || p.requestEnd > 0 && record.Acked >= p.requestEnd
 		return
 	}
 	// In TLS 1.3 the first is the client's Finished.

@@ -5,86 +5,72 @@ package tlsflow
 
 import "time"
 
-// Summary is what a connection's TLS showed.
+// Summary is what a connection's TLS showed. capture.TLS is its public form,
+// and describes the fields of the types here.
 type Summary struct {
-	SNI     string `json:"sni"`
-	Version string `json:"version"`
-	Cipher  string `json:"cipher"`
-	// Group is the key exchange that the server chose; GroupID is 0 where none was seen.
-	GroupID uint16 `json:"group_id"`
-	Group   string `json:"group"`
-	// OfferedGroups are the client's supported groups, and KeyShares those for
-	// which its first hello carried a key.
-	OfferedGroups []string `json:"offered_groups"`
-	KeyShares     []string `json:"key_shares"`
-	ALPN          []string `json:"offered_alpn,omitempty"`
-	HRR           bool     `json:"hrr"`
-	Resumed       bool     `json:"resumed"`
-	// EarlyData is empty, "offered", "accepted" or "rejected".
-	EarlyData string `json:"early_data,omitempty"`
-	// Decrypted says that keys opened the encrypted part of the handshake.
-	Decrypted bool `json:"decrypted"`
-	// Complete says that both sides sent their Finished.
-	Complete  bool          `json:"handshake_complete"`
-	Signature string        `json:"signature_algorithm,omitempty"`
-	Chain     []Certificate `json:"chain,omitempty"`
-	Alerts    []Alert       `json:"alerts,omitempty"`
-	// ServerFlightBytes runs from ServerHello to the end of the server's
-	// handshake flight, record headers included. It is 0 if that never ended.
-	ServerFlightBytes int `json:"server_flight_bytes"`
-	// Messages and Records cover the start of the connection, in the order in
-	// which they became whole at the tap.
-	Messages []Message `json:"messages"`
-	Records  []Record  `json:"records"`
+	SNI, Version, Cipher, Group       string
+	GroupID                           uint16
+	OfferedGroups, KeyShares, ALPN    []string
+	HRR, Resumed, Decrypted, Complete bool
+	EarlyData, Signature              string
+	ServerFlightBytes                 int
+
+	Chain    []Certificate
+	Alerts   []Alert
+	Messages []Message
+	Records  []Record
+}
+
+// TextSize is roughly how many bytes the text read from packets takes.
+func (s *Summary) TextSize() int {
+	const shortName = 32
+	size := len(s.SNI) + shortName*(len(s.OfferedGroups)+len(s.KeyShares)+len(s.Alerts))
+	for _, name := range s.ALPN {
+		size += shortName + len(name)
+	}
+	for i := range s.Chain {
+		c := &s.Chain[i]
+		size += len(c.Subject) + len(c.Key) + len(c.Signature)
+	}
+	return size
 }
 
 // Span places a record or message in its sender's byte stream.
 type Span struct {
-	FromClient bool  `json:"from_client"`
-	Start      int64 `json:"start"`
-	End        int64 `json:"end"`
-	// At is when its last byte had passed the tap in order, from the connection's start.
-	At time.Duration `json:"at_ns"`
-	// acked is how much of the peer's stream the sender had by then.
-	acked int64
+	FromClient bool
+	Start, End int64
+	At         time.Duration
+	// Acked is how much of the peer's stream had reached the sender by then.
+	Acked int64
 }
 
 // Record is one TLS record.
 type Record struct {
 	Span
-	// Type is the outer content type, and Length leaves out the 5-byte header.
-	Type   uint8 `json:"type"`
-	Length int   `json:"length"`
+	Type   uint8
+	Length int
 	// opaque marks an encrypted record that could not be opened.
 	opaque bool
 }
 
 // Message is a handshake message, or a record of another kind.
 type Message struct {
-	Name string `json:"name"`
+	Name string
 	Span
-	// Length is the message's bytes on the wire, less record headers: for a
-	// message alone in its record, that record's length.
-	Length int `json:"length"`
-	// Segments counts the TCP segments that first carried it, where known.
-	Segments int `json:"segments"`
-	// Inferred marks a name that comes from order and size, not from content.
-	Inferred bool `json:"inferred"`
+	Length, Segments int
+	Inferred         bool
 }
 
 // Certificate is one link of the server's chain.
 type Certificate struct {
-	Subject   string `json:"subject"`
-	Key       string `json:"key"`
-	Signature string `json:"signature"`
-	Bytes     int    `json:"bytes"`
+	Subject, Key, Signature string
+	Bytes                   int
 }
 
 // Alert is a readable TLS alert.
 type Alert struct {
-	FromClient bool   `json:"from_client"`
-	Fatal      bool   `json:"fatal"`
-	Name       string `json:"name"`
+	FromClient, Fatal bool
+	Name              string
 }
 
 // The names of messages that the analyser reasons about.
@@ -107,9 +93,6 @@ const (
 	EncryptedHandshake    = "EncryptedHandshake" // several messages in one unreadable record, Finished last
 	CompressedCertificate = "CompressedCertificate"
 )
-
-// Acked is how much of the peer's stream had reached the sender of a span.
-func Acked(span Span) int64 { return span.acked }
 
 // EndsHandshake reports whether a message holds its sender's Finished.
 func EndsHandshake(message Message) bool {

@@ -11,6 +11,8 @@ import (
 // maxKeyLog holds the secrets of about 300,000 TLS 1.3 connections.
 const maxKeyLog = 256 << 20
 
+var errLongKeyLog = fmt.Errorf("it is over the limit of %d MiB; keep only the lines for this capture", maxKeyLog>>20)
+
 // KeyLog is a file of TLS secrets, as UTF-8.
 type KeyLog struct {
 	Path string
@@ -24,9 +26,13 @@ func ReadKeyLog(path string) (KeyLog, error) {
 		return KeyLog{}, err
 	}
 	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Size() > maxKeyLog {
+		return KeyLog{}, errLongKeyLog
+	}
+	// A pipe has no size.
 	text, err := io.ReadAll(io.LimitReader(file, maxKeyLog+1))
 	if len(text) > maxKeyLog {
-		return KeyLog{}, fmt.Errorf("it is over %d MiB; keep only the lines for this capture", maxKeyLog>>20)
+		return KeyLog{}, errLongKeyLog
 	}
 	if err == nil {
 		text, _, err = transform.Bytes(unicode.BOMOverride(unmarkedEncoding(text)), text)

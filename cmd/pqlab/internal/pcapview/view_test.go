@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pqlab/pqlab/capture"
@@ -244,6 +245,28 @@ func TestKeyLogInUTF16(t *testing.T) {
 				t.Errorf("order %v, mark %v: %q", order, mark, got)
 			}
 		}
+	}
+}
+
+func TestLongKeyLogIsRefused(t *testing.T) {
+	file := must(os.Create(filepath.Join(t.TempDir(), "keys")))
+	if err := errors.Join(file.Truncate(maxKeyLog+1), file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ReadKeyLog(file.Name()); err == nil || !strings.Contains(err.Error(), "limit of 256 MiB") {
+		t.Error(err)
+	}
+}
+
+func TestFileThatExpandsTooFarIsAnError(t *testing.T) {
+	whole := must(os.ReadFile(lossy))
+	var out bytes.Buffer
+	emptyBlocks := bytes.Repeat([]byte("\xad\x0b\x00\x00\x0c\x00\x00\x00\x0c\x00\x00\x00"), 100_000)
+	file := append(zstd.EncodeTo(nil, whole), bytes.Repeat(zstd.EncodeTo(nil, emptyBlocks), 100)...)
+	scan := Scan{View: NewCSV(&out), Stdin: bytes.NewReader(file), Stderr: io.Discard}
+	outcome := must(scan.Run(t.Context(), []string{"-"}))
+	if len(outcome.Errors) != 1 || !strings.Contains(outcome.Errors[0], "over the limit") || outcome.Files[0].Complete || len(csvRows(out.String())) != 5 {
+		t.Errorf("outcome %+v, output %q", outcome, &out)
 	}
 }
 
