@@ -66,27 +66,18 @@ func readCapture(path string) (packets []capture.Packet, keyLog []byte, err erro
 		return nil, nil, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, nil, err
-	}
 	reader, err := capture.NewReader(file)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
 	defer func() { err = errors.Join(err, reader.Close()) }()
 	reader.OnKeys = func(lines []byte) { keyLog = append(append(keyLog, lines...), '\n') }
-	for held := int64(0); ; {
+	for {
 		packet, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return packets, keyLog, nil
 		} else if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", path, err)
-		}
-		// A sweep never compresses its captures, and these packets all stay in memory.
-		const leastFraming = 16
-		if held += int64(leastFraming + len(packet.Data)); held > info.Size() {
-			return nil, nil, fmt.Errorf("%s is compressed, which an archive's captures never are", path)
 		}
 		packet.Data = slices.Clone(packet.Data)
 		packets = append(packets, packet)

@@ -2,7 +2,6 @@ package analysis_test
 
 import (
 	"bytes"
-	"compress/gzip"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,34 +16,6 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
 )
-
-// archiveOfCapture writes one batch, whose two taps saw the same.
-func archiveOfCapture(t *testing.T, layout string, requests []archive.Request, pcapng []byte) (*archive.Archive, archive.Batch) {
-	t.Helper()
-	dir, b := filepath.Join(t.TempDir(), "out"), archive.Batch{Profile: "p", Run: archive.NewRunID(), Link: "netem", Requests: requests}
-	profile := archive.Profile{ID: "p", Axes: map[string]string{"layout": layout}, Requests: len(requests), Batches: 1}
-	w, err := archive.Create(dir, archive.Manifest{Format: archive.FormatVersion, Axes: []string{"layout"}, Profiles: []archive.Profile{profile}})
-	must(t, err)
-	must(t, w.AddRun(archive.Run{ID: b.Run}))
-	must(t, w.AddBatch(b, archive.Captures{Client: pcapng, Server: pcapng}))
-	must(t, w.Close())
-	a, err := archive.Open(dir)
-	must(t, err)
-	return a, b
-}
-
-func TestReplayRefusesACaptureThatExpands(t *testing.T) {
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	must(t, capture.NewRecording(packer, "both").Add([]capture.Packet{{Time: time.Unix(1, 0), Data: make([]byte, 60000), Length: 60000}}, nil))
-	must(t, packer.Close())
-	requests := timed(1)
-	requests[0].ClientPort, requests[0].Captured = archive.Known(40000), true
-	a, b := archiveOfCapture(t, "routed", requests, packed.Bytes())
-	if _, err := analysis.Replay(a, b, requests[0]); err == nil || !strings.Contains(err.Error(), "is compressed") {
-		t.Error(err)
-	}
-}
 
 func TestReplayTellsApartRequestsOnOnePort(t *testing.T) {
 	const port = 40000
@@ -64,7 +35,15 @@ func TestReplayTellsApartRequestsOnOnePort(t *testing.T) {
 		must(t, recording.Add([]capture.Packet{{Time: time.Unix(int64(100+i), 0), Data: frame.Bytes(), Length: len(frame.Bytes())}}, nil))
 	}
 	for _, layout := range []string{"routed", "direct"} {
-		a, b := archiveOfCapture(t, layout, requests, pcapng.Bytes())
+		dir, b := filepath.Join(t.TempDir(), "out"), archive.Batch{Profile: "p", Run: archive.NewRunID(), Link: "netem", Requests: requests}
+		profile := archive.Profile{ID: "p", Axes: map[string]string{"layout": layout}, Requests: len(requests), Batches: 1}
+		w, err := archive.Create(dir, archive.Manifest{Format: archive.FormatVersion, Axes: []string{"layout"}, Profiles: []archive.Profile{profile}})
+		must(t, err)
+		must(t, w.AddRun(archive.Run{ID: b.Run}))
+		must(t, w.AddBatch(b, archive.Captures{Client: pcapng.Bytes(), Server: pcapng.Bytes()}))
+		must(t, w.Close())
+		a, err := archive.Open(dir)
+		must(t, err)
 		for _, request := range requests {
 			c, err := analysis.Replay(a, b, request)
 			if (err == nil) != request.Captured {
