@@ -66,8 +66,11 @@ func checkRecordWhole(data []byte) error {
 	line, body, _ := bytes.Cut(bytes.TrimPrefix(data, []byte(batchLinePrefix)), []byte("\n"))
 	rows, csvErr := csv.NewReader(bytes.NewReader(body)).ReadAll()
 	b, err := decodeBatch(data)
-	if err = errors.Join(err, csvErr, decodeStrictly(line, new(Batch))); err != nil || len(b.Requests) != len(rows)-1 {
-		return errors.Join(err, fmt.Errorf("%d rows gave %d requests", len(rows)-1, len(b.Requests)))
+	if err = errors.Join(err, csvErr, decodeStrictly(line, new(Batch))); err != nil {
+		return err
+	}
+	if len(b.Requests) != len(rows)-1 {
+		return fmt.Errorf("%d rows gave %d requests", len(rows)-1, len(b.Requests))
 	}
 	for i := range b.Requests {
 		names, fields := requestColumns(&b.Requests[i])
