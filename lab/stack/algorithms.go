@@ -95,6 +95,10 @@ func (k keyType) spellings() []string { return append([]string{k.name}, k.aliase
 // CanonicalGroup returns pqlab's name for a key-exchange group written in any
 // usual way: "ML-KEM-768" and "mlkem768" both give "MLKEM768".
 func CanonicalGroup(spelling string) (string, error) {
+	// To OpenSSL, X25519:MLKEM768 is a choice of two groups, and not their hybrid.
+	if i := strings.IndexAny(spelling, ":/"); i >= 0 && GroupID(spelling[:i]) != 0 && GroupID(spelling[i+1:]) != 0 {
+		return "", fmt.Errorf("%q lists two groups, and a configuration has one; give each its own, or write a hybrid as one word, such as X25519MLKEM768", spelling)
+	}
 	g, err := findGroup(spelling)
 	return g.name, err
 }

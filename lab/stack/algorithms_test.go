@@ -13,8 +13,8 @@ func TestSpellings(t *testing.T) {
 	}{
 		{
 			CanonicalGroup,
-			map[string]string{"ML-KEM-768": "MLKEM768", "mlkem768": "MLKEM768", " x25519_mlkem768 ": "X25519MLKEM768", "prime256v1": "P-256", "ML\u2011KEM\u20111024": "MLKEM1024"},
-			map[string]string{"MLKEM786": "did you mean MLKEM768", "X25519Kyber768": "draft", "": "use one of X25519", "X25519:P-256": "unknown group"},
+			map[string]string{"ML-KEM-768": "MLKEM768", "mlkem768": "MLKEM768", " x25519_mlkem768 ": "X25519MLKEM768", "X25519+ML-KEM-768": "X25519MLKEM768", "prime256v1": "P-256", "ML\u2011KEM\u20111024": "MLKEM1024"},
+			map[string]string{"MLKEM786": "did you mean MLKEM768", "X25519Kyber768": "draft", "": "use one of X25519", "X25519:P-256": "two groups", "X25519:MLKEM768": "two groups", "x25519 / ML-KEM-768": "two groups"},
 		},
 		{
 			CanonicalCert,
@@ -24,7 +24,7 @@ func TestSpellings(t *testing.T) {
 		{
 			CanonicalName,
 			map[string]string{"OpenSSL 3.5.0": "openssl-3.5.0", "openssl=3.4.1+OQS": "openssl-3.4.1+oqs", "Go": "go", "NGINX": "nginx", "nginx=1.28.0": "nginx-1.28.0", "My_Build": "my_build"},
-			map[string]string{"../x": "not a stack name", "": "not a stack name", "-rf": "not a stack name", "go+oqs": "only into OpenSSL", "nginx+oqs": "use nginx"},
+			map[string]string{"../x": "not a stack name", "": "not a stack name", "-rf": "not a stack name", "nginx.": "full stop", "go+oqs": "only into OpenSSL", "nginx+oqs": "use nginx"},
 		},
 	} {
 		for spelling, want := range kind.accepted {

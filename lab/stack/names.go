@@ -38,6 +38,9 @@ func CanonicalName(name string) (string, error) {
 	if !safeName.MatchString(canonical) {
 		return "", fmt.Errorf("%q is not a stack name; use up to 64 letters, digits, dots and hyphens, and optionally +oqs, as in openssl-3.5.0 or openssl-3.4.1+oqs", name)
 	}
+	if strings.HasSuffix(canonical, ".") {
+		return "", fmt.Errorf("%q is not a stack name; remove the full stop at its end", name)
+	}
 	if canonical == goName+oqsSuffix {
 		return "", fmt.Errorf("%q is not a stack: oqs-provider loads only into OpenSSL; use go or openssl-3.4.1+oqs", name)
 	}
