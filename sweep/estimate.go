@@ -67,20 +67,29 @@ func (p *Plan) duration() time.Duration {
 	// The link's CPU time for a request looks to the pacer like other work.
 	const setUp, linkCPU = 1.5, 0.0015
 	var alone, waiting, cpu, longest float64
-	for _, j := range p.jobs() {
-		if runsAlone(j.profile) {
-			alone += j.weight()
-			continue
+	requests, batches := float64(p.grid.Warmup+p.grid.Requests), float64(p.grid.Batches())
+	for i := range p.profiles {
+		profile := &p.profiles[i]
+		// A profile's first batch is its largest, and a primitive's only one.
+		first := p.job(profile, 0).weight()
+		switch {
+		case profile.Primitive != "":
+			alone += first
+		case runsAlone(profile):
+			alone += requests * requestSeconds(profile)
+		default:
+			waiting, longest = waiting+requests*requestSeconds(profile)+3*batches*laneCPU.Seconds(), max(longest, first)
+			cpu += requests*(requestCPU(profile).Seconds()/pace.Share+linkCPU) + batches*laneCPU.Seconds()/pace.Share
 		}
-		waiting, longest = waiting+j.weight()+3*laneCPU.Seconds(), max(longest, j.weight())
-		cpu += float64(j.warmup+j.requests)*(requestCPU(j.profile).Seconds()/pace.Share+linkCPU) + laneCPU.Seconds()/pace.Share
 	}
 	seconds := waiting
 	if lanes := float64(cmp.Or(p.grid.Lanes, mostLanes)); lanes > 1 {
 		paced := cpu / float64(runtime.GOMAXPROCS(0))
 		seconds = max(paced, waiting/lanes, longest) + longest/8
 	}
-	return time.Duration((setUp + alone + seconds) * float64(time.Second))
+	// Past 292 years a Duration would turn negative.
+	const mostSeconds = 9e9
+	return time.Duration(min(setUp+alone+seconds, mostSeconds) * float64(time.Second))
 }
 
 // Describe writes what running the plan would take. It needs no privilege.
@@ -89,7 +98,7 @@ func (p *Plan) Describe(w io.Writer) {
 	var stacks []string
 	for i := range p.profiles {
 		profile := &p.profiles[i]
-		bytes += float64(p.grid.Requests) * requestBytes(profile, p.grid.Capture)
+		bytes += float64(p.grid.RequestsOf(*profile)) * requestBytes(profile, p.grid.Capture)
 		for _, name := range stacksOf(profile) {
 			if !slices.Contains(stacks, name) {
 				stacks = append(stacks, name)

@@ -35,8 +35,11 @@ func BuiltinGrids() ([]BuiltinGrid, error) {
 func FindBuiltinGrid(name string) (BuiltinGrid, error) {
 	g, err := grid.LoadBuiltin(name)
 	if err != nil {
-		return BuiltinGrid{}, err
+		return BuiltinGrid{}, asInputError(err)
 	}
 	first, _, _ := strings.Cut(g.Text, "\n")
 	return BuiltinGrid{Name: g.Name, Summary: strings.TrimPrefix(first, "# "), Profiles: len(g.Profiles), Text: g.Text}, nil
 }
+
+// GridSchema returns a JSON Schema of grid files, for editors.
+func GridSchema() ([]byte, error) { return grid.Schema() }

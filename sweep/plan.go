@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -14,15 +15,39 @@ import (
 	"github.com/pqlab/pqlab/sweep/internal/grid"
 )
 
-// Types shared with the grid reader.
-type (
-	// Override replaces a key of a grid, as a command-line flag does.
-	Override = grid.Override
-	// Flag is the name and help of a flag that sets an axis.
-	Flag = grid.Key
-	// InputError is a mistake in a grid or a flag.
-	InputError = grid.Error
-)
+// Override replaces a key of a grid with the value of the flag --Key.
+type Override struct{ Key, Value string }
+
+// Flag is the name and help of a flag that sets an axis.
+type Flag struct{ Name, Help string }
+
+// InputError is a mistake in a grid or a flag.
+type InputError struct {
+	// Source is the file or the flag, such as "--rtt".
+	Source string
+	// Line counts from 1, and is 0 for a flag or a file as a whole.
+	Line int
+	// Message is the cause, then the remedy.
+	Message string
+}
+
+func (e *InputError) Error() string { return (*grid.Error)(e).Error() }
+
+// asInputError gives a mistake that the grid reader found its public type.
+func asInputError(err error) error {
+	if mistake, ok := errors.AsType[*grid.Error](err); ok {
+		return (*InputError)(mistake)
+	}
+	return err
+}
+
+func gridOverrides(overrides []Override) []grid.Override {
+	converted := make([]grid.Override, len(overrides))
+	for i, o := range overrides {
+		converted[i] = o
+	}
+	return converted
+}
 
 // Plan is a checked grid, and the profiles of it that are to be run.
 type Plan struct {
@@ -37,9 +62,9 @@ type Plan struct {
 // Load reads a grid file or, where there is none, the built-in grid of that
 // name. Filters of the form AXIS=VALUE select a slice of it.
 func Load(file string, only []string, overrides ...Override) (*Plan, error) {
-	g, err := grid.Load(file, overrides...)
+	g, err := grid.Load(file, gridOverrides(overrides)...)
 	if err != nil {
-		return nil, err
+		return nil, asInputError(err)
 	}
 	return planOnly(g, only)
 }
@@ -49,9 +74,9 @@ func FromFlags(name string, only []string, overrides ...Override) (*Plan, error)
 	if !slices.ContainsFunc(overrides, func(o Override) bool { return slices.Contains([]string{"tls", "group", "cert", "chain"}, o.Key) }) {
 		overrides = append(slices.Clip(overrides), Override{Key: "tls", Value: "hybrid"})
 	}
-	g, err := grid.FromFlags(name, overrides...)
+	g, err := grid.FromFlags(name, gridOverrides(overrides)...)
 	if err != nil {
-		return nil, err
+		return nil, asInputError(err)
 	}
 	return planOnly(g, only)
 }
@@ -59,7 +84,7 @@ func FromFlags(name string, only []string, overrides ...Override) (*Plan, error)
 func planOnly(g *grid.Grid, only []string) (*Plan, error) {
 	profiles, err := g.Only(only)
 	if err != nil {
-		return nil, err
+		return nil, asInputError(err)
 	}
 	return &Plan{grid: g, profiles: profiles}, nil
 }
@@ -81,20 +106,29 @@ func LossRates(text string) (rates []float64, err error) {
 }
 
 // ProfileFlags lists the flags that describe one profile.
-func ProfileFlags() []Flag { return grid.Axes() }
+func ProfileFlags() []Flag {
+	var flags []Flag
+	for _, key := range grid.Axes() {
+		flags = append(flags, Flag(key))
+	}
+	return flags
+}
 
 // Single plans one profile from flags. Unless they say otherwise, it is one
 // hybrid request with no warm-up, and every packet is kept.
 func Single(overrides ...Override) (*Plan, error) {
-	g, err := grid.Single("run", overrides...)
+	g, err := grid.Single("run", gridOverrides(overrides)...)
 	if err != nil {
-		return nil, err
+		return nil, asInputError(err)
 	}
 	return &Plan{grid: g, profiles: g.Profiles, single: true}, nil
 }
 
 // Select returns the IDs of an archive's profiles that match filters of the form AXIS=VALUE.
-func Select(m archive.Manifest, only []string) ([]string, error) { return grid.Archived(m, only) }
+func Select(m archive.Manifest, only []string) ([]string, error) {
+	ids, err := grid.Archived(m, only)
+	return ids, asInputError(err)
+}
 
 // Name is the grid's name.
 func (p *Plan) Name() string { return p.grid.Name }

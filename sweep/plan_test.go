@@ -1,9 +1,12 @@
 package sweep
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -62,6 +65,38 @@ func TestConfigurationsTakeTurnsInASeededOrder(t *testing.T) {
 		}
 		if len(names) != 3 {
 			t.Fatalf("a round holds only %v", names)
+		}
+	}
+}
+
+func TestDryRunOfTheLargestGridsHoldsNoBatches(t *testing.T) {
+	for _, text := range []string{
+		"requests: 250000\nbatch: 1",
+		"rate: 0.01\nrequests: 10000000\nbatch: 20000\nrepeats: 49", // longer than a Duration
+	} {
+		plan := planOf(t, text)
+		var out strings.Builder
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		plan.Describe(&out)
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; used > 8<<20 || !strings.Contains(out.String(), " h ") {
+			t.Errorf("%q allocates %d bytes to say %s", text, used, &out)
+		}
+	}
+}
+
+func TestMistakesAreInputErrors(t *testing.T) {
+	bad := Override{Key: "loss", Value: "1"}
+	_, load := Load("demo", nil, bad)
+	_, only := Load("demo", []string{"loss=1"})
+	_, flags := FromFlags("", nil, bad)
+	_, single := Single(bad)
+	_, selected := Select(planOf(t, "rtt: 1").grid.Manifest(), []string{"loss=1"})
+	_, builtin := FindBuiltinGrid("absent")
+	for i, err := range []error{load, only, flags, single, selected, builtin} {
+		if mistake, ok := errors.AsType[*InputError](err); !ok || err.Error() != mistake.Source+": "+mistake.Message {
+			t.Errorf("call %d gives %#v", i, err)
 		}
 	}
 }

@@ -15,14 +15,19 @@ func init() { commands = append(commands, gridsCommand) }
 func gridsCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "grids",
-		Usage:       "list the built-in grids, or print one to edit",
+		Usage:       "list the built-in grids, or print one to edit or the schema for your editor",
 		ArgsUsage:   "[NAME]",
-		Description: "Examples:\n   pqlab grids\n   pqlab grids chains > mine.yaml",
+		Description: "Examples:\n   pqlab grids\n   pqlab grids chains > mine.yaml\n   pqlab grids --schema > grid.schema.json",
+		Flags:       []cli.Flag{&cli.BoolFlag{Name: "schema", Usage: "print the JSON Schema of grid files"}},
 		Action: func(c *cli.Context) error {
-			switch c.NArg() {
-			case 0:
+			switch {
+			case c.Bool("schema") && c.Args().Present():
+				return badInput("one schema describes every grid; give --schema no name")
+			case c.Bool("schema"):
+				return printSchema(c.App.Writer)
+			case c.NArg() == 0:
 				return listGrids(c.App.Writer)
-			case 1:
+			case c.NArg() == 1:
 				return printGrid(c.App.Writer, c.Args().First())
 			}
 			return badInput("a file holds one grid; give one name, as in `pqlab grids chains`")
@@ -49,5 +54,14 @@ func printGrid(w io.Writer, name string) error {
 		return inputError{err}
 	}
 	_, err = io.WriteString(w, g.Text)
+	return err
+}
+
+func printSchema(w io.Writer) error {
+	schema, err := sweep.GridSchema()
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(schema)
 	return err
 }

@@ -2,6 +2,7 @@ package grid
 
 import (
 	"cmp"
+	"strconv"
 
 	"github.com/pqlab/pqlab/lab"
 )
@@ -106,7 +107,7 @@ func refuseOwn(p Profile, at places) error {
 	}{
 		{client && p.Client == "persistent", "client", p.Client, "client_command"},
 		{client && p.ClientStack != same, "client_stack", p.ClientStack, "client_command"},
-		{client && p.Workers > 0, "workers", workersColumn(p.Workers), "client_command"},
+		{client && p.Workers > 0, "workers", strconv.Itoa(p.Workers), "client_command"},
 		{client && p.Rate > 0, "rate", rateColumn(p.Rate), "client_command"},
 		{server && p.Response > 0, "response", responseColumn(p.Response), "server_command"},
 		{(client || server) && p.Session != "fresh", "session", sessionColumn(p), own},

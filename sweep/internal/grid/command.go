@@ -14,10 +14,10 @@ import (
 const commandClient = "command"
 
 var commandAxes = []axis{
-	commandAxis("client_command", func(p *Profile) (*string, *[]string, *string) {
+	commandAxis("client_command", "your own program as the client: a list of arguments, or a name for each of several lists", func(p *Profile) (*string, *[]string, *string) {
 		return &p.ClientCommandName, &p.ClientCommand, &p.clientDefinition
 	}),
-	commandAxis("server_command", func(p *Profile) (*string, *[]string, *string) {
+	commandAxis("server_command", "your own program as the server: a list of arguments, or a name for each of several lists", func(p *Profile) (*string, *[]string, *string) {
 		return &p.ServerCommandName, &p.ServerCommand, &p.serverDefinition
 	}),
 }
@@ -31,9 +31,9 @@ type command struct {
 	definition string
 }
 
-func commandAxis(key string, fields func(*Profile) (name *string, args *[]string, definition *string)) axis {
+func commandAxis(key, help string, fields func(*Profile) (name *string, args *[]string, definition *string)) axis {
 	return axis{
-		key: key, fallback: none, compared: true, fileOnly: true,
+		key: key, help: help, fallback: none, compared: true, fileOnly: true,
 		codec: bind(func(p *Profile) *string { name, _, _ := fields(p); return name }, commandName, orNone),
 		definition: func(p Profile) string {
 			_, _, definition := fields(&p)
@@ -45,7 +45,7 @@ func commandAxis(key string, fields func(*Profile) (name *string, args *[]string
 			for i, c := range commands {
 				choices[i] = choice{at: c.at, text: orNone(c.name) + c.definition, set: func(p *Profile) {
 					name, args, definition := fields(p)
-					*name, *args, *definition = c.name, slices.Clone(c.args), c.definition
+					*name, *args, *definition = c.name, slices.Clip(c.args), c.definition
 				}}
 			}
 			return choices, err

@@ -5,10 +5,7 @@ import (
 	"strings"
 )
 
-const (
-	excludeKey = "exclude"
-	maxRules   = 100
-)
+const excludeKey = "exclude"
 
 // rule leaves out the profiles that meet all of its conditions.
 type rule struct {
@@ -41,10 +38,7 @@ func readExclusions(d document) (*exclusions, error) {
 	if n == nil || n.kind == scalar && n.text == "" {
 		return e, nil
 	}
-	items := n.items
-	if n.kind != list {
-		items = []*node{n}
-	}
+	items := n.entries()
 	if len(items) > maxRules {
 		return nil, items[maxRules].at.errorf("exclude: more than %d rules; join them with lists of values, or split the grid", maxRules)
 	}
@@ -77,7 +71,13 @@ func readRule(key string, n, flags *node) (*rule, error) {
 		if err != nil {
 			return nil, f.at.blame(key, err)
 		}
+		if slices.ContainsFunc(r.conditions, func(c condition) bool { return c.axis.key == a.key }) {
+			return nil, f.at.errorf("%s: %s is named twice; keep one, with a list for several values", key, a.key)
+		}
 		choices, err := a.parseChoices(a.joined(value))
+		if err == nil {
+			err = a.refuseRepeated(choices, "list it once")
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -54,8 +54,8 @@ func parseEach[T any](key string, n *node, parse func(string) (T, error)) ([]T, 
 // parseChoices reads one value or a list.
 func (a axis) parseChoices(n *node) ([]choice, error) {
 	values, err := n.values(a.key)
-	if err == nil && (a.unit != "" || a.fractional) {
-		err = refuseDecimalComma(a.key, n, values)
+	if err == nil {
+		err = a.refuseSplitNumber(n, values)
 	}
 	if err != nil {
 		return nil, err
@@ -97,15 +97,20 @@ func (a axis) read(d document) (choices []choice, err error) {
 	if err != nil {
 		return nil, err
 	}
+	return choices, a.refuseRepeated(choices, "list it once, and use repeats to run it again")
+}
+
+// refuseRepeated catches one value in two spellings too.
+func (a axis) refuseRepeated(choices []choice, remedy string) error {
 	seen := map[string]bool{}
 	for _, c := range choices {
 		text := a.withUnit(a.textOf(c))
 		if seen[text] {
-			return nil, c.at.blame(a.key, fmt.Errorf("%s is repeated; list it once, and use repeats to run it again", text))
+			return c.at.blame(a.key, fmt.Errorf("%s is repeated; %s", text, remedy))
 		}
 		seen[text] = true
 	}
-	return choices, nil
+	return nil
 }
 
 func repeatChoices(d document) ([]choice, error) {
@@ -159,6 +164,7 @@ func build(name, file, text string, keys, flags *node) (*Grid, error) {
 		return nil, err
 	}
 	g.pinOverNetwork(d, dimensions)
+	at := places{}
 	for _, s := range settings {
 		set, err := parseSingle(s.key, cmp.Or(d.get(s.key), &node{text: s.fallback}), s.parse)
 		if err != nil {
@@ -168,12 +174,12 @@ func build(name, file, text string, keys, flags *node) (*Grid, error) {
 		if text := s.text(*g); text != s.fallback && !s.local {
 			g.canonical[s.key] = text
 		}
-	}
-	at := places{}
-	for _, s := range settings {
 		if n := d.get(s.key); n != nil {
 			at[s.key] = n.at
 		}
+	}
+	if err := g.checkSize(dimensions, at); err != nil {
+		return nil, err
 	}
 	excluded, err := readExclusions(d)
 	if err != nil {
@@ -196,7 +202,6 @@ func build(name, file, text string, keys, flags *node) (*Grid, error) {
 
 func (g *Grid) readAxes(d document) ([]dimension, error) {
 	var dimensions []dimension
-	profiles := 1
 	for _, a := range axes {
 		if a.partOfTLS {
 			continue
@@ -204,9 +209,6 @@ func (g *Grid) readAxes(d document) ([]dimension, error) {
 		choices, err := a.read(d)
 		if err != nil {
 			return nil, err
-		}
-		if profiles *= len(choices); profiles > maxProfiles {
-			return nil, choices[0].at.blame(a.key, fmt.Errorf("takes the grid past %d profiles; use fewer values, or split the grid", maxProfiles))
 		}
 		defaults, err := a.read(document{file: &node{}, flags: &node{}})
 		if err != nil {

@@ -59,6 +59,9 @@ func (g *Grid) readLimits(n *node) ([]gate.Limit, error) {
 		if limit.Measure == gate.Group && versus != "" {
 			return nil, f.at.errorf("expect: a group has no difference for versus to bound; give it an entry of its own")
 		}
+		if i := slices.IndexFunc(limits, func(l gate.Limit) bool { return l.Measure == limit.Measure }); i >= 0 {
+			return nil, f.at.errorf("expect: %s repeats the limit on line %d; keep one", f.key, limits[i].Line)
+		}
 		limit.Where, limit.Versus, limit.Line = where, versus, f.at.line
 		limits = append(limits, limit)
 	}
@@ -118,11 +121,11 @@ func inMilliseconds(text string) (float64, error) {
 	return float64(d) / float64(time.Millisecond), err
 }
 
-// readWhere returns canonical values by column, and the profiles that have them.
+// readWhere returns canonical values by column, and the TLS configurations of the profiles that have them.
 // Unlike exclude, it must match even after flags: a limit on nothing would pass.
-func (g *Grid) readWhere(n *node) (map[string][]string, []Profile, error) {
+func (g *Grid) readWhere(n *node) (map[string][]string, map[string]bool, error) {
 	if n == nil {
-		return nil, g.Profiles, nil
+		return nil, g.configurations(nil), nil
 	}
 	if len(n.fields) == 0 {
 		return nil, nil, n.at.errorf(`where: names axes and their values; write "where: {tls: fullpqc, rtt: [20ms, 50ms]}"`)
@@ -131,16 +134,13 @@ func (g *Grid) readWhere(n *node) (map[string][]string, []Profile, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	covered := slices.DeleteFunc(slices.Clone(g.Profiles), func(p Profile) bool { return !r.matches(p) })
+	covered := g.configurations(r)
 	if err := r.check("where"); err != nil {
 		return nil, nil, err
 	}
 	where := map[string][]string{}
 	for _, c := range r.conditions {
 		column := c.axis.columnName()
-		if where[column] != nil {
-			return nil, nil, c.choices[0].at.errorf("where: %s is named twice; keep one, with a list for several values", c.axis.key)
-		}
 		for _, choice := range c.choices {
 			where[column] = append(where[column], c.axis.textOf(choice))
 		}
@@ -148,7 +148,18 @@ func (g *Grid) readWhere(n *node) (map[string][]string, []Profile, error) {
 	return where, covered, nil
 }
 
-func (g *Grid) readVersus(n *node, covered []Profile) (string, error) {
+// configurations names those of the profiles that match r, or with nil of all.
+func (g *Grid) configurations(r *rule) map[string]bool {
+	names := map[string]bool{}
+	for _, p := range g.Profiles {
+		if r == nil || r.matches(p) {
+			names[p.TLS] = true
+		}
+	}
+	return names
+}
+
+func (g *Grid) readVersus(n *node, covered map[string]bool) (string, error) {
 	if n == nil {
 		return "", nil
 	}
@@ -157,9 +168,9 @@ func (g *Grid) readVersus(n *node, covered []Profile) (string, error) {
 		switch {
 		case err != nil:
 			return "", err
-		case !slices.ContainsFunc(g.Profiles, func(p Profile) bool { return p.TLS == name }):
+		case !g.configurations(nil)[name]:
 			return "", fmt.Errorf("the grid has no tls %s to compare with; add it under tls, or name one that is there", name)
-		case !slices.ContainsFunc(covered, func(p Profile) bool { return p.TLS != name }):
+		case len(covered) == 1 && covered[name]:
 			return "", fmt.Errorf("%s would be compared only with itself; add another configuration to tls, or to where", name)
 		}
 		return name, nil

@@ -1,21 +1,20 @@
 package grid
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
-const (
-	// filesKey is also the cert column of a configuration that has it.
-	filesKey     = "files"
-	maxFileBytes = 16 << 20
-)
+// filesKey is also the cert column of a configuration that has it.
+const filesKey = "files"
+
+var fileParts = []string{"chain", "key", "root"}
 
 // folderOf is where a grid's relative paths start. A grid from a pipe has no folder of its own.
 func folderOf(file string) (string, error) {
@@ -40,17 +39,14 @@ func (d document) resolve(path string) string {
 // readFiles reads "{chain: FILE, key: FILE, root: FILE}". The definition holds the
 // paths as typed, so that a grid may move, and a digest of all but the private key.
 func (d document) readFiles(n *node) (files Files, definition string, err error) {
-	parts := []string{"chain", "key", "root"}
-	for _, f := range n.fields {
-		if !slices.Contains(parts, f.key) {
-			return files, "", unknownKey(f, parts)
-		}
+	if err := n.allowOnly(fileParts); err != nil {
+		return files, "", err
 	}
 	if n.get("chain") == nil || n.get("key") == nil {
 		return files, "", n.at.errorf(`files: needs a chain and a key; write "files: {chain: fullchain.pem, key: key.pem}"`)
 	}
 	for i, path := range []*string{&files.Chain, &files.Key, &files.Root} {
-		part, value := parts[i], n.get(parts[i])
+		part, value := fileParts[i], n.get(fileParts[i])
 		if value == nil {
 			continue
 		}
@@ -62,6 +58,7 @@ func (d document) readFiles(n *node) (files Files, definition string, err error)
 		if strings.Contains(typed, "-----BEGIN") {
 			return files, "", value.at.errorf("%s: holds PEM text; save it in a file, and give the file's path", part)
 		}
+		typed = cmp.Or(strings.TrimSpace(value.exact), typed)
 		*path = d.resolve(typed)
 		digest := ""
 		if part == "key" {

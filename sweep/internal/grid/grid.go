@@ -52,7 +52,8 @@ type Grid struct {
 }
 
 // Override replaces a key of a grid with the value of the flag --Key.
-type Override struct{ Key, Value string }
+// It is an alias, so that package sweep's own Override can be passed.
+type Override = struct{ Key, Value string }
 
 //go:embed builtin/*.yaml
 var builtin embed.FS
@@ -215,7 +216,7 @@ func parse(file string, data []byte, overrides []Override) (*Grid, error) {
 		return nil, err
 	}
 	for _, f := range root.fields {
-		if slices.Contains(tlsParts, f.key) || f.key == filesKey {
+		if slices.Contains(configurationKeys, f.key) {
 			return nil, f.at.errorf(`%s belongs to a TLS configuration; write "tls: {NAME: {group: X25519, cert: rsa2048}}"`, f.key)
 		}
 		if !slices.Contains(fileKeys(), f.key) && !isNote(f.key) {
@@ -260,7 +261,7 @@ func readFlags(overrides []Override) (*node, error) {
 
 // flagValue also takes a list in brackets, as copied from a grid file.
 func flagValue(at place, text string) *node {
-	text = strings.TrimSpace(strings.Map(plainRune, text))
+	text = strings.TrimSpace(plain(text))
 	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		text = strings.TrimSpace(text[1 : len(text)-1])
 	}

@@ -40,6 +40,23 @@ func wantError(t *testing.T, err error, prefix, words string) {
 	}
 }
 
+// mistake is a grid, and the line and words of its error.
+type mistake struct {
+	text  string
+	line  int
+	words string
+}
+
+func wantMistakes(t *testing.T, mistakes []mistake) {
+	t.Helper()
+	for _, m := range mistakes {
+		t.Run(m.text[:min(len(m.text), 40)], func(t *testing.T) {
+			_, err := parse("g.yaml", []byte(m.text), nil)
+			wantError(t, err, place{source: "g.yaml", line: m.line}.String(), m.words)
+		})
+	}
+}
+
 func TestPaperGrid(t *testing.T) {
 	g := mustLoad(t, "paper.yaml")
 	ids, cells := map[string]bool{}, map[string]int{}
@@ -196,6 +213,8 @@ func TestOnly(t *testing.T) {
 	wantError(t, err, "--only", "no profile")
 }
 
+var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
+
 func TestManualCoversEveryKeyAndItsGridsLoad(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/grids.md")
 	if err != nil {
@@ -217,7 +236,7 @@ func TestManualCoversEveryKeyAndItsGridsLoad(t *testing.T) {
 	}
 	t.Chdir(t.TempDir())
 	writeFiles(t, "", "fullchain.pem", "key.pem", "nginx.conf")
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(slices.Concat(page, networkPage), -1) {
+	for _, block := range yamlBlock.FindAllSubmatch(slices.Concat(page, networkPage), -1) {
 		mustParse(t, string(block[1]))
 	}
 }

@@ -138,14 +138,14 @@ var basicAxes = []axis{
 		codec: bind(func(p *Profile) *int { return &p.Response }, responseSize, responseColumn),
 	},
 	{
-		key: "session", fallback: "fresh",
+		key: "session", fallback: "fresh", fractional: true,
 		help:  "fresh, resumed, 0rtt, kept-alive, or a mix such as \"80% resumed\"",
 		codec: codec[Profile]{parse: session, text: sessionColumn},
 	},
 	{
 		key: "workers", fallback: none,
 		help:  "requests kept under way at once, each started when another ends",
-		codec: bind(func(p *Profile) *int { return &p.Workers }, workers, workersColumn),
+		codec: bindCountOr(none, func(p *Profile) *int { return &p.Workers }, wholeNumber(1, maxWorkers, "worker", "workers")),
 	},
 	{
 		key: "rate", fallback: none, fractional: true,
@@ -199,9 +199,19 @@ func (a axis) withUnit(text string) string {
 	return text + a.unit
 }
 
+func (a axis) description() string {
+	if a.fallback == "" {
+		return a.help
+	}
+	return withDefault(a.help, a.withUnit(a.fallback))
+}
+
+func withDefault(help, value string) string { return help + " (default: " + value + ")" }
+
 // setting is a key with one value for the whole grid.
 type setting struct {
-	key string
+	key  string
+	help string
 	// fallback is the default, in canonical text.
 	fallback string
 	// local marks a setting that may change when a sweep resumes.
@@ -209,19 +219,57 @@ type setting struct {
 	codec[Grid]
 }
 
-const maxRequests = 10_000_000
-
 var settings = []setting{
-	{key: "warmup", fallback: "10", codec: bind(func(g *Grid) *int { return &g.Warmup }, wholeNumber(0, maxRequests), strconv.Itoa)},
-	{key: "requests", fallback: "100", codec: bind(func(g *Grid) *int { return &g.Requests }, wholeNumber(1, maxRequests), strconv.Itoa)},
-	{key: "batch", fallback: "50", codec: bind(func(g *Grid) *int { return &g.Batch }, wholeNumber(1, maxRequests), strconv.Itoa)},
-	{key: "timeout", fallback: "5s", codec: bind(func(g *Grid) *time.Duration { return &g.Timeout }, timeLimit, time.Duration.String)},
-	{key: "seed", fallback: "1", codec: bind(func(g *Grid) *uint64 { return &g.Seed }, seed, func(n uint64) string { return strconv.FormatUint(n, 10) })},
-	{key: "capture", fallback: "slow", codec: bind(func(g *Grid) *string { return &g.Capture }, oneOf("slow", "all", "none"), verbatim)},
-	{key: "connections", fallback: "2000", codec: bind(func(g *Grid) *int { return &g.Connections }, wholeNumber(1, maxLoadBatch), strconv.Itoa)},
-	{key: "timings", fallback: "10", codec: bind(func(g *Grid) *int { return &g.Timings }, wholeNumber(1, maxRepeats), strconv.Itoa)},
-	{key: "remeasure", fallback: "2", local: true, codec: bind(func(g *Grid) *int { return &g.Remeasure }, wholeNumber(0, 9), strconv.Itoa)},
-	{key: "lanes", fallback: "auto", local: true, codec: bind(func(g *Grid) *int { return &g.Lanes }, lanes, strconv.Itoa)},
+	{
+		key: "warmup", fallback: "10",
+		help:  "requests of each profile that run first and are not measured",
+		codec: bind(func(g *Grid) *int { return &g.Warmup }, wholeNumber(0, maxRequests), strconv.Itoa),
+	},
+	{
+		key: "requests", fallback: "100",
+		help:  "measured requests in each profile",
+		codec: bind(func(g *Grid) *int { return &g.Requests }, wholeNumber(1, maxRequests), strconv.Itoa),
+	},
+	{
+		key: "batch", fallback: "50",
+		help:  "requests in a batch, the unit that is saved and that a resumed sweep skips",
+		codec: bind(func(g *Grid) *int { return &g.Batch }, wholeNumber(1, maxBatch), strconv.Itoa),
+	},
+	{
+		key: "timeout", fallback: "5s",
+		help:  "a request that takes longer is kept as a failure",
+		codec: bind(func(g *Grid) *time.Duration { return &g.Timeout }, timeLimit, time.Duration.String),
+	},
+	{
+		key: "seed", fallback: "1",
+		help:  "seeds the losses and the order of the run",
+		codec: bind(func(g *Grid) *uint64 { return &g.Seed }, seed, func(n uint64) string { return strconv.FormatUint(n, 10) }),
+	},
+	{
+		key: "capture", fallback: "slow",
+		help:  "whose packets are kept: slow (slow and failed requests, and a few clean ones), all or none",
+		codec: bind(func(g *Grid) *string { return &g.Capture }, oneOf("slow", "all", "none"), verbatim),
+	},
+	{
+		key: "connections", fallback: "2000",
+		help:  "the most connections open at once under rate",
+		codec: bind(func(g *Grid) *int { return &g.Connections }, wholeNumber(1, maxLoadBatch), strconv.Itoa),
+	},
+	{
+		key: "timings", fallback: "10",
+		help:  "how many times openssl speed times a primitive",
+		codec: bind(func(g *Grid) *int { return &g.Timings }, wholeNumber(1, maxRepeats), strconv.Itoa),
+	},
+	{
+		key: "remeasure", fallback: "2", local: true,
+		help:  "how many more times a disturbed batch is measured",
+		codec: bind(func(g *Grid) *int { return &g.Remeasure }, wholeNumber(0, 9), strconv.Itoa),
+	},
+	{
+		key: "lanes", fallback: "auto", local: true,
+		help:  "labs that run at once, or auto",
+		codec: bindCountOr("auto", func(g *Grid) *int { return &g.Lanes }, wholeNumber(1, 1024)),
+	},
 }
 
 // Key is a profile flag.
@@ -231,12 +279,8 @@ type Key struct{ Name, Help string }
 func Axes() []Key {
 	var keys []Key
 	for _, a := range axes {
-		help := a.help
-		if a.fallback != "" {
-			help += " (default: " + a.withUnit(a.fallback) + ")"
-		}
 		if a.key != "repeats" && !a.fileOnly {
-			keys = append(keys, Key{a.key, help})
+			keys = append(keys, Key{a.key, a.description()})
 		}
 		if a.key == "cert" {
 			keys = append(keys, Key{"chain", "certificate algorithms from leaf to root, joined by commas, in place of --cert"})

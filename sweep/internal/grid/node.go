@@ -2,6 +2,7 @@ package grid
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ type node struct {
 	text   string
 	items  []*node
 	fields []field
-	// exact is text with the spaces around it, which count in a command's argument.
+	// exact is text as typed, for a path or a command's argument.
 	exact string
 	// null tells YAML's null from an empty string.
 	null bool
@@ -47,6 +48,23 @@ func (n *node) get(key string) *node {
 
 func (n *node) index(key string) int {
 	return slices.IndexFunc(n.fields, func(f field) bool { return f.key == key })
+}
+
+// entries returns a list's items, or else n alone.
+func (n *node) entries() []*node {
+	if n.kind == list {
+		return n.items
+	}
+	return []*node{n}
+}
+
+func (n *node) allowOnly(keys []string) error {
+	for _, f := range n.fields {
+		if !slices.Contains(keys, f.key) {
+			return unknownKey(f, keys)
+		}
+	}
+	return nil
 }
 
 var errNoValue = errors.New("has no value; give one, or leave it out")
@@ -91,26 +109,37 @@ func (n *node) values(key string) ([]*node, error) {
 
 var (
 	onlyDigits = regexp.MustCompile(`^\d+$`)
-	// fractionDigits could be what follows a decimal comma.
-	fractionDigits = regexp.MustCompile(`^\d+ *[^\d.]*$`)
+	// The two ways in which a comma can be part of one number, with its unit.
+	decimalComma   = regexp.MustCompile(`^\d+,\d+ *[^\d.]*$`)
+	thousandsComma = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}(\.\d+)? *[^\d.]*$`)
+	// listedNumber has neither a unit nor a leading zero.
+	listedNumber = regexp.MustCompile(`^(0|[1-9]\d*)(\.\d+)?$`)
 )
 
-// refuseDecimalComma catches [0,5%, 1%], which YAML reads as three values.
-// A list of bare numbers with no spaces at all, [0,20,50], is taken as a list.
-func refuseDecimalComma(key string, whole *node, values []*node) error {
+// refuseSplitNumber catches [0,5%, 1%] and [10, 1,500], which YAML reads as three
+// values. A list of bare numbers with no spaces at all, [0,20,50], is taken as a list.
+func (a axis) refuseSplitNumber(whole *node, values []*node) error {
 	spaced := slices.ContainsFunc(values[1:], func(v *node) bool { return !v.glued })
 	unbracketed := whole.kind == scalar && !whole.at.flag
 	for i, right := range values[1:] {
-		left := values[i]
-		if !right.glued || !onlyDigits.MatchString(left.text) || !fractionDigits.MatchString(right.text) {
+		if !right.glued || !spaced && !unbracketed && listedNumber.MatchString(right.text) {
 			continue
 		}
-		padded := len(right.text) > 1 && right.text[0] == '0'
-		if spaced || unbracketed || padded || !onlyDigits.MatchString(right.text) {
-			return right.at.blame(key, errors.New(quote(left.text+","+right.text)+
-				" may be one number with a decimal comma, or two values; write "+
-				left.text+"."+right.text+", or give each value its unit"))
+		left := values[i].text
+		joined := left + "," + right.text
+		decimal := (a.unit != "" || a.fractional) && decimalComma.MatchString(joined)
+		var mark, number string
+		switch grouped := thousandsComma.MatchString(joined); {
+		case decimal && grouped:
+			mark, number = "a decimal comma or grouped thousands", "it with no comma"
+		case decimal:
+			mark, number = "a decimal comma", left+"."+right.text
+		case grouped:
+			mark, number = "grouped thousands", left+right.text
+		default:
+			continue
 		}
+		return right.at.blame(a.key, fmt.Errorf("%s may be one number with %s, or two values; write %s, or put a space after the comma", quote(joined), mark, number))
 	}
 	return nil
 }

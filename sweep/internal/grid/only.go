@@ -110,9 +110,9 @@ func axisNamed(name string) (axis, error) {
 			return a.withImpliedUnit(), nil
 		}
 	}
-	known := []string{"repeat", "client_command", "server_command"}
-	for _, key := range Axes() {
-		known = append(known, key.Name)
+	known := []string{"chain"}
+	for _, a := range axes {
+		known = append(known, a.key)
 	}
 	return axis{}, fmt.Errorf("unknown axis %s; %s", quote(name), suggest(name, known))
 }

@@ -41,6 +41,29 @@ server_command: [/usr/sbin/nginx, -g, "daemon off;"]`)
 	}
 }
 
+func TestQuotedArgumentsAndPathsStayAsTyped(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFiles(t, "", "Ana’s – key.pem")
+	g := mustParse(t, `tls: {mine: {group: X25519, files: {chain: "Ana’s – key.pem", key: 'Ana’s – key.pem'}}}
+server_command: {mine: [./server, -listen, localhost:443]}
+client_command:
+  - “sh”
+  - "a`+"\u00a0b\tc"+` “d”"
+  - |
+    # one
+
+    // two
+    `+"\t"+`three – ’
+rtt: ５０`)
+	p := g.Profiles[0]
+	if want := []string{"sh", "a\u00a0b\tc “d”", "# one\n\n// two\n\tthree – ’\n"}; !slices.Equal(p.ClientCommand, want) || column(g, "rtt_ms") != "50" {
+		t.Errorf("%s has the arguments %q", p, p.ClientCommand)
+	}
+	if p.ServerCommand[2] != "localhost:443" || filepath.Base(p.Files.Key) != "Ana’s – key.pem" {
+		t.Errorf("got %q and %v", p.ServerCommand, p.Files)
+	}
+}
+
 func TestArgumentsAndFilesMakeAnotherGrid(t *testing.T) {
 	const text = "tls: {mine: {group: X25519, files: {chain: c.pem, key: k.pem}}}\nserver_command: [nginx, -c, '{render:n.conf}'"
 	enterFolder := func() {
@@ -135,6 +158,9 @@ func TestExpect(t *testing.T) {
 		{"expect:", 1, "sets no limit"},
 		{"expect:\n- where: {tls: hybrid}", 2, "sets no limit"},
 		{"expect: {p99: 300}", 1, "seconds or milliseconds"},
+		{"expect: {p99: 1,5s}", 1, "decimal comma"},
+		{"expect: {failures: 0,5%}", 1, "decimal comma"},
+		{"expect:\n  p99: 1s\n  p99_ms: 300", 3, "repeats the limit on line 2"},
 		{"expect: {failures: 0.5}", 1, "not a count"},
 		{"expect: {failure: 0}", 1, "did you mean failures?"},
 		{"expect: {tls: hybrid, failures: 0}", 1, "is an axis"},

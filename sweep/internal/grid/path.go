@@ -29,7 +29,7 @@ var pathAxes = []axis{
 	{
 		key: "path_mtu", fallback: same,
 		help:  "the largest packet that the path carries, in bytes, where that is less than mtu",
-		codec: bind(func(p *Profile) *int { return &p.PathMTU }, pathMTU, pathMTUColumn),
+		codec: bindCountOr(same, func(p *Profile) *int { return &p.PathMTU }, mtuSize),
 	},
 	{
 		key: "icmp", fallback: "on",
@@ -171,24 +171,6 @@ func shortest(number float64) string { return strconv.FormatFloat(number, 'f', -
 
 var mtuSize = wholeNumber(576, 9000, "b", "byte", "bytes")
 
-func pathMTU(text string) (int, error) {
-	if strings.EqualFold(text, same) {
-		return 0, nil
-	}
-	size, err := mtuSize(text)
-	if err != nil {
-		return 0, fmt.Errorf("%w, or same", err)
-	}
-	return size, nil
-}
-
-func pathMTUColumn(size int) string {
-	if size == 0 {
-		return same
-	}
-	return strconv.Itoa(size)
-}
-
 func isIPv6(text string) (bool, error) {
 	version := strings.TrimPrefix(strings.TrimPrefix(noSeparators.Replace(strings.ToLower(text)), "ip"), "v")
 	if version != "4" && version != "6" {
@@ -227,11 +209,7 @@ func bandwidth(text string) (float64, error) {
 	case match == nil:
 		return 0, fmt.Errorf("%s is not a bandwidth; give it with its unit, as in %s, or none", quote(text), example)
 	}
-	digits := strings.TrimSpace(match[1])
-	if groupedByDot.MatchString(digits) {
-		return 0, fmt.Errorf("%s may have a decimal mark or grouped thousands; write digits only", quote(text))
-	}
-	number, unit, err := quantity(digits, example)
+	number, unit, err := quantity(strings.TrimSpace(match[1]), "write a value such as "+example)
 	if err != nil {
 		return 0, err
 	}
@@ -253,7 +231,7 @@ func megabits(rate float64) string {
 }
 
 func burst(text string) (float64, error) {
-	number, unit, err := quantity(text, "3")
+	number, unit, err := quantity(text, "give 1 to 1000 packets")
 	if err != nil {
 		return 0, err
 	}

@@ -10,23 +10,6 @@ import (
 	"github.com/pqlab/pqlab/lab"
 )
 
-// mistake is a grid, and the line and words of its error.
-type mistake struct {
-	text  string
-	line  int
-	words string
-}
-
-func wantMistakes(t *testing.T, mistakes []mistake) {
-	t.Helper()
-	for _, m := range mistakes {
-		t.Run(m.text, func(t *testing.T) {
-			_, err := parse("g.yaml", []byte(m.text), nil)
-			wantError(t, err, place{source: "g.yaml", line: m.line}.String(), m.words)
-		})
-	}
-}
-
 func TestPathSpellings(t *testing.T) {
 	for line, want := range map[string]string{
 		"bandwidth: [none, 10Mbit, 500 kbit/s, 1.5Mbps, 2 Mb/s, 1GBIT]": "none | 10 | 0.5 | 1.5 | 2 | 1000",
@@ -96,7 +79,8 @@ func TestPathMistakes(t *testing.T) {
 		{"bandwidth: 10MB/s", 1, "bytes or bits"},
 		{"bandwidth: 10MBps", 1, "bytes or bits"},
 		{"bandwidth: 1,5Mbit", 1, "decimal comma"},
-		{"bandwidth: 1.000kbit", 1, "digits only"},
+		{"bandwidth: 1.000kbit", 1, "1 or 1000"},
+		{"queue: 1,500 packets", 1, "grouped thousands"},
 		{"bandwidth: 0Mbit", 1, "or none"},
 		{"burst: 0.5", 1, "1 to 1000"},
 		{"ip: 5", 1, "4 or 6"},

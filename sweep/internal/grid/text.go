@@ -2,6 +2,7 @@ package grid
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -32,7 +33,7 @@ func encodingOf(data []byte) encoding.Encoding {
 	return charmap.Windows1252
 }
 
-var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "")
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n", "\ufeff", "")
 
 // decode returns a file as UTF-8 with LF line ends.
 func decode(file string, data []byte) (string, error) {
@@ -69,21 +70,33 @@ func plainRune(r rune) rune {
 	return r
 }
 
-// isAside reports whether a line is a comment, in YAML's or commented JSON's
-// style, or a Markdown fence that was copied along with the grid.
-func isAside(line string) bool {
-	return strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") || strings.HasPrefix(line, "```")
-}
+func plain(text string) string { return strings.Map(plainRune, text) }
 
-// plainLines splits text into lines of plain characters. A tab is a space,
-// except in YAML's indentation, where its width would decide the meaning.
+var (
+	// aside is a comment, in YAML's or commented JSON's style, YAML's version,
+	// or a Markdown fence that was copied along with the grid.
+	aside = regexp.MustCompile("^(#|//|%YAML |```)")
+	// blockHeader ends a line that the lines of a | or > value follow.
+	blockHeader     = regexp.MustCompile(`[:-] +[|>][-+\d]*( +#.*)?$`)
+	quoted          = regexp.MustCompile(`(?:^|[ \t\[{,:])("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
+	quotedOrComment = regexp.MustCompile(quoted.String() + `|[ \t]//.*`)
+)
+
+// plainLines splits text into lines of plain characters. What is in straight quotes
+// or in a block stays as typed, since it may be a path or a program's argument.
+// Elsewhere a tab is a space, except in YAML's indentation, where its width would
+// decide the meaning.
 func plainLines(file, text string) ([]string, error) {
 	started, isJSON := false, false
+	blockIndent := "" // what each line of the open block starts with
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		content := strings.TrimLeft(line, " \t")
+		if blockIndent != "" && strings.HasPrefix(line, blockIndent) {
+			continue
+		}
+		content := strings.TrimLeftFunc(line, unicode.IsSpace)
 		indent := line[:len(line)-len(content)]
-		if content == "" || isAside(content) {
+		if content == "" || aside.MatchString(content) {
 			lines[i] = ""
 			continue
 		}
@@ -93,7 +106,35 @@ func plainLines(file, text string) ([]string, error) {
 		if !isJSON && strings.Contains(indent, "\t") {
 			return nil, place{source: file, line: i + 1}.errorf("the line is indented with a tab, which YAML forbids; indent with spaces")
 		}
-		lines[i] = strings.TrimRight(strings.Map(plainRune, line), " ")
+		lines[i], blockIndent = plainLine(line, isJSON), ""
+		if blockHeader.MatchString(lines[i]) {
+			blockIndent = indent + " "
+		}
 	}
 	return lines, nil
+}
+
+func plainLine(line string, isJSON bool) string {
+	pieces := quoted
+	if isJSON {
+		pieces = quotedOrComment
+	}
+	var kept strings.Builder
+	done := 0
+	for _, match := range pieces.FindAllStringSubmatchIndex(line, -1) {
+		from, to := match[2], match[3]
+		if from < 0 {
+			line = line[:match[0]]
+			break
+		}
+		kept.WriteString(plain(line[done:from]))
+		if line[from] == '"' {
+			// The lexer loses its place after a bare tab in double quotes.
+			kept.WriteString(strings.ReplaceAll(line[from:to], "\t", `\t`))
+		} else {
+			kept.WriteString(line[from:to])
+		}
+		done = to
+	}
+	return strings.TrimRight(kept.String()+plain(line[done:]), " ")
 }

@@ -28,10 +28,9 @@ var (
 	fullPQC   = configuration{name: "fullpqc", group: "MLKEM768", chain: []string{"mldsa65"}}
 	presets   = []configuration{classical, hybrid, fullPQC}
 
-	tlsParts = []string{"group", "cert", "chain"}
+	tlsParts          = []string{"group", "cert", "chain"}
+	configurationKeys = append(slices.Clip(tlsParts), filesKey)
 )
-
-const maxChain = 8
 
 func (c configuration) choice() choice {
 	return choice{
@@ -139,11 +138,8 @@ func (d document) readConfiguration(f field) (configuration, error) {
 		return configuration{}, f.at.blame("tls", err)
 	}
 	c, body := configuration{at: f.at, name: name}, f.value
-	known := append(slices.Clone(tlsParts), filesKey)
-	for _, part := range body.fields {
-		if !slices.Contains(known, part.key) {
-			return c, unknownKey(part, known)
-		}
+	if err := body.allowOnly(configurationKeys); err != nil {
+		return c, err
 	}
 	group, cert, chain, files := body.get("group"), body.get("cert"), body.get("chain"), body.get(filesKey)
 	switch {

@@ -2,7 +2,6 @@ package grid
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -24,7 +23,8 @@ verify: false
 requests: 1000
 `
 
-func TestSpellingsGiveOnePlan(t *testing.T) {
+// spellings are the clean grid, as people type and save it.
+func spellings(t *testing.T) map[string]string {
 	encode := func(e encoding.Encoding) string {
 		text, err := e.NewEncoder().String(clean)
 		if err != nil {
@@ -33,8 +33,7 @@ func TestSpellingsGiveOnePlan(t *testing.T) {
 		return text
 	}
 	swap := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
-	want := mustParse(t, clean)
-	for name, text := range map[string]string{
+	return map[string]string{
 		"CRLF":            swap("\n", "\r\n"),
 		"CR":              swap("\n", "\r"),
 		"BOM":             "\ufeff" + clean,
@@ -60,7 +59,22 @@ func TestSpellingsGiveOnePlan(t *testing.T) {
 			swap("{group: X25519, cert: rsa2048}", "{<<: *base, group: X25519}", "mldsa65, mldsa65", "&leaf mldsa65, *leaf"),
 		"JSON": "{\n\t" + `"tls":{"classical":{"group":"X25519","cert":"rsa2048"},"deep":{"group":"MLKEM768","chain":["mldsa65","mldsa65","mldsa87"]}},` +
 			"\n\t" + `"rtt":[0,50],"loss":[0,"0.5%"],"verify":false,"requests":1000.0}`,
-	} {
+		"commented JSON": `{"$schema": "https://example.test/grid.schema.json", // for the editor
+"tls": {"classical": {"group": "X25519", "cert": "rsa2048"}, "deep": {"group": "MLKEM768", "chain": ["mldsa65", // leaf
+"mldsa65", "mldsa87"]}}, "rtt": [0, 50], "loss": [0, "0.5%"], "verify": false, "requests": 1000}`,
+		"empty first docs": "---\n# a\n---\n" + clean,
+		"line separator":   swap("café\n", "café\u2028"),
+		"comma in comment": swap("[0ms, 50ms]", "[0, 50ms] # not 0,50ms"),
+		"leading zeros":    swap("50ms", "050", "1000", "01000", "false", "NO"),
+		"tags":             swap("1000", "!!int 1000", "50ms", "!!str 50ms"),
+		"merge at the top": "x-a: &a {verify: false, requests: 5}\nx-b: &b {verify: true}\n<<: [*a, *b]\n" + swap("verify: false\n", ""),
+		"colon in a list":  swap("cert: rsa2048", "chain: [rsa:2048]"),
+	}
+}
+
+func TestSpellingsGiveOnePlan(t *testing.T) {
+	want := mustParse(t, clean)
+	for name, text := range spellings(t) {
 		t.Run(name, func(t *testing.T) {
 			got := mustParse(t, text)
 			got.Text = want.Text
@@ -72,19 +86,7 @@ func TestSpellingsGiveOnePlan(t *testing.T) {
 }
 
 func TestMistakesNameLineAndCause(t *testing.T) {
-	bomb := "x-0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
-	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
-	}
-	var many []string
-	for i := range 200 {
-		many = append(many, fmt.Sprint(i))
-	}
-	for _, c := range []struct {
-		text  string
-		line  int
-		words string
-	}{
+	wantMistakes(t, []mistake{
 		{"loss: 1", 1, "write 1% or 100%"},
 		{"loss:\n  - 0\n  - 0.01", 3, "write 0.01% or 1%"},
 		{"loss: [0%, 0,5%]", 1, "decimal comma"},
@@ -99,7 +101,22 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 		{"rtt: 5 furlongs", 1, "unknown unit"},
 		{"loss: 101%", 1, "out of range"},
 		{"requests: 1,000", 1, "digits only"},
-		{"requests: 1.000", 1, "digits only"},
+		{"requests: 1.000", 1, "1 or 1000"},
+		{"timeout: 5.000 ms", 1, "5 or 5000"},
+		{"rtt: 1.500", 1, "1.5 or 1500"},
+		{"loss: [0,5%, 1%]", 1, "write 0.5%"},
+		{"rtt: [0,5ms]", 1, "write 0.5ms"},
+		{"rtt: [\n  0,5,\n  10]", 2, "write 0.5"},
+		{"rtt: 1,200.5ms", 1, "write 1200.5ms"},
+		{"rtt: [20ms50ms]", 1, "not a number"},
+		{"timeout: 1:30", 1, "not a number"},
+		{"rtt: !seconds 5", 1, "tag"},
+		{"rtt: 1\n---\n---\nloss: 5%", 4, "second YAML document"},
+		{"rtt: 1\n...\nloss: 5%", 3, "second YAML document"},
+		{"x-a: &a {rtt: 1}\nx-b: &b {rtt: 2}\n<<: *a\n<<: *b", 4, "repeated from line 3"},
+		{"<<: 5", 1, "merges keys"},
+		{"tls:\n  a: {group: X25519:MLKEM768, cert: rsa2048}", 2, "two groups"},
+		{"tls:\n\u00a0\ta: {}", 2, "tab"},
 		{"requests: [1, 2]", 1, "one value"},
 		{"mtu: 1500\nrtt:\nloss: 0", 2, "no value"},
 		{"rtt: []", 1, "no value"},
@@ -128,18 +145,7 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 		{"rtt: 1\n---\nrtt: 2", 3, "second YAML document"},
 		{"# nothing", 1, "empty"},
 		{"PK\x03\x04", 1, "plain text"},
-		{"rtt: " + strings.Repeat("[", 100_000), 1, "nested"},
-		{strings.Repeat("- ", 50_000), 1, "nested"},
-		{strings.Repeat("k", 60_000) + ":\n" + strings.Repeat("- 1\n", 14_000), 1, "longer than 128 bytes"},
-		{bomb, 4, "aliases expanded"},
-		{"rtt: [" + strings.Join(many, ", ") + "]\nrepeats: 1000", 2, "100000 profiles"},
-		{strings.Repeat("#", maxBytes+1), 0, "128 KiB"},
-	} {
-		t.Run(c.words, func(t *testing.T) {
-			_, err := parse("g.yaml", []byte(c.text), nil)
-			wantError(t, err, place{source: "g.yaml", line: c.line}.String(), c.words)
-		})
-	}
+	})
 }
 
 func TestLossColumnIsWhatWasTyped(t *testing.T) {
@@ -152,7 +158,7 @@ func TestLossColumnIsWhatWasTyped(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, text := range []string{clean, "x-a: &a {rtt: !!str 5}\n<<: [*a]\n? mtu\n: |\n  1500\n", "&", "a: *", "? ", "!!map"} {
+	for _, text := range []string{clean, "x-a: &a {rtt: !!str 5}\n<<: [*a]\n? mtu\n: |\n  1500\n", "&", "a: *", "? ", "!!map", "---\n...\n---", "{a: [b:c]} // d"} {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

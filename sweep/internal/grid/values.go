@@ -31,24 +31,36 @@ func verbatim(text string) string { return text }
 var (
 	numberAndUnit = regexp.MustCompile(`^([+-]?(?:\d[\d_]{0,30}(?:\.\d{0,30})?|\.\d{1,30})(?:e[+-]?\d{1,2})?) *([\pL%]*)$`)
 	commaInNumber = regexp.MustCompile(`\d,\d`)
-	// groupedByDot is a thousand in some countries and one in others.
-	groupedByDot = regexp.MustCompile(`^[1-9]\d{0,2}\.000$`)
+	// groupedByDot, such as 1.500, is over a thousand in some countries. No percentage is.
+	groupedByDot = regexp.MustCompile(`^([1-9]\d{0,2})\.(\d00) *[\pL/]*$`)
 )
 
-// quantity splits "0.5 %" into an exact number and a lower-case unit.
-func quantity(text, example string) (*big.Rat, string, error) {
+// refuseMarks catches a number that countries read in different ways.
+func refuseMarks(text string) error {
 	if commaInNumber.MatchString(text) {
-		return nil, "", fmt.Errorf("the comma in %s may be a decimal comma or group thousands; use a decimal point and no grouping, as in %s", quote(text), example)
+		return fmt.Errorf("%s may have a decimal comma or grouped thousands; write digits only, with a point before any fraction", quote(text))
+	}
+	if match := groupedByDot.FindStringSubmatch(text); match != nil {
+		small := strings.TrimSuffix(match[1]+"."+match[2][:1], ".0")
+		return fmt.Errorf("the number in %s may be %s or %s; write one of those", quote(text), small, match[1]+match[2])
+	}
+	return nil
+}
+
+// quantity splits "0.5 %" into an exact number and a lower-case unit.
+func quantity(text, remedy string) (*big.Rat, string, error) {
+	if err := refuseMarks(text); err != nil {
+		return nil, "", err
 	}
 	if match := numberAndUnit.FindStringSubmatch(strings.ToLower(text)); match != nil {
 		if number, ok := new(big.Rat).SetString(strings.ReplaceAll(match[1], "_", "")); ok {
 			if number.Sign() < 0 {
-				return nil, "", fmt.Errorf("%s is negative; write a value such as %s", quote(text), example)
+				return nil, "", fmt.Errorf("%s is negative; %s", quote(text), remedy)
 			}
 			return number, match[2], nil
 		}
 	}
-	return nil, "", fmt.Errorf("%s is not a number; write a value such as %s", quote(text), example)
+	return nil, "", fmt.Errorf("%s is not a number; %s", quote(text), remedy)
 }
 
 // decimal writes a number in its shortest exact form.
@@ -61,11 +73,11 @@ func decimal(number *big.Rat) string {
 func wholeNumber(low, high int, units ...string) func(string) (int, error) {
 	return func(text string) (int, error) {
 		remedy := fmt.Sprintf("give a whole number from %d to %d", low, high)
-		number, unit, err := quantity(text, "1000")
+		number, unit, err := quantity(text, remedy)
 		switch {
-		case commaInNumber.MatchString(text), groupedByDot.MatchString(text):
-			return 0, fmt.Errorf("%s may have a decimal mark or grouped thousands; write digits only", quote(text))
-		case err != nil, !number.IsInt(), unit != "" && !slices.Contains(units, unit):
+		case err != nil:
+			return 0, err
+		case !number.IsInt(), unit != "" && !slices.Contains(units, unit):
 			return 0, fmt.Errorf("%s is not a count; %s", quote(text), remedy)
 		case number.Cmp(big.NewRat(int64(low), 1)) < 0, number.Cmp(big.NewRat(int64(high), 1)) > 0:
 			return 0, fmt.Errorf("%s is out of range; %s", quote(text), remedy)
@@ -81,14 +93,17 @@ var timeUnits = map[string]time.Duration{
 	"m": time.Minute, "min": time.Minute, "minute": time.Minute, "minutes": time.Minute,
 }
 
+// minutesAndSeconds is how Go writes a long time, such as 1m30s. Go would also
+// add up 20ms50ms, which is a list that lost its comma.
+var minutesAndSeconds = regexp.MustCompile(`(?i)^(\d+h)?\d+m[\d.]+s$`)
+
 // duration parses a time of up to an hour. Only zero may go without a unit.
 func duration(text string) (time.Duration, error) {
-	number, unit, err := quantity(text, "50ms or 1.5s")
+	if d, err := time.ParseDuration(strings.ToLower(text)); err == nil && d <= time.Hour && minutesAndSeconds.MatchString(text) {
+		return d, nil
+	}
+	number, unit, err := quantity(text, "write a value such as 50ms or 1.5s")
 	if err != nil {
-		// Go's own compound form, such as 1m30s.
-		if d, compoundErr := time.ParseDuration(strings.ToLower(text)); compoundErr == nil && d >= 0 && d <= time.Hour {
-			return d, nil
-		}
 		return 0, err
 	}
 	size, known := timeUnits[unit]
@@ -130,7 +145,7 @@ var hundred = big.NewRat(100, 1)
 
 // fraction parses a percentage. Only zero may go without its sign.
 func fraction(text string) (float64, error) {
-	number, unit, err := quantity(text, "0.5%")
+	number, unit, err := quantity(text, "write a value such as 0.5%")
 	switch {
 	case err != nil:
 		return 0, err
@@ -183,7 +198,8 @@ func boolean(text string) (bool, error) {
 }
 
 func seed(text string) (uint64, error) {
-	if value, err := strconv.ParseUint(text, 10, 64); err == nil {
+	// Base 0 alone would read a leading zero as octal.
+	if value, err := strconv.ParseUint(strings.ReplaceAll(text, "_", ""), 10, 64); err == nil {
 		return value, nil
 	}
 	value, err := strconv.ParseUint(text, 0, 64)
@@ -193,13 +209,23 @@ func seed(text string) (uint64, error) {
 	return value, nil
 }
 
-func lanes(text string) (int, error) {
-	if strings.EqualFold(text, "auto") {
-		return 0, nil
-	}
-	count, err := wholeNumber(1, 1024)(text)
-	if err != nil {
-		return 0, fmt.Errorf("%w, or auto", err)
-	}
-	return count, nil
+// bindCountOr binds a count that is 0 where a word, such as none, stands in its place.
+func bindCountOr[S any](word string, field func(*S) *int, parse func(string) (int, error)) codec[S] {
+	return bind(field,
+		func(text string) (int, error) {
+			if strings.EqualFold(text, word) {
+				return 0, nil
+			}
+			count, err := parse(text)
+			if err != nil {
+				return 0, fmt.Errorf("%w, or %s", err, word)
+			}
+			return count, nil
+		},
+		func(count int) string {
+			if count == 0 {
+				return word
+			}
+			return strconv.Itoa(count)
+		})
 }

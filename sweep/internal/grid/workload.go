@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -16,6 +15,7 @@ const (
 	none        = "none"
 	maxResponse = 100_000_000
 	maxRate     = 100_000
+	maxWorkers  = 10_000
 	maxCPU      = 1023
 	// maxLoadBatch keeps a batch under load within the client's ports.
 	maxLoadBatch = 20_000
@@ -36,13 +36,13 @@ func responseSize(text string) (int, error) {
 	case none:
 		return NoResponse, nil
 	}
-	if commaInNumber.MatchString(text) || groupedByDot.MatchString(strings.TrimRight(text, "bB ")) {
-		return 0, fmt.Errorf("%s may have a decimal mark or grouped thousands; write digits only", quote(text))
+	number, unit, err := quantity(text, remedy)
+	if err != nil {
+		return 0, err
 	}
-	number, unit, err := quantity(text, "")
 	size, known := sizeUnits[unit]
-	if err != nil || !known {
-		return 0, fmt.Errorf("%s is not a response; %s", quote(text), remedy)
+	if !known {
+		return 0, fmt.Errorf("%s has an unknown unit; %s", quote(text), remedy)
 	}
 	number.Mul(number, big.NewRat(size, 1))
 	switch {
@@ -89,24 +89,6 @@ func sessionColumn(p Profile) string {
 	return p.Session
 }
 
-func workers(text string) (int, error) {
-	if strings.EqualFold(text, none) {
-		return 0, nil
-	}
-	count, err := wholeNumber(1, 10_000, "worker", "workers")(text)
-	if err != nil {
-		return 0, fmt.Errorf("%w, or none", err)
-	}
-	return count, nil
-}
-
-func workersColumn(count int) string {
-	if count == 0 {
-		return none
-	}
-	return strconv.Itoa(count)
-}
-
 var perSecond = regexp.MustCompile(`(?i) *(rps|hz|(r|req|requests)? *(/|per ) *(s|sec|second))$`)
 
 func arrivalRate(text string) (float64, error) {
@@ -114,8 +96,8 @@ func arrivalRate(text string) (float64, error) {
 		return 0, nil
 	}
 	bare := perSecond.ReplaceAllString(text, "")
-	if commaInNumber.MatchString(bare) || groupedByDot.MatchString(bare) {
-		return 0, fmt.Errorf("%s may have a decimal mark or grouped thousands; write digits only", quote(text))
+	if err := refuseMarks(bare); err != nil {
+		return 0, err
 	}
 	number, unit, err := quantity(bare, "")
 	if err != nil || unit != "" {
@@ -140,7 +122,7 @@ func cpuSet(text string) ([]int, error) {
 	if strings.EqualFold(text, "any") {
 		return nil, nil
 	}
-	var cpus []int
+	var chosen [maxCPU + 1]bool
 	for part := range strings.SplitSeq(strings.ReplaceAll(text, ",", "+"), "+") {
 		from, to, isRange := strings.Cut(part, "-")
 		if !isRange {
@@ -152,12 +134,15 @@ func cpuSet(text string) ([]int, error) {
 			return nil, fmt.Errorf("%s is not a set of CPUs; give any, or numbers up to %d such as 0, 2-3 or 0+2", quote(text), maxCPU)
 		}
 		for cpu := first; cpu <= last; cpu++ {
-			if !slices.Contains(cpus, cpu) {
-				cpus = append(cpus, cpu)
-			}
+			chosen[cpu] = true
 		}
 	}
-	slices.Sort(cpus)
+	var cpus []int
+	for cpu, in := range chosen {
+		if in {
+			cpus = append(cpus, cpu)
+		}
+	}
 	return cpus, nil
 }
 

@@ -23,6 +23,9 @@ func TestWorkloadSpellings(t *testing.T) {
 		"session: [0% resumed, 100% resumed]":                      "fresh | resumed",
 		"rate: [none, 0.5, 300/s, 400 rps, 1e3 req/s]":             "none | 0.5 | 300 | 400 | 1000",
 		"rate: [100,300]":                       "100 | 300",
+		"workers: [1,10,100]":                   "1 | 10 | 100",
+		"initcwnd: 10,20":                       "10 | 20",
+		"initcwnd: [010, 020]":                  "10 | 20",
 		"workers: [None, 10]":                   "none | 10",
 		"client_cpus: 3,0,2":                    "0+2-3",
 		`server_cpus: [any, 0, 1, 0+1, "2, 4"]`: "any | 0 | 1 | 0-1 | 2+4",
@@ -54,19 +57,22 @@ func TestWorkloadFields(t *testing.T) {
 }
 
 func TestWorkloadMistakes(t *testing.T) {
-	for _, c := range []struct {
-		text  string
-		line  int
-		words string
-	}{
+	wantMistakes(t, []mistake{
 		{"response: 0", 1, "1B to 100MB"},
 		{"response: 1GB", 1, "out of range"},
 		{"response: 1,5MB", 1, "decimal comma"},
-		{"response: 1.000 B", 1, "digits only"},
+		{"response: 1.000 B", 1, "1 or 1000"},
+		{"response: 1.500 kB", 1, "1.5 or 1500"},
 		{"response: 1.5", 1, "whole number of bytes"},
 		{"response: [1kB, 1000]", 1, "repeated"},
 		{"rate: 1,000/s", 1, "decimal comma"},
-		{"rate: 1.000", 1, "digits only"},
+		{"rate: 1.000", 1, "1 or 1000"},
+		{"rate: 2.500 req/s", 1, "2.5 or 2500"},
+		{"rate: 1,200.5", 1, "write 1200.5"},
+		{"workers: 1,500", 1, "write 1500"},
+		{"workers: [10, 1,200]", 1, "write 1200"},
+		{"workers: [1,000]", 1, "write 1000"},
+		{"session: 12,5% resumed", 1, "write 12.5% resumed"},
 		{"rate: 60/min", 1, "not a rate"},
 		{"rate: 0", 1, "or none"},
 		{"workers: 0", 1, "or none"},
@@ -83,6 +89,9 @@ func TestWorkloadMistakes(t *testing.T) {
 		{"drop: syn\nworkers: 2", 2, "use loss"},
 		{"primitive: cert\nworkers: 2", 2, "sends no requests"},
 		{"workers: 2\nbatch: 20001", 2, "at most 20000"},
+		{"rtt: [0, 20]\nexclude:\n- rtt: [0, 20]\n  rtt_ms: 20", 4, "named twice"},
+		{"rtt: [0, 50]\nexclude: {rtt: [50, 0.05s]}", 2, "50ms is repeated"},
+		{"rtt: [0, 5]\nexclude: {rtt: 0,5ms}", 2, "decimal comma"},
 		{"exclude: hybrid", 1, "a rule names axes"},
 		{"exclude:\n- {}", 2, "a rule names axes"},
 		{"exclude:\n- tls: hybrid\n  mut: 1500", 3, "did you mean mtu?"},
@@ -91,12 +100,7 @@ func TestWorkloadMistakes(t *testing.T) {
 		{"exclude:\n- tls: hybrid\n- {tls: hybrid, group: X25519}", 3, "matches nothing"},
 		{"exclude:\n- tls: hybrid\n- tls: classical\n- group: X25519", 3, "leaves no profile"},
 		{"exclude:\n" + strings.Repeat("- tls: hybrid\n", maxRules+1), maxRules + 2, "more than 100 rules"},
-	} {
-		t.Run(c.text[:min(len(c.text), 40)], func(t *testing.T) {
-			_, err := parse("g.yaml", []byte(c.text), nil)
-			wantError(t, err, place{source: "g.yaml", line: c.line}.String(), c.words)
-		})
-	}
+	})
 }
 
 func TestExcludeComesBeforeCombinationRules(t *testing.T) {

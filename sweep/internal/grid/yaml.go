@@ -2,6 +2,7 @@ package grid
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,27 +13,22 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-// Limits on a grid, far above real use. docs/grids.md states them.
-const (
-	maxBytes    = 128 << 10
-	maxKeyBytes = 128
-	maxDepth    = 32
-	maxValues   = 10_000 // with every alias expanded
-	maxProfiles = 100_000
-)
-
 // reader turns YAML's syntax tree into nodes, expanding aliases and merges.
 type reader struct {
 	file    string
-	lines   []string
+	lines   int
 	anchors map[string]anchor
-	values  int
+	// read is what has been read so far, with every alias expanded.
+	read extent
 }
 
-// anchor is a named node, and how many values each alias of it adds.
+// extent counts keys and values, and the bytes of their text.
+type extent struct{ values, bytes int }
+
+// anchor is a named node, and how much each alias of it adds.
 type anchor struct {
 	node   *node
-	values int
+	extent extent
 }
 
 // parseYAML returns the mapping at the top of a YAML or JSON text.
@@ -41,8 +37,8 @@ func parseYAML(file, text string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{file: file, lines: lines, anchors: map[string]anchor{}}
-	body, err := r.document()
+	r := &reader{file: file, lines: len(lines), anchors: map[string]anchor{}}
+	body, err := r.document(strings.Join(lines, "\n") + "\n")
 	if err != nil {
 		return nil, err
 	}
@@ -56,9 +52,12 @@ func parseYAML(file, text string) (*node, error) {
 	return root, nil
 }
 
-func (r *reader) document() (ast.Node, error) {
-	tokens := lexer.Tokenize(strings.Join(r.lines, "\n") + "\n")
-	if err := r.checkNesting(tokens); err != nil {
+func (r *reader) document(text string) (ast.Node, error) {
+	tokens, err := r.onlyDocument(lexer.Tokenize(text))
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkTokens(tokens); err != nil {
 		return nil, err
 	}
 	// Repeated keys are refused later, where letter case is ignored too.
@@ -70,82 +69,38 @@ func (r *reader) document() (ast.Node, error) {
 		}
 		return nil, at.errorf("not valid YAML (%s); check the indentation, brackets, quotes and the space after each colon", cause)
 	}
-	var body ast.Node
-	for _, doc := range parsed.Docs {
-		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
-			continue
+	return parsed.Docs[0].Body, nil
+}
+
+// onlyDocument drops comments and document markers. The parser must not see
+// the markers: it silently discards whatever follows two in a row.
+func (r *reader) onlyDocument(tokens token.Tokens) (body token.Tokens, err error) {
+	ended := false
+	for _, t := range tokens {
+		switch {
+		case t.Type == token.CommentType:
+		case t.Type == token.DocumentHeaderType, t.Type == token.DocumentEndType:
+			ended = len(body) > 0
+		case ended:
+			return nil, r.place(t).errorf("a second YAML document starts here; keep one grid in a file")
+		default:
+			body = append(body, t)
 		}
-		if body != nil {
-			return nil, r.place(doc.Body.GetToken()).errorf("a second YAML document starts here; keep one grid in a file")
-		}
-		body = doc.Body
 	}
-	if body == nil {
+	if len(body) == 0 {
 		return nil, place{source: r.file, line: 1}.errorf(`the grid is empty; write at least one key, such as "rtt: 50ms"`)
 	}
 	return body, nil
-}
-
-// checkNesting runs before the parser, which copies into every value the whole
-// path of keys above it, and so needs both depth and keys bounded.
-func (r *reader) checkNesting(tokens token.Tokens) error {
-	var open []*token.Token
-	var indents []int
-	line, dashes := 0, 0
-	for i, t := range tokens {
-		if t.Position.Line != line {
-			line, dashes = t.Position.Line, 0
-		}
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			open = append(open, t)
-		case token.SequenceEndType, token.MappingEndType:
-			open = open[:max(0, len(open)-1)]
-		case token.SequenceEntryType, token.MappingKeyType:
-			dashes++
-		case token.MappingValueType:
-			if i == 0 {
-				break
-			}
-			key := tokens[i-1]
-			if len(key.Value) > maxKeyBytes {
-				return r.place(key).errorf("the key %s is longer than %d bytes; shorten it", quote(key.Value), maxKeyBytes)
-			}
-			if len(open) == 0 {
-				outer, _ := slices.BinarySearch(indents, key.Position.Column)
-				indents = append(indents[:outer], key.Position.Column)
-			}
-		case token.InvalidType:
-			return nil // The parser explains it.
-		}
-		if len(indents)+len(open)+dashes > maxDepth {
-			return r.tooDeep(r.place(t))
-		}
-		if i > 3*maxValues {
-			return r.tooMany(r.place(t))
-		}
-	}
-	if len(open) > 0 {
-		last := open[len(open)-1]
-		return r.place(last).errorf("the %s opened here is never closed; add its closing bracket", last.Value)
-	}
-	return nil
-}
-
-func (r *reader) tooDeep(at place) error {
-	return at.errorf("nested more than %d deep; a grid needs 4 levels at most", maxDepth)
-}
-
-func (r *reader) tooMany(at place) error {
-	return at.errorf("more than %d values, with aliases expanded; split the grid", maxValues)
 }
 
 func (r *reader) place(t *token.Token) place {
 	if t == nil || t.Position == nil {
 		return place{source: r.file}
 	}
-	return place{source: r.file, line: min(max(t.Position.Line, 1), len(r.lines))}
+	return place{source: r.file, line: min(max(t.Position.Line, 1), r.lines)}
 }
+
+var standardTag = regexp.MustCompile(`^!!(str|int|float|bool|seq|map)$`)
 
 func (r *reader) convert(tree ast.Node, depth int) (*node, error) {
 	if tree == nil {
@@ -153,10 +108,10 @@ func (r *reader) convert(tree ast.Node, depth int) (*node, error) {
 	}
 	at := r.place(tree.GetToken())
 	if depth > maxDepth {
-		return nil, r.tooDeep(at)
+		return nil, tooDeep(at)
 	}
-	if r.values++; r.values > maxValues {
-		return nil, r.tooMany(at)
+	if err := r.count(at, extent{values: 1}); err != nil {
+		return nil, err
 	}
 	switch tree := tree.(type) {
 	case *ast.MappingNode:
@@ -168,20 +123,27 @@ func (r *reader) convert(tree ast.Node, depth int) (*node, error) {
 	case *ast.SequenceNode:
 		return r.list(at, tree, depth)
 	case *ast.TagNode:
+		if !standardTag.MatchString(tree.Start.Value) {
+			return nil, at.errorf("the YAML tag %s means nothing in a grid; remove it, or put the value in quotes", quote(tree.Start.Value))
+		}
 		return r.convert(tree.Value, depth+1)
 	case *ast.AnchorNode:
-		before := r.values
+		before := r.read
 		n, err := r.convert(tree.Value, depth+1)
-		r.anchors[tree.Name.GetToken().Value] = anchor{n, r.values - before}
+		r.anchors[tree.Name.GetToken().Value] = anchor{n, extent{r.read.values - before.values, r.read.bytes - before.bytes}}
 		return n, err
 	case *ast.AliasNode:
 		return r.alias(at, tree.Value.GetToken().Value)
 	case *ast.NullNode:
 		return &node{at: at, null: true}, nil
 	case *ast.LiteralNode:
-		return &node{at: at, text: strings.TrimSpace(tree.Value.Value), exact: tree.Value.Value}, nil
+		return r.scalar(at, tree.Value.Value)
 	}
-	return &node{at: at, text: strings.TrimSpace(tree.GetToken().Value), exact: tree.GetToken().Value}, nil
+	return r.scalar(at, tree.GetToken().Value)
+}
+
+func (r *reader) scalar(at place, text string) (*node, error) {
+	return &node{at: at, text: strings.TrimSpace(plain(text)), exact: text}, r.count(at, extent{bytes: len(text)})
 }
 
 func (r *reader) alias(at place, name string) (*node, error) {
@@ -189,8 +151,8 @@ func (r *reader) alias(at place, name string) (*node, error) {
 	if !ok {
 		return nil, at.errorf("the alias %s has no anchor; mark an earlier value with &%s", quote("*"+name), name)
 	}
-	if r.values += target.values; r.values > maxValues {
-		return nil, r.tooMany(at)
+	if err := r.count(at, target.extent); err != nil {
+		return nil, err
 	}
 	used := *target.node
 	used.at, used.glued = at, false
@@ -204,17 +166,32 @@ func (r *reader) list(at place, tree *ast.SequenceNode, depth int) (*node, error
 		if err != nil {
 			return nil, err
 		}
-		if i > 0 && tree.IsFlowStyle && item.at.line > 0 {
-			item.glued = strings.Contains(r.lines[item.at.line-1], n.items[i-1].text+","+item.text)
+		if tree.IsFlowStyle && isSplitAtColon(value) {
+			pair := value.(*ast.MappingNode).Values[0]
+			text := pair.Key.GetToken().Value + ":" + pair.Value.GetToken().Value
+			item = &node{at: item.at, text: text, exact: text}
 		}
+		item.glued = i > 0 && tree.IsFlowStyle && isGlued(value)
 		n.items = append(n.items, item)
 	}
 	return n, nil
 }
 
+// isGlued reports whether a value has neither a space nor a quote before it.
+func isGlued(tree ast.Node) bool {
+	t := tree.GetToken()
+	return t.Indicator == token.NotIndicator && strings.HasPrefix(t.Origin, t.Value)
+}
+
+// isSplitAtColon finds the rsa:2048 of {chain: [rsa:2048]}. YAML has one value
+// there, and the lexer, inside braces, a key and a value.
+func isSplitAtColon(tree ast.Node) bool {
+	m, ok := tree.(*ast.MappingNode)
+	return ok && !m.IsFlowStyle && len(m.Values) == 1 && m.Values[0].Key.GetToken().Indicator == token.NotIndicator && isGlued(m.Values[0].Value)
+}
+
 func (r *reader) mapping(at place, entries []*ast.MappingValueNode, depth int) (*node, error) {
 	n := &node{at: at, kind: mapping}
-	var merged []*node
 	for _, entry := range entries {
 		key, err := r.convert(entry.Key, depth+1)
 		if err != nil {
@@ -228,20 +205,31 @@ func (r *reader) mapping(at place, entries []*ast.MappingValueNode, depth int) (
 			value.at = key.at
 		}
 		name := strings.ToLower(key.text)
-		switch first := n.index(name); {
-		case name == "<<" && value.kind == list:
-			merged = append(merged, value.items...)
-		case name == "<<":
-			merged = append(merged, value)
-		case first >= 0:
+		if first := n.index(name); first >= 0 {
 			return nil, key.at.errorf("the key %s is repeated from line %d; keep one, with a list for several values", quote(key.text), n.fields[first].at.line)
-		default:
-			n.fields = append(n.fields, field{name, key.at, value})
 		}
+		// In {p99: 1,5s}, the comma starts a key with no value.
+		if last := len(n.fields) - 1; last >= 0 && value.null && isGlued(entry.Key) && onlyDigits.MatchString(n.fields[last].value.text) {
+			if err := refuseMarks(n.fields[last].value.text + "," + key.text); err != nil {
+				return nil, key.at.blame(n.fields[last].key, err)
+			}
+		}
+		n.fields = append(n.fields, field{name, key.at, value})
 	}
-	for _, source := range merged {
+	return n, n.merge()
+}
+
+// merge replaces the key << with the keys that it brings and n lacks.
+func (n *node) merge() error {
+	i := n.index("<<")
+	if i < 0 {
+		return nil
+	}
+	sources := n.fields[i].value.entries()
+	n.fields = slices.Delete(n.fields, i, i+1)
+	for _, source := range sources {
 		if source.kind != mapping {
-			return nil, source.at.errorf("<< merges keys, and this value has none; give it an alias of a mapping")
+			return source.at.errorf("<< merges keys, and this value has none; give it an alias of a mapping")
 		}
 		for _, f := range source.fields {
 			if n.index(f.key) < 0 {
@@ -249,5 +237,5 @@ func (r *reader) mapping(at place, entries []*ast.MappingValueNode, depth int) (
 			}
 		}
 	}
-	return n, nil
+	return nil
 }
