@@ -11,8 +11,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
 	"github.com/pqlab/pqlab/lab/stack"
@@ -83,20 +81,22 @@ type docCall struct {
 	flags, operands []string
 }
 
+// docParser keeps pages apart, since the parser's help flag is one global.
+var docParser sync.Mutex
+
 // parseDocCall has the real parser accept the command and its flags, and runs nothing.
 func parseDocCall(t *testing.T, args []string) (call docCall, err error) {
-	var all []*cli.Command
-	for _, build := range commands {
-		all = append(all, build())
-	}
-	if args, err = flagsFirst(all, append([]string{"pqlab"}, args...)); err != nil {
+	if args, err = flagsFirst(newApp().Commands, append([]string{"pqlab"}, args...)); err != nil {
 		return call, err
 	}
 	if at := slices.Index(args, "--"); at >= 0 {
 		args, call.operands = args[:at], slices.Clone(args[at+1:])
 	}
 	var output bytes.Buffer
-	if run(t.Context(), append(slices.Clone(args), "--help"), nil, &output, &output) != 0 {
+	docParser.Lock()
+	code := run(t.Context(), append(slices.Clone(args), "--help"), nil, &output, &output)
+	docParser.Unlock()
+	if code != 0 {
 		return call, fmt.Errorf("%s", bytes.TrimSpace(output.Bytes()))
 	}
 	for _, arg := range args[1:] {
@@ -202,6 +202,9 @@ func (f *docFolder) exercise(t *testing.T, call docCall) []byte {
 		return nil
 	case call.command == "doctor":
 		need.Root(t)
+		cmd := f.pqlab(t, call.with()...)
+		cmd.Env = append(cmd.Env, "PQLAB_HOME="+t.TempDir()) // each stack adds seconds
+		return outputOfSuccess(t, cmd)
 	}
 	return f.succeed(t, call.with()...)
 }
@@ -219,14 +222,18 @@ func (f *docFolder) stopBeforeTheLab(t *testing.T, call docCall) {
 }
 
 func (f *docFolder) succeed(t *testing.T, args ...string) []byte {
+	return outputOfSuccess(t, f.pqlab(t, args...))
+}
+
+// outputOfSuccess wants exit code 0, and something said or written.
+func outputOfSuccess(t *testing.T, cmd *exec.Cmd) []byte {
 	var stderr bytes.Buffer
-	cmd := f.pqlab(t, args...)
 	cmd.Stderr = &stderr
-	if slices.Contains(args, "-") {
+	if slices.Contains(cmd.Args, "-") {
 		cmd.Stdin = bytes.NewReader(readDocFixture(t, docCapture))
 	}
 	stdout, err := cmd.Output()
-	if err != nil || len(stdout)+stderr.Len() == 0 && !slices.Contains(args, "--out") {
+	if err != nil || len(stdout)+stderr.Len() == 0 && !slices.Contains(cmd.Args, "--out") {
 		t.Fatalf("%s: %v\n%s", shellWords(cmd.Args), err, &stderr)
 	}
 	return stdout

@@ -90,20 +90,11 @@ func unwrapped(words []string) []string {
 // pqlabArguments finds a call of pqlab, also where another program makes it.
 func pqlabArguments(words []string) (args []string, found bool) {
 	for i, word := range words {
-		if path.Base(word) == "pqlab" && (i == 0 || i+1 < len(words) && isCommandName(words[i+1])) {
+		if path.Base(word) == "pqlab" && (i == 0 || i+1 < len(words) && newApp().Command(words[i+1]) != nil) {
 			return words[i+1:], true
 		}
 	}
 	return nil, false
-}
-
-func isCommandName(name string) bool {
-	for _, build := range commands {
-		if build().HasName(name) {
-			return true
-		}
-	}
-	return false
 }
 
 func expandDocVariables(args []string) (expanded []string, err error) {

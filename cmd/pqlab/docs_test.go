@@ -14,11 +14,12 @@ package main
 //
 // A page's commands run in order in one empty folder, without sudo, and must exit with 0:
 //
-//	sweep                    with --dry-run
-//	run                      for real, with one request
-//	cliff, lossmap, doctor   see docFolder.exercise; those that take long stop just before their first lab
-//	stack install, stack add only through the parser, so that nothing is installed
-//	any other                for real
+//	sweep               with --dry-run
+//	run                 with one request; like cliff if it needs netem, or a stack but go and openssl-3.5.0
+//	cliff, a new map    up to the first lab, which checks every flag and value; the rest takes too long
+//	doctor              with no installed stack
+//	stack install, add  only through the parser, so that nothing is installed
+//	any other           as written
 //
 // Name files as you like. A capture stands for testdata/lossy.pcapng, and an archive
 // for a tiny sweep of docArchiveGrid, so --only and --request must choose from that.
