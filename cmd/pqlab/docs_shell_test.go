@@ -12,8 +12,9 @@ import (
 )
 
 // docTools are the programs that the manual may call besides pqlab. They are never run.
-var docTools = strings.Fields(`. apt apt-get cat cd chmod command cp curl diff dpkg echo eval exec export git grep head install jq
-	kill less ln ls man mergecap micromamba mkdir mv openssl rm sha256sum source sysctl tail tar tcpdump tee tshark ulimit uname unshare`)
+var docTools = strings.Fields(`. apt apt-get cat cd chmod command cp curl diff dpkg echo eval exec export git grep gzip head install
+	jq kill less ln ls man mergecap micromamba mkdir modprobe mv openssl rm sha256sum source sysctl tail tar tcpdump tee tshark
+	ulimit uname unshare zstd`)
 
 // docVariables are the shell variables that a call of pqlab may use. It also has them in its environment.
 var docVariables = map[string]string{
