@@ -57,7 +57,7 @@ func manual(app *cli.App) string {
 	if committed := builtFrom().committed; !committed.IsZero() {
 		date = committed.Format(time.DateOnly)
 	}
-	fmt.Fprintf(&page, ".TH PQLAB 1 %q \"pqlab %s\" \"User Commands\"\n.nh\n.ad l\n", date, app.Version)
+	fmt.Fprintf(&page, ".TH PQLAB 1 %q pqlab \"User Commands\"\n.nh\n.ad l\n", date)
 	page.line(".SH ", "NAME")
 	page.line("", app.Name+" - "+app.Usage)
 	page.line(".SH ", "SYNOPSIS")
@@ -72,6 +72,8 @@ func manual(app *cli.App) string {
 	page.section("EXIT STATUS", manualExitCodes)
 	page.section("ENVIRONMENT", manualEnvironment)
 	page.section("FILES", manualFiles)
+	page.line(".SH ", "VERSION")
+	page.line("", app.Version)
 	return page.String()
 }
 
