@@ -12,7 +12,8 @@ function __pqlab_complete
     set -l offers $lines[2..]
     switch "$lines[1]"
         case paths:files
-            set -a offers (__fish_complete_path "$value")
+            # A command that fish does not know gets its own file completion, which expands ~.
+            set -a offers (complete -C "__pqlab_files $value")
         case paths:folders
             set -a offers (__fish_complete_directories "$value")
     end
