@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes a tarball and a .deb in dist/ for each architecture named. `make dist` runs it, after building bin/pqlab.
-# It needs no root, and one commit and one Go release always give the same bytes.
+# It needs no root, and clones of one commit give the same bytes with the same tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022

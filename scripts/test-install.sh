@@ -179,3 +179,9 @@ as_user GOPROXY=off make -s -C clone install PREFIX="$prefix"
 check_install clone "${version%+dirty}"
 as_user make -s -C clone uninstall PREFIX="$prefix"
 [[ -z $(find "$prefix" -type f) ]] || fail "make uninstall left files behind"
+
+as_user GOPROXY=off make -s -C clone dist ARCHES="$native" >/dev/null
+if [[ $version != *+dirty ]]; then
+	(cd dist && sha256sum --quiet -c "$home/clone/dist/SHA256SUMS") || fail "the user's packages differ from root's"
+	say "without root, the clone made the same packages"
+fi
