@@ -17,8 +17,8 @@ import (
 // The last attempt is the one that counts.
 func (r *runner) measureUndisturbed(ctx context.Context, j job) (attempts []archive.Attempt, err error) {
 	for {
-		batch, captures, err := r.measure(ctx, j)
-		if err != nil && !r.plan.single {
+		batch, captures, err := r.measureWhole(ctx, j)
+		if err = r.explainShortage(err); err != nil && !r.plan.single {
 			return nil, fmt.Errorf("%s: %w; what is finished is kept, and the same command resumes", j.profile, err)
 		} else if err != nil {
 			return nil, err
@@ -34,6 +34,23 @@ func (r *runner) measureUndisturbed(ctx context.Context, j job) (attempts []arch
 	}
 }
 
+// measureWhole starts a batch over if it broke off through a fault that has passed.
+func (r *runner) measureWhole(ctx context.Context, j job) (archive.Batch, archive.Captures, error) {
+	for try := 1; ; try++ {
+		began := time.Now()
+		batch, captures, err := r.measure(ctx, j)
+		switch {
+		case err == nil || ctx.Err() != nil || try == rig.MostTries:
+			return batch, captures, err
+		case underLoad(j.profile) && errors.Is(err, rig.ErrClockStepped):
+			r.lanes.noteClockStep()
+		case r.lanes.stoodStill(began): // which runs out the wait for a server or a worker
+		default:
+			return batch, captures, err
+		}
+	}
+}
+
 // measure runs one batch in a lab of its own.
 func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captures archive.Captures, err error) {
 	if j.profile.Primitive != "" {
@@ -41,6 +58,9 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 		return batch, captures, err
 	}
 	setup := r.setups[j.profile.ID]
+	if err := rig.CheckRoom(setup.Scratch); err != nil {
+		return batch, captures, err
+	}
 	started := time.Now()
 	bench, err := rig.Open(ctx, setup)
 	if err != nil {

@@ -3,13 +3,13 @@ package sweep
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"runtime/debug"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
@@ -42,13 +42,18 @@ const laneGCPercent = 40
 
 type costKey struct{ stack, tls, client string }
 
-// startLanes makes room for so many labs at once, or as many as fit if that is 0.
+// startLanes makes room for so many labs at once, or for the most if that is 0,
+// as far as the open-file limit allows.
 func startLanes(log io.Writer, limit int) *lanes {
+	limit = cmp.Or(limit, mostLanes)
 	l := &lanes{
 		gcPercent: debug.SetGCPercent(laneGCPercent),
 		machine:   load.Start(), meter: progress.Start(log, "requests"),
-		slots: make(chan struct{}, cmp.Or(limit, min(mostLanes, lanesForDescriptors()))),
+		slots: make(chan struct{}, max(min(limit, lanesForDescriptors()), 1)),
 		costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
+	}
+	if cap(l.slots) < limit {
+		l.meter.Printf("the limit of %d open files leaves room for %s; for more, %s", descriptorLimit(), count(cap(l.slots), "lane"), raiseDescriptors)
 	}
 	if cap(l.slots) > 1 {
 		l.pacer = pace.New(func() float64 {
@@ -109,16 +114,6 @@ func (l *lanes) weight(p *grid.Profile) float64 {
 	return requestCPU(p).Seconds() + requestSeconds(p)/float64(cap(l.slots))
 }
 
-// lanesForDescriptors is how many lanes the open-file limit has room for.
-func lanesForDescriptors() int {
-	const reserve, perLane = 64, 32
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
-		return mostLanes
-	}
-	return max((int(min(limit.Cur, 1<<20))-reserve)/perLane, 1)
-}
-
 // request makes a lane's next request when the pacer allows, and learns what it cost.
 func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, turn int, trial lab.Trial) (*rig.Result, error) {
 	key := costKey{p.Stack, p.TLS, p.Client}
@@ -136,7 +131,7 @@ func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, tu
 			return nil, err
 		}
 	}
-	result, err := bench.Request(ctx, trial)
+	result, err := l.watchedRequest(ctx, bench, trial)
 	if err != nil {
 		return nil, err
 	}
@@ -151,6 +146,37 @@ func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, tu
 		l.warn("crowded", "other work leaves %.1f of %.3g cores free, so requests start less often", free, cores)
 	}
 	return result, nil
+}
+
+// watchedRequest makes a request again if pqlab stood still under it: its
+// timeout has then run out, and its end was seen late, through no fault of the network.
+func (l *lanes) watchedRequest(ctx context.Context, bench *rig.Rig, trial lab.Trial) (*rig.Result, error) {
+	for range rig.MostTries {
+		began := time.Now()
+		result, err := bench.Request(ctx, trial)
+		if err != nil {
+			return nil, err
+		}
+		if result.AfterClockStep {
+			l.noteClockStep()
+		}
+		if !l.stoodStill(began) {
+			return result, nil
+		}
+	}
+	return nil, errors.New("pqlab keeps standing still for over a second; give it a machine with some CPU free")
+}
+
+func (l *lanes) stoodStill(since time.Time) bool {
+	pause := l.machine.Standstill(since)
+	if pause > 0 {
+		l.warn("standstill", "pqlab stood still for %s, so the requests under way are made again", progress.Words(pause))
+	}
+	return pause > 0
+}
+
+func (l *lanes) noteClockStep() {
+	l.warn("clock", "the wall clock stepped, so the requests under way are made again")
 }
 
 func (l *lanes) noteDisturbed(reason string) {

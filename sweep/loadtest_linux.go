@@ -8,6 +8,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/stats"
+	"github.com/pqlab/pqlab/sweep/internal/progress"
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
 
@@ -21,6 +22,7 @@ func (r *runner) applyLoad(ctx context.Context, bench *rig.Rig, j job, batch *ar
 	if p.Rate > 0 {
 		load.Open = r.plan.grid.Connections
 	}
+	began := time.Now()
 	loaded, err := bench.Load(ctx, r.plan.trial(j, 0), load, keep)
 	if err != nil {
 		return nil, err
@@ -41,7 +43,9 @@ func (r *runner) applyLoad(ctx context.Context, bench *rig.Rig, j job, batch *ar
 		serverRoom = coresOf(p.ServerCPUs, machine.Cores())
 	}
 	l.Saturated = saturated(l, coresOf(p.ClientCPUs, machine.Cores()), serverRoom, machine.Cores())
-	if p.Rate > 0 {
+	if pause := machine.Standstill(began); pause > 0 {
+		l.Generator = "pqlab stood still for " + progress.Words(pause)
+	} else if p.Rate > 0 {
 		l.Generator = generatorLimit(l, batch.Requests, load.Open)
 	}
 	if batch.Load = l; l.Generator != "" {

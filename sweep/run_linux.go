@@ -39,6 +39,7 @@ type runner struct {
 	plan    *Plan
 	options Options
 	writer  *archive.Writer
+	scratch string
 	setups  map[string]rig.Setup
 	runID   string
 	lanes   *lanes
@@ -63,6 +64,9 @@ func (p *Plan) Run(ctx context.Context, options Options) error {
 
 // run opens the archive, prepares the profiles that it is lacking, and has them measured.
 func (r *runner) run(ctx context.Context, everything string, lacking func() []grid.Profile, measure func() error) (err error) {
+	if err := checkDescriptors(); err != nil {
+		return err
+	}
 	if err := lab.CheckPrivilege(); err != nil {
 		return err
 	}
@@ -91,9 +95,12 @@ func (r *runner) run(ctx context.Context, everything string, lacking func() []gr
 		return err
 	}
 	defer func() { err = errors.Join(err, folder.Remove()) }()
-	if err := r.prepare(ctx, folder.Path, profiles); err != nil {
-		return err
+	r.scratch = folder.Path
+	if err := r.prepare(ctx, profiles); err != nil {
+		return r.explainShortage(err)
 	}
+	// Another sweep may have made the archive, and added to it, during the preflight.
+	lacking()
 	return measure()
 }
 
@@ -120,7 +127,7 @@ func (r *runner) measureAll(ctx context.Context, jobs []job) error {
 			return err
 		}
 		last := len(attempts) - 1
-		return r.writer.AddBatch(attempts[last].Batch, attempts[last].Captures, attempts[:last]...)
+		return r.explainShortage(r.writer.AddBatch(attempts[last].Batch, attempts[last].Captures, attempts[:last]...))
 	}
 	err := r.lanes.run(ctx, jobs, measure)
 	for ; err == nil && len(alone) > 0; alone = alone[1:] {
@@ -134,7 +141,7 @@ func (r *runner) openArchive() (err error) {
 		return err
 	}
 	if moved := r.writer.SetAside(); len(moved) > 0 {
-		fmt.Fprintf(r.options.Log, "moved %s to set-aside/, damaged or unfinished, starting with %s; those batches are measured again\n", count(len(moved), "file"), moved[0])
+		fmt.Fprintf(r.options.Log, "moved %s to set-aside/, damaged, extra or unfinished, starting with %s; any batch that lost a file is measured again\n", count(len(moved), "file"), moved[0])
 	}
 	return nil
 }
@@ -149,16 +156,17 @@ func profilesOf(jobs []job) []grid.Profile {
 }
 
 // prepare runs the preflight, reports the gaps and records the run.
-func (r *runner) prepare(ctx context.Context, scratch string, profiles []grid.Profile) error {
+func (r *runner) prepare(ctx context.Context, profiles []grid.Profile) error {
 	// A refusal should not wait for a download.
 	gaps, err := evidentGaps(profiles)
-	if err = cmp.Or(err, r.refuse(gaps, len(profiles))); err != nil {
+	if err = cmp.Or(err, r.refuse(gaps, len(profiles)), rig.CheckRoom(r.scratch)); err != nil {
 		return err
 	}
-	checks := newPreflight(scratch, r.options.Log)
+	checks := newPreflight(r.scratch, r.options.Log)
 	checks.trace, checks.anyClient, checks.gridDir = r.options.Trace, r.anyClient, r.plan.grid.Dir
 	r.setups, gaps, err = checks.prepareAll(ctx, profiles, r.plan.grid.Timeout)
-	if err = cmp.Or(err, r.refuse(gaps, len(profiles))); err != nil {
+	// A disk that filled meanwhile would pass for a stack that lacks an algorithm.
+	if err = cmp.Or(rig.CheckRoom(r.scratch), err, r.refuse(gaps, len(profiles))); err != nil {
 		return err
 	}
 	if len(gaps) > 0 {

@@ -82,8 +82,12 @@ func (m *Monitor) sample() {
 	var self unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &self) // cannot fail for the caller itself
 	s := sample{at: time.Now(), inGroup: m.limit.used(), own: m.endpoints + time.Duration(self.Utime.Nano()+self.Stime.Nano())}
-	stat, _ := os.ReadFile("/proc/stat") // unreadable, the machine looks idle, and the guard still sees the harm
-	s.busy, s.stolen = readStat(string(stat), m.cpus.IsSet)
+	if stat, err := os.ReadFile("/proc/stat"); err == nil {
+		s.busy, s.stolen = readStat(string(stat), m.cpus.IsSet)
+	} else if last := len(m.samples) - 1; last >= 0 {
+		// The machine looks idle, and the guard still sees the harm.
+		s.busy, s.stolen = m.samples[last].busy, m.samples[last].stolen
+	}
 	if len(m.samples) == 2*memory {
 		m.samples = slices.Delete(m.samples, 0, memory)
 	}
@@ -149,6 +153,20 @@ func (m *Monitor) Stolen(from, to time.Time) (most time.Duration) {
 		most = max(most, m.samples[i].stolen-m.samples[i-1].stolen)
 	}
 	return most / time.Duration(max(m.cpus.Count(), 1))
+}
+
+// Standstill is the longest that this process has not run since a moment, as
+// after Ctrl-Z. It is 0 unless that is over a second.
+func (m *Monitor) Standstill(since time.Time) (longest time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.samples[m.firstAfter(since):] {
+		longest, since = max(longest, s.at.Sub(since)), s.at
+	}
+	if longest = max(longest, time.Since(since)); longest <= time.Second {
+		return 0
+	}
+	return longest
 }
 
 // Busy is the mean number of cores that all work on the machine used, over the

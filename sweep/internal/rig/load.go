@@ -45,7 +45,8 @@ type callers struct {
 	all  []*caller
 }
 
-// Load runs a load, and then hands over each request's result in order.
+// Load runs a load, and then hands over each request's result in order. It hands
+// over none if the wall clock stepped meanwhile, and returns ErrClockStepped.
 func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(int, *Result) error) (loaded Loaded, err error) {
 	pool := callers{idle: make(chan *caller, load.Open)}
 	defer func() {
@@ -85,6 +86,12 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 	if err = errors.Join(err, linkErr, taps.stop(), r.server.alive()); err != nil {
 		return loaded, err
 	}
+	if err := r.checkLoad(attempts); err != nil {
+		return loaded, err
+	}
+	if !clockHeld(loaded.Started, loaded.Ended) {
+		return loaded, ErrClockStepped
+	}
 	loaded.Lateness = link.Lateness
 	atClient, atServer := capture.ByClientPort(taps.packets[0], serverPort), capture.ByClientPort(taps.packets[1], serverPort)
 	for i, a := range attempts {
@@ -107,6 +114,17 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 		}
 	}
 	return loaded, nil
+}
+
+// checkLoad is checkHealth for all of a load's requests.
+func (r *Rig) checkLoad(attempts []attempt) error {
+	var failed bool
+	var clientErrors []byte
+	for _, a := range attempts {
+		failed, clientErrors = failed || a.failure != "", append(clientErrors, a.errors...)
+	}
+	serverErrors, err := r.server.errors.take()
+	return errors.Join(err, r.checkHealth(failed, clientErrors, serverErrors))
 }
 
 // generate starts the requests. On a schedule, a request's clock runs from when

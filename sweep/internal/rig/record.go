@@ -17,7 +17,7 @@ func Millis(d time.Duration) archive.Optional[float64] {
 }
 
 // record fills the result's record. Everything in it is observed, not asked for.
-func (r *Result) record(a attempt, link string, tapMissed int, clockHeld bool) {
+func (r *Result) record(a attempt, link string, tapMissed int) {
 	record := &r.Record
 	*record = archive.Request{
 		OK: a.failure == "", Error: a.failure, Cause: capture.CauseUnknown, TapMissed: archive.Known(tapMissed + r.Link.Missed),
@@ -29,7 +29,7 @@ func (r *Result) record(a attempt, link string, tapMissed int, clockHeld bool) {
 	if record.OK && !a.firstByte.IsZero() {
 		record.TTFB = Millis(a.firstByte.Sub(a.launched))
 	}
-	if link == lab.Builtin && len(r.Link.Lateness) > 0 && clockHeld {
+	if link == lab.Builtin && len(r.Link.Lateness) > 0 {
 		record.LinkLate = Millis(slices.Max(r.Link.Lateness))
 	}
 	c := r.Connection
@@ -60,7 +60,7 @@ func (r *Result) record(a attempt, link string, tapMissed int, clockHeld bool) {
 		if record.Connect, record.Handshake, record.Response = none, none, record.TTFB; record.OK && c.C2S.Retransmissions+c.S2C.Retransmissions+len(record.Drops) == 0 {
 			record.Cause = capture.CauseNone
 		}
-	case clockHeld:
+	case r.clockHeld:
 		r.recordPhases(a)
 	}
 }

@@ -29,17 +29,33 @@ type Result struct {
 	CPU             time.Duration
 	// Forked is true where a client command exited ahead of processes that it started.
 	Forked bool
+	// AfterClockStep is true where a step of the wall clock spoilt an earlier try.
+	AfterClockStep bool
+
+	clockHeld bool
 }
 
 // Request makes one request. A request that fails is a result; an error means
-// that the rig itself is broken.
+// that the rig itself is broken. A request under which the wall clock stepped
+// is made again, with the same losses.
 func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
-	result, free, err := r.request(ctx, trial, order{session: r.sessionFor(trial.SeedToServer)})
-	if err == nil && !free {
-		result.Record.ServerRestarted = true
-		err = r.restart(ctx)
+	began := time.Now()
+	for try := range MostTries {
+		result, free, err := r.request(ctx, trial, order{session: r.sessionFor(trial.SeedToServer)})
+		if err == nil && !free {
+			result.Record.ServerRestarted = true
+			err = r.restart(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if result.clockHeld {
+			// A thread that is preempted between reading the two clocks also spoils a try, and is no step.
+			result.AfterClockStep = try > 0 && !clockHeld(began, time.Now())
+			return result, nil
+		}
 	}
-	return result, err
+	return nil, ErrClockStepped
 }
 
 // sessionFor draws a request's kind of session from a seed.
@@ -72,7 +88,10 @@ func (r *Rig) request(ctx context.Context, trial lab.Trial, o order) (result *Re
 	if err = errors.Join(err, r.server.alive()); err != nil {
 		return nil, false, err
 	}
-	if result, err = r.collect(attempt); err != nil || r.setup.Lab.Layout != lab.Direct {
+	if result, err = r.collect(attempt); err != nil {
+		return nil, false, err
+	}
+	if err = r.checkHealth(!result.Record.OK, result.ClientErrors, result.ServerErrors); err != nil || r.setup.Lab.Layout != lab.Direct {
 		return result, free, err
 	}
 	after, err := r.kernelRetransmissions()
@@ -150,19 +169,13 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 			break
 		}
 	}
-	if result.Forked = a.forked; r.caller.own != nil {
-		a.judgeByWire(result.Connection, r.caller.own, clockHeld(a.launched, until))
+	if result.Forked, result.clockHeld = a.forked, clockHeld(a.launched, until); r.caller.own != nil {
+		a.judgeByWire(result.Connection, r.caller.own, result.clockHeld)
 	}
-	result.record(a, r.setup.Lab.Link, tapMissed, clockHeld(a.launched, until))
+	result.record(a, r.setup.Lab.Link, tapMissed)
 	if startup := result.Record.Startup; startup.Known {
 		r.quickestStart = min(r.quickestStart, startup.Value)
 		result.recordCause(r.quickestStart, r.setup.Lab)
 	}
 	result.confirm(r.endpoint, a.session)
-}
-
-// clockHeld reports whether the wall clock, which stamps packets, kept pace
-// with the monotonic one between two moments.
-func clockHeld(from, to time.Time) bool {
-	return (to.Round(0).Sub(from.Round(0)) - to.Sub(from)).Abs() < time.Millisecond
 }

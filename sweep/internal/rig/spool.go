@@ -3,11 +3,15 @@
 package rig
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"regexp"
 	"strings"
 	"unicode"
+
+	"golang.org/x/sys/unix"
 )
 
 // spool is a file that a child appends to and the rig empties. Unlike a pipe it
@@ -19,7 +23,26 @@ func newSpool(path string) (*spool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &spool{file}, nil
+	s := &spool{file}
+	if err := s.reserve(); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+// reserve takes room on the disk ahead of the child's writes. On a full one,
+// s_client would drop its keys in silence, and other clients fail their handshakes.
+func (s *spool) reserve() error {
+	const room = 16 << 10
+	switch err := unix.Fallocate(int(s.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, room); {
+	case errors.Is(err, unix.EINTR):
+		return s.reserve()
+	case errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT):
+		return &fs.PathError{Op: "reserve room for", Path: s.Name(), Err: err}
+	case err == nil:
+		return nil
+	}
+	return CheckRoom(s.Name()) // for a file system that reserves nothing
 }
 
 var privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)`)
@@ -32,7 +55,7 @@ func (s *spool) take() ([]byte, error) {
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}
-	return privateKey.ReplaceAll(data, []byte("(a private key)")), s.Truncate(0)
+	return privateKey.ReplaceAll(data, []byte("(a private key)")), errors.Join(s.Truncate(0), s.reserve())
 }
 
 func (s *spool) close() error {
