@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the links' conformance test and a small sweep in a guest kernel that has netem.
+# Runs the links' conformance test and a small sweep in a guest kernel that has netem,
+# and last a sweep under which the guest's clock is stepped.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,4 +11,5 @@ CGO_ENABLED=0 go test -c -o "$OUT" ./lab ./sweep
 # shellcheck disable=SC2016 # the guest expands its own $OUT
 scripts/netem-vm.sh bash -ec '
 	"$OUT/lab.test" -test.v -test.run Conformance
-	CI=true "$OUT/sweep.test" -test.v -test.run Netem'
+	CI=true "$OUT/sweep.test" -test.v -test.run Netem
+	CI=true PQLAB_GUEST_CLOCK=1 "$OUT/sweep.test" -test.v -test.run GuestClock'
