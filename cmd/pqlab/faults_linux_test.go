@@ -74,7 +74,7 @@ func (s *site) smallDisk(dir, size string) {
 }
 
 func archiveDiskFills(t *testing.T) {
-	s := newSite(t, "requests: 8")
+	s := newSite(t, "rtt: 10ms")
 	disk := filepath.Dir(s.out)
 	s.smallDisk(disk, "140k")
 	finished := s.sweep().fails(s.out+" is full", "free some space")
@@ -106,14 +106,12 @@ func tmpFills(keys ...string) func(*testing.T) {
 	}
 }
 
-func (d descendant) isWorker() bool { return strings.Contains(d.command, "worker:") }
-
 // connected reports whether an endpoint's host has an established connection.
 func (d descendant) connected() bool {
 	const currEstab = 8
 	counters := textOf(fmt.Sprintf("/proc/%d/net/snmp", d.id))
 	at := strings.LastIndex(counters, "Tcp: ")
-	return !d.isWorker() && at >= 0 && strings.Fields(counters[at:])[1+currEstab] != "0"
+	return !strings.Contains(d.command, "worker:") && at >= 0 && strings.Fields(counters[at:])[1+currEstab] != "0"
 }
 
 // strike harms each process whose command holds a word while a connection is open, until the sweep ends.
@@ -124,16 +122,25 @@ func (p *launched) strike(word string, harm func(id int)) {
 		family := p.descendants()
 		for _, d := range family {
 			// A worker has no place in a lab, so any connection will do.
-			if strings.Contains(d.command, word) && !struck[d.id] && (d.connected() || d.isWorker() && slices.ContainsFunc(family, descendant.connected)) {
+			if strings.Contains(d.command, word) && !struck[d.id] && (d.connected() || strings.HasPrefix(word, "worker:") && slices.ContainsFunc(family, descendant.connected)) {
 				struck[d.id] = true
 				harm(d.id)
 			}
 		}
-		if len(struck) > 0 {
-			time.Sleep(200 * time.Millisecond)
-		}
 		return p.ended()
 	})
+}
+
+// struckSweep returns a sweep that strike has ended. On a busy machine one may get through unharmed.
+func (s *site) struckSweep(word string, harm func(id int)) *launched {
+	for try := 1; ; try++ {
+		p := s.midSweep()
+		if p.strike(word, harm); !p.cmd.ProcessState.Success() || try == 5 {
+			return p
+		}
+		p.succeeds("")
+		s.must(os.RemoveAll(s.out))
+	}
 }
 
 func signalled(victim string, signal syscall.Signal, words ...string) func(*testing.T) {
@@ -143,14 +150,13 @@ func signalled(victim string, signal syscall.Signal, words ...string) func(*test
 			keys = append(keys, persistentKey)
 		}
 		s := newSite(t, keys...)
-		p := s.midSweep()
-		p.strike(victim, func(id int) { _ = syscall.Kill(id, signal) }) // it may just have ended
+		p := s.struckSweep(victim, func(id int) { _ = syscall.Kill(id, signal) }) // it may just have ended
 		s.completes(p.fails(append(words, resumeWords)...))
 	}
 }
 
 func sweepIsPaused(t *testing.T) {
-	s := newSite(t, shortTimeout, "batch: 4")
+	s := newSite(t, shortTimeout)
 	p := s.midSweep()
 	s.await("a client", func() bool {
 		p.signal(syscall.SIGSTOP)
@@ -166,7 +172,7 @@ func sweepIsPaused(t *testing.T) {
 }
 
 func lanesFitTheDescriptors(t *testing.T) {
-	s := newSite(t, "lanes: auto", "batch: 1", "requests: 12", "rtt: 100ms")
+	s := newSite(t, "lanes: auto", "batch: 1", "requests: 6", "rtt: 100ms")
 	s.openFiles = 48
 	if finished := s.sweep().fails("the limit of 48 open files is too low", raiseWords); finished != "" {
 		t.Errorf("it began an archive: %s", finished)
@@ -186,9 +192,17 @@ func loadRunsOutOfDescriptors(t *testing.T) {
 // serverRunsOutOfDescriptors uses nginx, which lives on and lets its clients time out.
 func serverRunsOutOfDescriptors(t *testing.T) {
 	stacktest.Nginx(t)
-	s := newSite(t, "stack: nginx", shortTimeout, "batch: 4", "requests: 20")
-	p := s.midSweep()
-	p.strike("nginx.conf", func(id int) { _ = unix.Prlimit(id, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: 3}, nil) })
+	s := newSite(t, "stack: nginx", shortTimeout)
+	prlimit := need.Tool(t, "prlimit")
+	p := s.struckSweep("nginx.conf", func(id int) {
+		// Its own user may lower its limit, which root in a container may not.
+		var owner unix.Stat_t
+		if unix.Stat(fmt.Sprint("/proc/", id), &owner) == nil {
+			lower := exec.Command(prlimit, "--nofile=3", fmt.Sprint("--pid=", id))
+			lower.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
+			_ = lower.Run() // it may just have ended
+		}
+	})
 	s.completes(p.fails("the server had too many open files", raiseWords))
 }
 

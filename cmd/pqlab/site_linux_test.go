@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pqlab/pqlab/archive"
 )
 
@@ -37,15 +39,14 @@ func newSite(t *testing.T, keys ...string) *site {
 	s.must(err)
 	grid := strings.Join(keys, "\n")
 	for _, line := range []string{
-		"stack: openssl-3.5.0", "tls: {a: {group: X25519MLKEM768, cert: P-256}}", "rtt: 40ms", "link: builtin",
-		"warmup: 0", "requests: 16", "batch: 2", "lanes: 2", "timeout: 10s", "remeasure: 0", "capture: all",
+		"stack: openssl-3.5.0", "tls: {a: {group: X25519MLKEM768, cert: P-256}}", "rtt: 60ms", "link: builtin",
+		"warmup: 0", "requests: 10", "batch: 2", "lanes: 2", "timeout: 10s", "remeasure: 0", "capture: all",
 	} {
 		if key, _, _ := strings.Cut(line, " "); !strings.Contains("\n"+grid, "\n"+key) {
 			grid += "\n" + line
 		}
 	}
-	// Endpoints have no privileges, and must reach their files.
-	s.must(errors.Join(os.Chmod(filepath.Dir(dir), 0o755), os.Mkdir(s.tmp, 0o755), os.Mkdir(filepath.Dir(s.out), 0o755),
+	s.must(errors.Join(os.Mkdir(s.tmp, 0o755), os.Mkdir(filepath.Dir(s.out), 0o755),
 		os.WriteFile(filepath.Join(dir, "grid.yaml"), []byte(grid), 0o644)))
 	s.env = append(os.Environ(), "TMPDIR="+s.tmp)
 	return s
@@ -60,7 +61,7 @@ func (s *site) must(err error) {
 
 func (s *site) await(what string, happened func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(sitePatience); !happened(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(sitePatience); !happened(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			s.Fatalf("waited %v for %s", sitePatience, what)
 		}
@@ -157,7 +158,7 @@ type descendant struct {
 
 // descendants finds them by the session that they share, which outlives their parents.
 func (p *launched) descendants() (found []descendant) {
-	const state, session, threads = 0, 3, 17
+	const state, threads = 0, 17
 	entries, err := os.ReadDir("/proc")
 	p.site.must(err)
 	for _, entry := range entries {
@@ -165,10 +166,27 @@ func (p *launched) descendants() (found []descendant) {
 		if err != nil || id == p.cmd.Process.Pid {
 			continue
 		}
+		if session, _ := unix.Getsid(id); session != p.cmd.Process.Pid {
+			continue
+		}
 		stat := textOf(fmt.Sprintf("/proc/%d/stat", id))
 		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-		if len(fields) > threads && fields[session] == strconv.Itoa(p.cmd.Process.Pid) && (fields[state] != "Z" || fields[threads] != "1") {
+		if len(fields) > threads && (fields[state] != "Z" || fields[threads] != "1") {
 			found = append(found, descendant{id, strings.ReplaceAll(textOf(fmt.Sprintf("/proc/%d/cmdline", id)), "\x00", " ")})
+		}
+	}
+	return found
+}
+
+// leftovers lists the temporary files under tmp and the processes that name it.
+func leftovers(tmp string) []string {
+	found, _ := filepath.Glob(filepath.Join(tmp, "*"))
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range processes {
+		arguments, _ := os.ReadFile(filepath.Join(process, "cmdline"))
+		environment, _ := os.ReadFile(filepath.Join(process, "environ"))
+		if bytes.Contains(append(arguments, environment...), []byte(tmp)) {
+			found = append(found, string(arguments))
 		}
 	}
 	return found
@@ -179,8 +197,7 @@ func (p *launched) leavesNothing() {
 	p.site.Helper()
 	p.site.await("pqlab to end", p.ended)
 	for deadline := time.Now().Add(sitePatience / 3); ; time.Sleep(20 * time.Millisecond) {
-		files, err := os.ReadDir(p.site.tmp)
-		p.site.must(err)
+		files, _ := filepath.Glob(filepath.Join(p.site.tmp, "*"))
 		processes := p.descendants()
 		if len(files) == 0 && len(processes) == 0 {
 			return
