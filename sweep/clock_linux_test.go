@@ -102,8 +102,8 @@ func TestGuestClockIsReallyStepped(t *testing.T) {
 	if os.Getenv("PQLAB_GUEST_CLOCK") != "1" {
 		t.Skip("this test sets the clock: `make test-netem` runs it in a guest kernel")
 	}
-	var root unix.Statfs_t
-	if check(t, unix.Statfs("/", &root)); root.Type != unix.V9FS_MAGIC {
+	// The guest's root is a share of that name.
+	if !strings.Contains("\n"+string(readFile(t, "/proc/mounts")), "\nroot / 9p ") {
 		t.Fatal("PQLAB_GUEST_CLOCK is set outside the guest")
 	}
 	ctx, stop := context.WithCancel(t.Context())

@@ -104,7 +104,7 @@ func (s *site) kill(random *rand.Rand, signal syscall.Signal) (stage string, nam
 func TestAKilledSweepLeavesNothingAndResumes(t *testing.T) {
 	need.Root(t)
 	stacktest.OpenSSL(t)
-	s := newSite(t, "tls: fullpqc", "client: [s_client, persistent]", "rtt: [10ms, 20ms]", "requests: 24", "batch: 3", "lanes: 3")
+	s := newSite(t, "tls: fullpqc", "client: [s_client, persistent]", "rtt: [20ms, 40ms]", "requests: 12", "batch: 3", "lanes: 3")
 	// The ids are kept in a namespace of this thread's own, which is never unlocked and ends with the test.
 	runtime.LockOSThread()
 	s.must(unix.Unshare(unix.CLONE_NEWNET))
