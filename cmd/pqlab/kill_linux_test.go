@@ -135,7 +135,7 @@ func TestAKilledSweepLeavesNothingAndResumes(t *testing.T) {
 	if !*killNamespaces {
 		return
 	}
-	// A connection whose program was killed goes on sending its FIN for a while, and holds its namespace so long.
+	// The kernel keeps a namespace until the connections of its killed programs have timed out.
 	began, lingering := time.Now(), s.markedNamespaces()
 	for s.markedNamespaces() > 0 {
 		if time.Sleep(time.Second); time.Since(began) > 5*time.Minute {
