@@ -9,12 +9,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/pqlab/pqlab/internal/gate"
 	"github.com/pqlab/pqlab/internal/invoker"
+	"github.com/pqlab/pqlab/sweep"
 )
 
 // checkJUnit refuses a --junit that has nothing to hold, or whose file would take the place of something else.
-func checkJUnit(c *cli.Context, g gate.Gate, out string) error {
+func checkJUnit(c *cli.Context, plan *sweep.Plan, out string) error {
 	if !c.IsSet("junit") {
 		return nil
 	}
@@ -22,7 +22,7 @@ func checkJUnit(c *cli.Context, g gate.Gate, out string) error {
 	existing, absent := os.Lstat(file)
 	grid, _ := os.Stat(c.String("grid")) // a built-in grid has no file
 	switch {
-	case len(g.Limits) == 0:
+	case !plan.HasLimits():
 		return badInput("--junit reports on a grid's limits, and this grid has none; add some, as in `expect: {failures: 0}`")
 	case file == "" || os.IsPathSeparator(file[len(file)-1]) || absent == nil && !existing.Mode().IsRegular():
 		return badInput("--junit %q is not a plain file; name one, such as junit.xml", file)
@@ -41,13 +41,13 @@ func isWithin(path, dir string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-func writeJUnit(c *cli.Context, g gate.Gate, outcome gate.Outcome) error {
+func writeJUnit(c *cli.Context, outcome sweep.Judgement) error {
 	file := c.String("junit")
 	if file == "" {
 		return nil
 	}
 	user := invoker.Current()
-	encoded, err := outcome.JUnit(g.Plan.Name)
+	encoded, err := outcome.JUnit()
 	if err == nil {
 		err = user.MkdirAll(folderOf(file))
 	}
@@ -61,38 +61,36 @@ func writeJUnit(c *cli.Context, g gate.Gate, outcome gate.Outcome) error {
 }
 
 // applyGate judges the archive in out. stopped is the error that ended the sweep early, if one did.
-func applyGate(c *cli.Context, g gate.Gate, out string, stopped error) error {
-	if len(g.Limits) == 0 {
+func applyGate(c *cli.Context, plan *sweep.Plan, out string, stopped error) error {
+	if !plan.HasLimits() {
 		return stopped
 	}
 	absent := "no run has measured it"
 	if stopped != nil {
 		absent = strings.Join(strings.Fields(stopped.Error()), " ")
 	}
-	outcome, err := g.Judge(out, absent)
+	outcome, err := plan.Judge(out, absent)
 	if err != nil && stopped == nil {
 		return err
 	} else if err != nil {
-		outcome = g.Unmeasured(absent)
+		outcome = plan.Unmeasured(absent)
 	}
-	return errors.Join(stopped, reportGate(c, g, outcome))
+	return errors.Join(stopped, reportGate(c, outcome))
 }
 
 // reportGate prints every check that is not met, and ends in errGate if one blocks.
-func reportGate(c *cli.Context, g gate.Gate, outcome gate.Outcome) error {
+func reportGate(c *cli.Context, outcome sweep.Judgement) error {
 	fmt.Fprintln(c.App.Writer)
-	for _, check := range outcome {
-		if check.Verdict != gate.Met {
-			printSafely(c.App.Writer, "%s", check)
-		}
+	for _, line := range outcome.NotMet() {
+		printSafely(c.App.Writer, "%s", line)
 	}
 	fmt.Fprintln(c.App.Writer, "gate:", outcome)
-	err := writeJUnit(c, g, outcome)
+	err := writeJUnit(c, outcome)
 	if !outcome.Blocks() {
 		return err
 	}
 	remedy := ""
-	if outcome.Count(gate.Undecided) > 0 {
+	if outcome.Undecided() {
 		remedy = "; to measure more, give --requests and a new --out"
 	}
 	return errors.Join(err, fmt.Errorf("%w: %s%s", errGate, outcome, remedy))

@@ -61,13 +61,13 @@ func runSweep(c *cli.Context) error {
 		}
 	}
 	plan, share := plan.Shard(shard)
-	out, limits := cmp.Or(c.String("out"), filepath.Join("results", plan.Name()+shard.Suffix())), plan.Gate()
-	if err := checkJUnit(c, limits, out); err != nil {
+	out := cmp.Or(c.String("out"), filepath.Join("results", plan.Name()+shard.Suffix()))
+	if err := checkJUnit(c, plan, out); err != nil {
 		return err
 	}
 	// Written first, the file fails early, and never shows an earlier run's pass.
-	if !c.Bool("dry-run") {
-		if err := writeJUnit(c, limits, limits.Unmeasured("the sweep did not finish")); err != nil {
+	if c.IsSet("junit") && !c.Bool("dry-run") {
+		if err := writeJUnit(c, plan.Unmeasured("the sweep did not finish")); err != nil {
 			return inputError{err}
 		}
 	}
@@ -96,7 +96,7 @@ func runSweep(c *cli.Context) error {
 	case errors.As(err, new(inputError)):
 		return err
 	}
-	return applyGate(c, limits, out, err)
+	return applyGate(c, plan, out, err)
 }
 
 // overrides collects those of the named flags that were given.
