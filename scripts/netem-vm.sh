@@ -10,7 +10,7 @@ fail() {
 }
 
 if [[ $# -eq 0 || $1 == -h || $1 == --help ]]; then
-	echo "usage: [OUT=DIR] [VM_TIMEOUT=SECONDS] [VM_CLOCK=counted|real] $0 COMMAND [ARG...]" >&2
+	echo "usage: [OUT=DIR] [VM_TIMEOUT=SECONDS] [VM_CLOCK=counted|skipping|real] $0 COMMAND [ARG...]" >&2
 	exit 2
 fi
 for tool in qemu-system-x86_64 busybox cpio xz dpkg-deb; do
@@ -23,8 +23,9 @@ if ldd "$busybox" &>/dev/null; then
 fi
 case ${VM_CLOCK:-counted} in
 counted) clock=(-icount 'shift=0,sleep=on') ;; # an instruction is 1 ns, so emulation adds no delay
+skipping) clock=(-icount 'shift=0,sleep=off') ;; # and idle time is skipped, so the machine's load has no effect
 real) clock=() ;;
-*) fail "VM_CLOCK is counted or real, not $VM_CLOCK" ;;
+*) fail "VM_CLOCK is counted, skipping or real, not $VM_CLOCK" ;;
 esac
 seconds=${VM_TIMEOUT:-600}
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail "VM_TIMEOUT is a number of seconds, not $seconds"

@@ -8,3 +8,4 @@ rtt: 50ms
 loss: 2%
 warmup: 20
 requests: 1000
+lanes: 1
