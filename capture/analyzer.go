@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/pqlab/pqlab/capture/internal/tlsflow"
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // Analyzer sorts packets into connections, and reports each some time after it

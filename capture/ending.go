@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pqlab/pqlab/capture/internal/tlsflow"
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // brokenOff explains a connection that ended before its response by an alert or

@@ -3,7 +3,7 @@ package capture
 import (
 	"time"
 
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 const (

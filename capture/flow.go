@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/pqlab/pqlab/capture/internal/tlsflow"
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // maxLog bounds how many packets of one connection are kept for explaining it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // Segment is one packet of a connection, as a rung of its ladder.

@@ -3,7 +3,7 @@ package capture
 import (
 	"time"
 
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 func (t *timeline) rtt() time.Duration { return t.reach[0] + t.reach[1] }

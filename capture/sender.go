@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // kind is the judgement on one packet.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 func (t *timeline) end() time.Duration { return t.log[len(t.log)-1].at }

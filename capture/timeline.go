@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture/internal/tlsflow"
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // timeline is a finished packet log, ready for questions about time.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // This file builds each kind of wait, with its sentence. The cost is added later.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
 
@@ -21,7 +21,7 @@ const cleanCaptures = 3
 type keeper struct {
 	mode           string
 	dir            string
-	client, server *capture.Recording
+	client, server *live.Recording
 	// A request is slow once it is margin behind the fastest so far, in ms.
 	fastest, margin float64
 }
@@ -40,8 +40,8 @@ func (path appendFile) Write(data []byte) (int, error) {
 
 func newKeeper(scratch, mode string, rtt time.Duration) (*keeper, error) {
 	dir, err := os.MkdirTemp(scratch, "captures-")
-	recording := func(tap string) *capture.Recording {
-		return capture.NewRecording(appendFile(filepath.Join(dir, tap)), tap)
+	recording := func(tap string) *live.Recording {
+		return live.NewRecording(appendFile(filepath.Join(dir, tap)), tap)
 	}
 	return &keeper{
 		mode: mode, dir: dir, client: recording("client"), server: recording("server"),

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/stack"
 )
@@ -93,7 +94,7 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 		return loaded, ErrClockStepped
 	}
 	loaded.Lateness = link.Lateness
-	atClient, atServer := capture.ByClientPort(taps.packets[0], serverPort), capture.ByClientPort(taps.packets[1], serverPort)
+	atClient, atServer := live.ByClientPort(taps.packets[0], serverPort), live.ByClientPort(taps.packets[1], serverPort)
 	for i, a := range attempts {
 		port := uint16(firstLoadPort + i)
 		result := &Result{ClientPackets: atClient[port], ServerPackets: atServer[port]}
@@ -202,7 +203,7 @@ func (r *Rig) startTapping() *tapping {
 				last = true
 			case <-time.After(100 * time.Millisecond):
 			}
-			for side, tap := range []*capture.Tap{r.clientTap, r.serverTap} {
+			for side, tap := range []*live.Tap{r.clientTap, r.serverTap} {
 				packets, missed, err := tap.Drain()
 				for _, packet := range packets {
 					packet.Data = bytes.Clone(packet.Data)

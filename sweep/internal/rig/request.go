@@ -10,6 +10,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/stack"
 )
@@ -165,7 +166,7 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 	for _, connection := range connections {
 		if connection.ClientBasis == "syn" || a.session == stack.KeptAlive && connection.C2S.PayloadSegments > 0 {
 			result.Connection = connection
-			result.ClientPackets, result.ServerPackets = connection.Select(result.ClientPackets), connection.Select(result.ServerPackets)
+			result.ClientPackets, result.ServerPackets = live.Select(connection, result.ClientPackets), live.Select(connection, result.ServerPackets)
 			break
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/confine"
+	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/internal/persistent"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/stack"
@@ -62,7 +62,7 @@ type Rig struct {
 	// httpRequest is empty where the client only shakes hands.
 	httpRequest          string
 	lab                  *lab.Lab
-	clientTap, serverTap *capture.Tap
+	clientTap, serverTap *live.Tap
 	server               *server
 	caller               *caller
 	// idleSockets is how many TCP sockets the server's host has between requests.
@@ -179,9 +179,9 @@ func (r *Rig) buildClient(ctx context.Context) (err error) {
 	return err
 }
 
-func openTap(host *lab.Host) (tap *capture.Tap, err error) {
+func openTap(host *lab.Host) (tap *live.Tap, err error) {
 	err = host.Do(func() error {
-		tap, err = capture.OpenTap(host.Interface)
+		tap, err = live.OpenTap(host.Interface)
 		return err
 	})
 	return tap, err
@@ -198,7 +198,7 @@ func (r *Rig) restart(ctx context.Context) error {
 
 func (r *Rig) dismantle() error {
 	err := r.caller.close()
-	for _, tap := range []*capture.Tap{r.clientTap, r.serverTap} {
+	for _, tap := range []*live.Tap{r.clientTap, r.serverTap} {
 		if tap != nil {
 			err = errors.Join(err, tap.Close())
 		}

@@ -1,12 +1,15 @@
-package capture
+package live
 
-import "github.com/pqlab/pqlab/capture/internal/wire"
+import (
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/wire"
+)
 
-// Select leaves out the packets of other TCP connections.
-func (c *Connection) Select(packets []Packet) []Packet {
+// Select leaves out the packets of every TCP connection but c.
+func Select(c *capture.Connection, packets []capture.Packet) []capture.Packet {
 	var decoder wire.Decoder
 	var segment wire.Segment
-	selected := make([]Packet, 0, len(packets))
+	selected := make([]capture.Packet, 0, len(packets))
 	for _, packet := range packets {
 		if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.TCP ||
 			segment.Src == c.Client && segment.Dst == c.Server || segment.Src == c.Server && segment.Dst == c.Client {
@@ -17,10 +20,10 @@ func (c *Connection) Select(packets []Packet) []Packet {
 }
 
 // ByClientPort sorts the packets to and from one server port by the port at their other end.
-func ByClientPort(packets []Packet, serverPort uint16) map[uint16][]Packet {
+func ByClientPort(packets []capture.Packet, serverPort uint16) map[uint16][]capture.Packet {
 	var decoder wire.Decoder
 	var segment wire.Segment
-	sorted := map[uint16][]Packet{}
+	sorted := map[uint16][]capture.Packet{}
 	for _, packet := range packets {
 		if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.TCP {
 			continue

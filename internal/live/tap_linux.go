@@ -1,4 +1,4 @@
-package capture
+package live
 
 import (
 	"encoding/binary"
@@ -10,8 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/slowfd"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // tapQueue bounds what the kernel holds for a tap between two drains. It is a
@@ -25,7 +26,7 @@ type Tap struct {
 	fd       int
 	maxFrame int
 	arena    []byte
-	packets  []Packet
+	packets  []capture.Packet
 }
 
 // OpenTap starts a tap on an interface in the calling thread's namespace.
@@ -55,7 +56,7 @@ func OpenTap(name string) (*Tap, error) {
 
 // Drain returns the frames seen since the last call, which stay valid until
 // the next, and how many more the tap missed for want of room.
-func (t *Tap) Drain() (packets []Packet, missed int, err error) {
+func (t *Tap) Drain() (packets []capture.Packet, missed int, err error) {
 	t.packets, t.arena = t.packets[:0], t.arena[:0]
 	for more := true; more; {
 		if more, err = t.receive(); err != nil {
@@ -105,7 +106,7 @@ func (t *Tap) receive() (more bool, err error) {
 	for i := range int(count) {
 		length, start := int(headers[i].length), len(t.arena)
 		t.arena = append(t.arena, free[i*t.maxFrame:][:min(length, t.maxFrame)]...)
-		t.packets = append(t.packets, Packet{
+		t.packets = append(t.packets, capture.Packet{
 			Time: time.Unix(stamps[i].time.Unix()), Link: wire.LinkEthernet, Data: t.arena[start:], Length: length,
 		})
 	}

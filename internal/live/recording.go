@@ -1,4 +1,4 @@
-package capture
+package live
 
 import (
 	"encoding/binary"
@@ -7,6 +7,8 @@ import (
 	"github.com/google/gopacket"
 	"github.com/google/gopacket/layers"
 	"github.com/google/gopacket/pcapgo"
+
+	"github.com/pqlab/pqlab/capture"
 )
 
 // Recording writes a pcapng file from one tap's frames. TLS keys are
@@ -21,7 +23,7 @@ type Recording struct {
 func NewRecording(file io.Writer, name string) *Recording { return &Recording{file: file, name: name} }
 
 // Add appends Ethernet frames, behind the key log lines that decrypt them.
-func (r *Recording) Add(packets []Packet, keyLog []byte) (err error) {
+func (r *Recording) Add(packets []capture.Packet, keyLog []byte) (err error) {
 	if r.writer == nil {
 		device := pcapgo.NgInterface{Name: r.name, LinkType: layers.LinkTypeEthernet, TimestampResolution: 9}
 		options := pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "pqlab"}}
