@@ -25,7 +25,7 @@ test: build
 test-netem:
 	scripts/test-netem.sh
 
-# Takes about 20 minutes, and needs an idle machine.
+# Takes about 25 minutes, and needs an idle machine.
 bench: build
 	bin/pqlab stack install openssl-3.5.0
 	go build -o bin/bench ./scripts/bench

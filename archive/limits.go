@@ -16,7 +16,7 @@ const (
 	maxFileBytes = 16 << 30
 	// maxValues is twice what the manifest of the largest grid holds.
 	maxValues = 10_000_000
-	// maxRequests is the largest batch that a grid can ask for.
+	// maxRequests is a hundred times the largest batch that a grid can ask for.
 	maxRequests = 10_000_000
 	maxRowBytes = 64 << 20
 	maxColumns  = 1000

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/internal/stack"
 )
 
 const (

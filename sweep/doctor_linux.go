@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/scratch"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/persistent"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
@@ -282,7 +282,7 @@ func (f *preflight) noteAccount(account confine.Account) {
 
 func (f *preflight) serverObstacle(pair string, setup rig.Setup, refusal *rig.StartError) *obstacle {
 	if f.trace != nil {
-		f.trace(Trace{Preflight: true, Server: refusal.Command, ServerErrors: refusal.Output})
+		f.trace(Trace{Preflight: true, Server: Command(refusal.Command), ServerErrors: refusal.Output})
 	}
 	if setup.ServerCommand != nil {
 		return &obstacle{pair + ": " + refusal.Error(), "it must listen on {host} and stay in the foreground" + quoteErrors(refusal.Reason, nil, refusal.Output)}

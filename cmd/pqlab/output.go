@@ -46,7 +46,7 @@ func realPath(path string) string {
 		if resolved, err := filepath.EvalSymlinks(existing); err == nil {
 			return filepath.Join(resolved, rest)
 		}
-		dir, name := filepath.Split(strings.TrimRight(existing, "/"+separator))
+		dir, name := filepath.Split(strings.TrimRight(filepath.FromSlash(existing), separator))
 		if name == "" {
 			return filepath.Clean(path)
 		}

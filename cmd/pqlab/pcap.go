@@ -162,7 +162,7 @@ func saveCaptureLadder(c *cli.Context, e pcapview.Entry, matched int) error {
 		err = invoker.Current().WriteFile(path, figure.Bytes())
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
+		return outputError(fmt.Errorf("cannot write %s: %w", path, err))
 	}
 	which := ""
 	if matched > 1 {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/ladder"
-	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep"
 )
 
@@ -161,7 +160,7 @@ func writeRequestLines(w io.Writer, requests []archivedRequest) {
 }
 
 func writeCommands(w io.Writer, trace *sweep.Trace) {
-	side := func(name string, command stack.Command, output []byte) {
+	side := func(name string, command sweep.Command, output []byte) {
 		words := command.Argv
 		if len(words) == 0 {
 			return // it never came to that side

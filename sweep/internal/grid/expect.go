@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/internal/gate"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/internal/stack"
 )
 
 const expectKey = "expect"

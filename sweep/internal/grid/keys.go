@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // axis is one way in which profiles differ.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/internal/stack"
 )
 
 // configuration is a value of the tls axis.

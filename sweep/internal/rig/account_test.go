@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/internal/persistent"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/internal/stacktest"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // callerSettings would each break a handshake, or change it, if they reached a stack.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/internal/persistent"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/internal/stack"
 )
 
 // caller makes one request at a time. A rig has one, and more under load.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/need"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/internal/stacktest"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 func check(t *testing.T, err error) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/internal/stack"
 )
 
 // confirm records what the packets show of the session and the handshake's

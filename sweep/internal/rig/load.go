@@ -15,8 +15,8 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/live"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // firstLoadPort is the client port of a load's first request. Each request has

@@ -18,7 +18,7 @@ import (
 	"syscall"
 
 	"github.com/pqlab/pqlab/internal/invoker"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/internal/stack"
 )
 
 // CommandError says why a user's command cannot be started at all.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/internal/need"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 func ownSetup(t *testing.T) Setup {

@@ -18,8 +18,8 @@ import (
 	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/internal/persistent"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 const serverPort = 4433

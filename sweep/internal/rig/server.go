@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // startLimit is a variable so that tests need not wait it out.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pqlab/pqlab/lab/stack/internal/child"
+	"github.com/pqlab/pqlab/internal/stack/internal/child"
 )
 
 // tryRequest makes one verified request to the stack's own server.

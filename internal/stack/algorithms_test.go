@@ -43,7 +43,7 @@ func TestSpellings(t *testing.T) {
 func TestEverySpellingMeansOneAlgorithm(t *testing.T) {
 	for _, g := range groups {
 		for _, spelling := range g.spellings() {
-			if got := GroupID(spelling); got != g.id {
+			if got := groupID(spelling); got != g.id {
 				t.Errorf("%q gives group %d, want %d", spelling, got, g.id)
 			}
 		}

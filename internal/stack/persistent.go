@@ -3,7 +3,7 @@ package stack
 import (
 	"context"
 
-	"github.com/pqlab/pqlab/lab/stack/internal/libssl"
+	"github.com/pqlab/pqlab/internal/stack/internal/libssl"
 )
 
 // PersistentClient returns the command of a worker that stays alive, and makes

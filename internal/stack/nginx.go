@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"text/template"
 
-	"github.com/pqlab/pqlab/lab/stack/internal/child"
+	"github.com/pqlab/pqlab/internal/stack/internal/child"
 )
 
 // nginx is an nginx program that is known to run on its stack's OpenSSL.

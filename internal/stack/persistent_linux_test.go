@@ -21,8 +21,8 @@ import (
 
 	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/persistent"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/internal/stacktest"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // witness is a server that tells what each request's connection was like.

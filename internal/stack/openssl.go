@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pqlab/pqlab/lab/stack/internal/child"
+	"github.com/pqlab/pqlab/internal/stack/internal/child"
 )
 
 // openssl is an OpenSSL program that is known to run.

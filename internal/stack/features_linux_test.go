@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/internal/stacktest"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 func onBothServers(t *testing.T, test func(*testing.T, *stack.Stack)) {

@@ -96,7 +96,7 @@ func (k keyType) spellings() []string { return append([]string{k.name}, k.aliase
 // usual way: "ML-KEM-768" and "mlkem768" both give "MLKEM768".
 func CanonicalGroup(spelling string) (string, error) {
 	// To OpenSSL, X25519:MLKEM768 is a choice of two groups, and not their hybrid.
-	if i := strings.IndexAny(spelling, ":/"); i >= 0 && GroupID(spelling[:i]) != 0 && GroupID(spelling[i+1:]) != 0 {
+	if i := strings.IndexAny(spelling, ":/"); i >= 0 && groupID(spelling[:i]) != 0 && groupID(spelling[i+1:]) != 0 {
 		return "", fmt.Errorf("%q lists two groups, and a configuration has one; give each its own, or write a hybrid as one word, such as X25519MLKEM768", spelling)
 	}
 	g, err := findGroup(spelling)
@@ -110,8 +110,8 @@ func CanonicalCert(spelling string) (string, error) {
 	return k.name, err
 }
 
-// GroupID returns a group's TLS code point, or 0 if the group is unknown.
-func GroupID(canonical string) uint16 {
+// groupID returns a group's TLS code point, or 0 if the group is unknown.
+func groupID(canonical string) uint16 {
 	g, _ := findGroup(canonical)
 	return g.id
 }

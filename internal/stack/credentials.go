@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/pqlab/pqlab/lab/stack/internal/gotls"
+	"github.com/pqlab/pqlab/internal/stack/internal/gotls"
 )
 
 // Credentials are the PEM files of one certificate chain.

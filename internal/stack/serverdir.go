@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/pqlab/pqlab/lab/stack/internal/child"
+	"github.com/pqlab/pqlab/internal/stack/internal/child"
 )
 
 const (

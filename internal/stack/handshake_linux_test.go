@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/internal/need"
+	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/internal/stacktest"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 func must[T any](value T, err error) T {

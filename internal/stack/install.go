@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/invoker"
-	"github.com/pqlab/pqlab/lab/stack/internal/child"
+	"github.com/pqlab/pqlab/internal/stack/internal/child"
 )
 
 var (

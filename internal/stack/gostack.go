@@ -1,6 +1,6 @@
 package stack
 
-import "github.com/pqlab/pqlab/lab/stack/internal/gotls"
+import "github.com/pqlab/pqlab/internal/stack/internal/gotls"
 
 func goServer(e Endpoint, g group) (Command, error) {
 	if err := checkGo(e, false, true); err != nil {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pqlab/pqlab/lab/stack/internal/gotls"
+	"github.com/pqlab/pqlab/internal/stack/internal/gotls"
 )
 
 // UnsupportedError says that a stack is known not to do something.
