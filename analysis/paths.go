@@ -156,7 +156,7 @@ func (s *Study) brokenPathSentence(path []*profile) string {
 		}
 		clauses = append(clauses, clause)
 	}
-	return fmt.Sprintf("With %s, %s.", path[0].pathWords(), strings.Join(clauses, "; "))
+	return fmt.Sprintf("With %s: %s.", path[0].pathWords(), strings.Join(clauses, "; "))
 }
 
 // diagnosisNotes gives each distinct diagnosis once, the commonest first.

@@ -38,7 +38,7 @@ func TestPathsSayWhatSurvived(t *testing.T) {
 		"flags": ",,,,server-restarted", // no middlebox explains the last
 	})
 	wantColumns(t, s, "profiles", map[string]string{"round_trips": ",3,3,,"})
-	wantFindings(t, s, "Requests failed on 3 of 4 paths", "With path_mtu=1280 icmp=off, hybrid failed (most often mtu-black-hole); classical survived.", "survived with path_mtu=1280.")
+	wantFindings(t, s, "Requests failed on 3 of 4 paths", "With path_mtu=1280 icmp=off: hybrid failed (most often mtu-black-hole); classical survived.", "survived with path_mtu=1280.")
 	if got := written(t, s, "summary", "text"); strings.Count(got, "a reset came") != 1 || !strings.Contains(got, "400 failures of hybrid: the ClientHello vanished.") {
 		t.Error(got)
 	}

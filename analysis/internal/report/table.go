@@ -135,10 +135,12 @@ func heading(name string) (label, unit string) {
 
 // classOf aligns numbers to the right, and lets sentences wrap.
 func classOf(c columnView, records []table.Record) string {
-	const longestName = 32
+	const longestName, longestPhrase = 32, 120
 	switch {
 	case c.Numeric:
 		return "n"
+	case c.Name == "diagnosis" && slices.ContainsFunc(records, func(r table.Record) bool { return len(r.Text(c.Name)) > longestPhrase }):
+		return "prose wide" // squeezed by the columns before it, it would make every row tall
 	case c.Name != "profile" && slices.ContainsFunc(records, func(r table.Record) bool { return len(r.Text(c.Name)) > longestName }):
 		return "prose"
 	}
