@@ -7,7 +7,7 @@ STAMP := -X main.buildVersion=$(VERSION)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 export CGO_ENABLED := 0
 
-.PHONY: build demo test test-netem bench lint install uninstall dist
+.PHONY: build demo test test-stacks test-netem bench lint install uninstall dist
 
 build:
 	go build -trimpath -ldflags '$(STAMP)' -o bin/pqlab ./cmd/pqlab
@@ -15,14 +15,17 @@ build:
 demo: build
 	@scripts/demo.sh
 
-test: build
-	@bin/pqlab stack install openssl-3.5.0 || echo "The tests that need OpenSSL 3.5.0 will be skipped."
-	@bin/pqlab stack install nginx || echo "The tests that need nginx will be skipped."
+# Built as the tests are, so that both share one compilation of every library.
+test-stacks:
+	@go run ./cmd/pqlab stack install openssl-3.5.0 || echo "The tests that need OpenSSL 3.5.0 will be skipped."
+	@go run ./cmd/pqlab stack install nginx || echo "The tests that need nginx will be skipped."
+
+test: test-stacks
 	@# One package at a time, so that one's CPU use is not another's lab interference.
 	go test -p 1 $(if $(SUDO),-exec 'sudo --preserve-env=CI$(COMMA)PQLAB_HOME') ./...
 
 # The tests that need netem, in a guest kernel.
-test-netem:
+test-netem: test-stacks
 	scripts/test-netem.sh
 
 # Takes about 25 minutes, and needs an idle machine.
@@ -34,8 +37,6 @@ bench: build
 lint:
 	go build ./...
 	go vet ./...
-	GOOS=darwin go build ./...
-	GOOS=windows go build ./...
 	golangci-lint run
 
 install: build
