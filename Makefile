@@ -2,6 +2,8 @@ PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
 # Go reads the version from git. `make VERSION=1.2.3` overrides it; a stray variable of that name does not.
 VERSION :=
+# Said outright, since GOFLAGS may turn it off.
+FROM_GIT := $(if $(shell git rev-parse HEAD 2>/dev/null),auto,false)
 STAMP := -X main.buildVersion=$(VERSION)
 # Only what makes namespaces runs through sudo.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -10,7 +12,7 @@ export CGO_ENABLED := 0
 .PHONY: build demo test test-stacks test-netem bench lint install uninstall dist
 
 build:
-	go build -trimpath -ldflags '$(STAMP)' -o bin/pqlab ./cmd/pqlab
+	go build -trimpath -buildvcs=$(FROM_GIT) -ldflags '$(STAMP)' -o bin/pqlab ./cmd/pqlab
 
 demo: build
 	@scripts/demo.sh

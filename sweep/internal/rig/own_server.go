@@ -5,10 +5,8 @@ package rig
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -61,9 +59,8 @@ func familyCPU(root int) time.Duration {
 		if err != nil {
 			continue
 		}
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", id))
 		// After the name come the state, the parent and, from the twelfth, its own and its reaped children's times.
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+		fields := status(id)
 		if len(fields) < 15 {
 			continue
 		}
