@@ -10,8 +10,7 @@ import (
 
 type builtinLink struct{ worker *forward.Link }
 
-// startBuiltin hands the path's two ports to the worker, whose sockets then
-// keep the path namespace alive.
+// startBuiltin hands the path's two ports to the worker.
 func (l *Lab) startBuiltin(config Config, facingClient, facingServer *namespace.Port) error {
 	var sockets [2]int
 	for i, port := range []*namespace.Port{facingClient, facingServer} {

@@ -117,6 +117,12 @@ func (l *Lab) connectThroughPath(config Config) error {
 		return err
 	}
 	if config.Link == Builtin {
+		// Were only the worker to hold the path, its death would take the hosts' interfaces too.
+		held, err := path.Hold()
+		if err != nil {
+			return err
+		}
+		l.onClose(held.Close)
 		// The path's kernel ignores frames for other MACs, which leaves them to the link.
 		return errors.Join(l.startBuiltin(config, facingClient, facingServer), path.Close())
 	}

@@ -117,7 +117,7 @@ func TestKillLeavesNothing(t *testing.T) {
 	}
 
 	check(t, holder.Process.Kill())
-	awaitDeath(t, linkWorker) // which alone holds the path namespaces
+	awaitDeath(t, linkWorker) // which also holds the path namespaces
 	for pid, freed := range children {
 		awaitDeath(t, pid)
 		eventually(t, "a host's namespace is freed", freed)
@@ -191,6 +191,9 @@ func TestDeadWorkerIsAnError(t *testing.T) {
 	}
 	fresh := open(t, Config{Link: Builtin})
 	connect(t, fresh, listen(t, fresh))
+	// The kernel frees a namespace in the background. A host that lost its address would blame its server.
+	time.Sleep(300 * time.Millisecond)
+	listen(t, l)
 }
 
 func TestHostsSeeOnlyTheirOwnSockets(t *testing.T) {

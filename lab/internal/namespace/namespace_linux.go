@@ -101,6 +101,15 @@ func setSysctl(name, value string) error {
 	return err
 }
 
+// Hold returns a file that keeps the namespace, without its thread, after Close.
+func (n *Namespace) Hold() (*os.File, error) {
+	fd, err := unix.FcntlInt(uintptr(n.handle), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("hold a network namespace", err)
+	}
+	return os.NewFile(uintptr(fd), "namespace"), nil
+}
+
 // Close ends the thread. The kernel frees the namespace once no socket or process is in it.
 func (n *Namespace) Close() (err error) {
 	n.once.Do(func() {
