@@ -86,7 +86,7 @@ func (s *Stack) MakeCredentials(ctx context.Context, dir string, chain []string)
 		for _, cert := range certs[1:last] {
 			files = append(files, cert.certFile())
 		}
-		if err := concatenate(made.Intermediates, 0o644, files...); err != nil {
+		if err := Concatenate(made.Intermediates, 0o644, files...); err != nil {
 			return Credentials{}, err
 		}
 	}
@@ -167,8 +167,8 @@ func (o *openssl) issueCommands(cert, issuer certificate, config string) []Comma
 	}
 }
 
-// concatenate joins files into one. It skips an empty name.
-func concatenate(path string, mode os.FileMode, sources ...string) error {
+// Concatenate joins files into one. It skips an empty name.
+func Concatenate(path string, mode os.FileMode, sources ...string) error {
 	var all []byte
 	for _, source := range sources {
 		if source == "" {

@@ -139,7 +139,7 @@ func copyCredentials(e Endpoint) error {
 		"chain.key":       {e.Credentials.Key},
 		"client-root.pem": {e.Mutual.Root},
 	} {
-		if err := concatenate(filepath.Join(e.Dir, name), 0o600, sources...); err != nil {
+		if err := Concatenate(filepath.Join(e.Dir, name), 0o600, sources...); err != nil {
 			return err
 		}
 	}

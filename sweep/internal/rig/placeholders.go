@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/pqlab/pqlab/internal/stack"
 )
 
 // A $ or % ahead of the brace marks the program's own variable, as in nginx's ${host}.
@@ -59,19 +61,8 @@ func (c *ownCommand) value(name string) (string, error) {
 
 // lend joins files into one that only the user can read. It skips an empty name.
 func (c *ownCommand) lend(name string, sources ...string) (string, error) {
-	var all []byte
-	for _, source := range sources {
-		if source == "" {
-			continue
-		}
-		data, err := os.ReadFile(source)
-		if err != nil {
-			return "", err
-		}
-		all = append(all, data...)
-	}
 	path := filepath.Join(c.folder, name)
-	return path, errors.Join(os.WriteFile(path, all, 0o600), c.user.Own(path))
+	return path, errors.Join(stack.Concatenate(path, 0o600, sources...), c.user.Own(path))
 }
 
 func (c *ownCommand) render(file string) (string, error) {
