@@ -116,7 +116,18 @@ func (p *profile) fitsMap() bool {
 // showsLoss is false where the link's counts are no binomial sample. A burst
 // draws out the very connection that it hits, and so skews them.
 func (p *profile) showsLoss() bool {
-	return p.linkPackets > 0 && !p.dropsChosen() && !p.bursty() && p.pathFailures == 0
+	return p.linkPackets > 0 && !p.losesBursts() && !p.dropsChosen() && !p.bursty() && p.pathFailures == 0
+}
+
+// losesBursts is true where netem counts a lost burst from TCP as one packet and
+// a delivered one by its segments, so that the two counts give no rate.
+func (p *profile) losesBursts() bool { return p.on("layout") == "direct" }
+
+func (p *profile) measuredLossPct() float64 {
+	if p.losesBursts() {
+		return math.NaN()
+	}
+	return percent(p.linkDrops, p.linkPackets)
 }
 
 // lossDisagrees allows any rate between those of the two directions, and any excess where a queue overflowed.

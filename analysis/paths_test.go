@@ -57,6 +57,15 @@ func TestChainsPreferCountedRoundTrips(t *testing.T) {
 	wantColumns(t, s, "chains", map[string]string{"round_trips": "3,3.5", "basis": "packets,timing"})
 }
 
+func TestTheDirectLayoutsCountsGiveNoLossRate(t *testing.T) {
+	r := archive.Request{OK: true, TTFB: archive.Known(160.0), LinkPackets: archive.Known(10000), LinkDrops: archive.Known(50)}
+	s := alike(t, "netem", []string{"layout=routed", "layout=direct"}, r, r)
+	wantColumns(t, s, "profiles", map[string]string{"measured_loss_pct": "0.5,"})
+	if routed, direct, _ := strings.Cut(column(t, s, "profiles", "flags"), ","); !strings.Contains(routed, "loss-mismatch") || strings.Contains(direct, "loss-mismatch") {
+		t.Errorf("the flags are %q and %q", routed, direct)
+	}
+}
+
 func TestPredictionsAndAlarmsAllowForTheNetwork(t *testing.T) {
 	for _, c := range []struct {
 		axes, link, reason string

@@ -71,7 +71,7 @@ var profileMeasures = []measure{
 		return table.Text(group)
 	}},
 	count("planned_requests", func(p *profile) int { return p.planned.Requests }),
-	quantity("measured_loss_pct", 2, func(p *profile) float64 { return percent(p.linkDrops, p.linkPackets) }),
+	quantity("measured_loss_pct", 2, (*profile).measuredLossPct),
 	quantity("wire_rtt_ms", 2, func(p *profile) float64 { return stats.Percentile(p.wireRTT, 0.5) }),
 	{table.Column{Name: "link_late_p99_ms", Numeric: true, Decimals: 3}, func(p *profile) table.Cell { return floatCell(p.linkLateP99) }},
 	quantity("p50_low_ms", 1, func(p *profile) float64 { return p.median.Low }),
