@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pqlab/pqlab/internal/wire"
@@ -135,6 +136,9 @@ func (a *account) answerSYN(syns []*event, answer *event) {
 			syn.lost = true
 		}
 	}
+	if answered := a.answeredSYN(syns); answered > heard {
+		a.wait(syns[answered].at, fullAcceptQueue())
+	}
 	a.travel(reach, answer.at)
 	const initialTimeout = 900 * time.Millisecond
 	switch late := answer.at - a.Total; {
@@ -146,6 +150,20 @@ func (a *account) answerSYN(syns []*event, answer *event) {
 	default:
 		a.work(answer.at)
 	}
+}
+
+// answeredSYN finds the last SYN to reach the server's tap before the first
+// SYN-ACK left it. Those that arrived earlier were ignored. It is -1 with one tap.
+func (a *account) answeredSYN(syns []*event) int {
+	answered := -1
+	if first := slices.IndexFunc(a.far, func(e event) bool { return e.side == a.server && e.has(wire.SYN) }); first >= 0 {
+		for i, syn := range syns {
+			if syn.twin != nil && syn.twin.at <= a.far[first].at {
+				answered = i
+			}
+		}
+	}
+	return answered
 }
 
 // take accounts for one turn, which follows the peer's. It reports whether the

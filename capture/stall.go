@@ -16,6 +16,10 @@ func (a *account) unansweredSYN(syns []*event) {
 	case a.far != nil && slices.ContainsFunc(syns, func(syn *event) bool { return syn.twin != nil }):
 		if slices.ContainsFunc(a.far, func(e event) bool { return e.side == a.server && e.has(wire.SYN) }) {
 			a.wait(last.at, lostSYNACK(""))
+		} else if last != syns[0] && last.twin != nil {
+			wait := fullAcceptQueue()
+			wait.Recovery = ""
+			a.wait(last.at, wait)
 		}
 	case a.far != nil:
 		wait := a.ignoredSYN(len(syns))

@@ -207,3 +207,22 @@ func TestBytesBehindHolesAreBounded(t *testing.T) {
 		t.Error("the connections that were given up are not counted")
 	}
 }
+
+func TestASYNThatArrivesAndIsIgnoredIsTheServersWait(t *testing.T) {
+	for _, answered := range []bool{true, false} {
+		c := &talk{first: [2]uint32{1, 5000}}
+		c.put(client, syn, -1, nil)
+		c.wait(time.Second).put(client, syn, -1, nil)
+		if answered {
+			c.put(server, syn|ack, -1, nil)
+			c.put(client, ack, 0, nil)
+			c.exchange()
+		}
+		// Both taps see every packet.
+		connection := capture.Pair(c.packets, c.packets, nil)[0]
+		checkBreakdown(t, connection)
+		if waits := connection.Breakdown.Waits; len(waits) == 0 || waits[0].Cause != capture.CauseServerBusy || waits[0].Cost < time.Second {
+			t.Errorf("answered %v: the waits are %+v", answered, waits)
+		}
+	}
+}

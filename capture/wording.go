@@ -41,7 +41,7 @@ func recovered(recovery string) string {
 func (t *timeline) ignoredSYN(times int) Wait {
 	if t.far == nil && t.reach[t.client] > 10*t.reach[t.server]+shortestWait {
 		// The tap stands at the server, so the SYN did arrive.
-		return Wait{Cause: CauseServerBusy, Recovery: RecoveryTimeout, Text: "the server ignored a SYN, as it does when its accept queue is full"}
+		return fullAcceptQueue()
 	}
 	wait := Wait{Cause: CauseSYNLost, Packet: "syn", Recovery: RecoveryTimeout, Text: "the SYN was lost"}
 	if times > 1 {
@@ -49,6 +49,10 @@ func (t *timeline) ignoredSYN(times int) Wait {
 	}
 	wait.Text += recovered(wait.Recovery)
 	return wait
+}
+
+func fullAcceptQueue() Wait {
+	return Wait{Cause: CauseServerBusy, Recovery: RecoveryTimeout, Text: "the server ignored a SYN, as it does when its accept queue is full"}
 }
 
 func lostSYNACK(recovery string) Wait {
