@@ -33,7 +33,7 @@ stage() {
 	local doc=$2/share/doc/pqlab
 	scripts/dist-install.sh install "$2"
 	rm "$2/bin/pqlab"
-	GOARCH=$1 go build -trimpath -ldflags "-s -w -X main.buildVersion=$version" -o "$2/bin/pqlab" ./cmd/pqlab
+	GOARCH=$1 go build -trimpath -buildvcs=false -ldflags "-s -w -X main.buildVersion=$version" -o "$2/bin/pqlab" ./cmd/pqlab
 	mkdir -p "$doc"
 	cp -R README.md docs examples "$doc"
 	GOARCH=$1 scripts/dist-notices.sh >"$doc/THIRD-PARTY-NOTICES"
