@@ -36,6 +36,22 @@ func Current() User {
 	return caller
 }
 
+// Account returns the user's name and groups, as far as the system's files give
+// them. Fewer groups only mean fewer rights.
+func (u User) Account() (name string, groups []uint32) {
+	account, err := user.LookupId(strconv.Itoa(u.UID))
+	if err != nil {
+		return "", nil
+	}
+	ids, _ := account.GroupIds()
+	for _, text := range ids {
+		if id, err := strconv.ParseUint(text, 10, 32); err == nil {
+			groups = append(groups, uint32(id))
+		}
+	}
+	return account.Username, groups
+}
+
 // Own gives a path that pqlab has just created to the user. It follows no link
 // at the path's end, and refuses a hard link to another's file.
 func (u User) Own(path string) error {

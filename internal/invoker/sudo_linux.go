@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"runtime"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -118,15 +116,9 @@ func setFileIdentity(uid, gid int, groups []int) error {
 // groups lists the user's groups, as far as the system's files name them.
 func (u User) groups() []int {
 	ids := []int{u.GID}
-	account, err := user.LookupId(strconv.Itoa(u.UID))
-	if err != nil {
-		return ids
-	}
-	names, _ := account.GroupIds() // fewer groups only mean fewer rights
-	for _, name := range names {
-		if id, err := strconv.Atoi(name); err == nil {
-			ids = append(ids, id)
-		}
+	_, groups := u.Account()
+	for _, id := range groups {
+		ids = append(ids, int(id))
 	}
 	return ids
 }

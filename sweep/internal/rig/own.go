@@ -9,11 +9,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -82,15 +80,9 @@ func (r *Rig) newOwnCommand(argv []string, programs *stack.Stack) (_ *ownCommand
 // a proxy, for one, is out of the lab's reach.
 func (c *ownCommand) becomeUser(path []string) {
 	c.Env = []string{"PATH=" + strings.Join(path, ":"), "HOME=" + c.user.Home, "LANG=C.UTF-8", "SSLKEYLOGFILE=" + c.keyLog.Name()}
-	var groups []uint32
-	if account, err := user.LookupId(strconv.Itoa(c.user.UID)); err == nil {
-		c.Env = append(c.Env, "USER="+account.Username, "LOGNAME="+account.Username)
-		names, _ := account.GroupIds() // without them it has the primary group
-		for _, name := range names {
-			if id, err := strconv.ParseUint(name, 10, 32); err == nil {
-				groups = append(groups, uint32(id))
-			}
-		}
+	name, groups := c.user.Account()
+	if name != "" {
+		c.Env = append(c.Env, "USER="+name, "LOGNAME="+name)
 	}
 	if c.user.Sudo {
 		c.User = &syscall.Credential{Uid: uint32(c.user.UID), Gid: uint32(c.user.GID), Groups: groups}

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"os/user"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -45,16 +43,9 @@ func AsUser(cmd *exec.Cmd, caller invoker.User) {
 		return rootHome != caller.Home && strings.HasPrefix(value, rootHome+"/") && !strings.HasPrefix(variable, "PATH=") && rootHome != ""
 	})
 	cmd.Env = append(cmd.Env, "HOME="+caller.Home)
-	account, err := user.LookupId(strconv.Itoa(caller.UID))
-	if err != nil {
-		return
-	}
-	cmd.Env = append(cmd.Env, "USER="+account.Username, "LOGNAME="+account.Username)
-	groups, _ := account.GroupIds() // the primary group is enough for the user's own files
-	for _, group := range groups {
-		if id, err := strconv.ParseUint(group, 10, 32); err == nil {
-			credential.Groups = append(credential.Groups, uint32(id))
-		}
+	var name string
+	if name, credential.Groups = caller.Account(); name != "" {
+		cmd.Env = append(cmd.Env, "USER="+name, "LOGNAME="+name)
 	}
 }
 
