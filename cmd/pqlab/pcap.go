@@ -1,8 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,7 +12,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/pqlab/pqlab/cmd/pqlab/internal/pcapview"
-	"github.com/pqlab/pqlab/internal/invoker"
 	"github.com/pqlab/pqlab/internal/ladder"
 )
 
@@ -156,13 +155,8 @@ func newScan(c *cli.Context) (*pcapview.Scan, error) {
 
 func saveCaptureLadder(c *cli.Context, e pcapview.Entry, matched int) error {
 	path := c.String("svg")
-	var figure bytes.Buffer
-	err := ladder.SVG(&figure, e.Title(c.NArg() > 1), e.Connection)
-	if err == nil {
-		err = invoker.Current().WriteFile(path, figure.Bytes())
-	}
-	if err != nil {
-		return outputError(fmt.Errorf("cannot write %s: %w", path, err))
+	if err := streamToFile(path, func(w io.Writer) error { return ladder.SVG(w, e.Title(c.NArg() > 1), e.Connection) }); err != nil {
+		return err
 	}
 	which := ""
 	if matched > 1 {
