@@ -4,22 +4,14 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-)
 
-// allocated returns how many bytes some work took from the heap, freed or not.
-func allocated(work func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	work()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
-}
+	"github.com/pqlab/pqlab/internal/heaptest"
+)
 
 func TestPastALimitAFileIsRefusedInLittleMemory(t *testing.T) {
 	const record, capture, head = "profiles/a/0001.csv", "profiles/a/0001.client.pcapng", "# {}\nrequest,ok\n"
@@ -53,7 +45,7 @@ func TestPastALimitAFileIsRefusedInLittleMemory(t *testing.T) {
 			must(t, os.Truncate(path, c.size))
 		}
 		var v Verdict
-		used := allocated(func() { v, err = Verify(dir) })
+		used := heaptest.Allocated(func() { v, err = Verify(dir) })
 		if err != nil || len(v.Damaged) != 1 || v.Damaged[0].File != c.name || !strings.Contains(v.Damaged[0].Problem, c.limit) || used > 16<<20 {
 			t.Errorf("%s, %s: took %d bytes, and gave %+v, %v", c.name, c.limit, used, v.Damaged, err)
 		}

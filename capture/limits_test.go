@@ -3,7 +3,6 @@ package capture_test
 import (
 	"bytes"
 	"errors"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/heaptest"
 )
 
 // zstdFrame asks for a window of 2^windowLog bytes, and holds blocks of 128 KiB of zeros, at 4 bytes each.
@@ -22,12 +22,12 @@ func zstdFrame(windowLog, blocks int) []byte {
 
 // readCost reads a file, and returns its packets, the bytes allocated and the error.
 func readCost(t *testing.T, file []byte) (packets int, allocated uint64, err error) {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	analyzer := capture.NewAnalyzer(func(*capture.Connection) {})
-	err = analyzer.Read(t.Context(), bytes.NewReader(file))
-	runtime.ReadMemStats(&after)
-	return analyzer.Finish().Packets, after.TotalAlloc - before.TotalAlloc, err
+	var analyzer *capture.Analyzer
+	allocated = heaptest.Allocated(func() {
+		analyzer = capture.NewAnalyzer(func(*capture.Connection) {})
+		err = analyzer.Read(t.Context(), bytes.NewReader(file))
+	})
+	return analyzer.Finish().Packets, allocated, err
 }
 
 func TestSmallFilesThatExpandAreRefused(t *testing.T) {

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/pqlab/pqlab/internal/heaptest"
 )
 
 func check(t testing.TB, err error) {
@@ -76,11 +77,7 @@ func TestDryRunOfTheLargestGridsHoldsNoBatches(t *testing.T) {
 	} {
 		plan := planOf(t, text)
 		var out strings.Builder
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		plan.Describe(&out)
-		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; used > 8<<20 || !strings.Contains(out.String(), " h ") {
+		if used := heaptest.Allocated(func() { plan.Describe(&out) }); used > 8<<20 || !strings.Contains(out.String(), " h ") {
 			t.Errorf("%q allocates %d bytes to say %s", text, used, &out)
 		}
 	}

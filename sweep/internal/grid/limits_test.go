@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/pqlab/pqlab/internal/heaptest"
 )
 
 // numbered repeats a format with the numbers from 1 to n.
@@ -16,14 +17,6 @@ func numbered(format string, n int) string {
 		fmt.Fprintf(&text, format, i+1)
 	}
 	return text.String()
-}
-
-func allocatedBy(work func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	work()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
 }
 
 // Every byte allocated counts, also those that are freed, so this bounds the work too.
@@ -59,7 +52,7 @@ func TestLimitsRefuseInLittleMemory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var err error
-			used := allocatedBy(func() { _, err = parse("g.yaml", []byte(m.text), nil) })
+			used := heaptest.Allocated(func() { _, err = parse("g.yaml", []byte(m.text), nil) })
 			wantError(t, err, place{source: "g.yaml", line: m.line}.String(), m.words)
 			if t.Logf("allocated %d KiB", used>>10); used > mostBytes {
 				t.Errorf("that is more than %d MiB", mostBytes>>20)
@@ -75,7 +68,7 @@ func TestHugeFileIsNotRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	var asGrid, asChain error
-	used := allocatedBy(func() {
+	used := heaptest.Allocated(func() {
 		_, asGrid = Load("huge")
 		_, asChain = parse("g.yaml", []byte("tls: {a: {group: X25519, files: {chain: huge, key: huge}}}"), nil)
 	})
