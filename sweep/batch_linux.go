@@ -18,6 +18,10 @@ import (
 func (r *runner) measureUndisturbed(ctx context.Context, j job) (attempts []archive.Attempt, err error) {
 	for {
 		batch, captures, err := r.measureWhole(ctx, j)
+		// This comes first, since a stack that is being replaced also makes a batch fail.
+		if err := checkUnchanged(r.setups[j.profile.ID]); err != nil {
+			return nil, r.explainShortage(err)
+		}
 		if err = r.explainShortage(err); err != nil && !r.plan.single {
 			return nil, fmt.Errorf("%s: %w; what is finished is kept, and the same command resumes", j.profile, err)
 		} else if err != nil {

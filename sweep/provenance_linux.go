@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
 
 // provenance describes this run, with every stack that the preflight found.
@@ -52,6 +53,14 @@ func checkSameStacks(now archive.Run, earlier []archive.Run) error {
 		}
 	}
 	return nil
+}
+
+// checkUnchanged keeps a batch from being stored under the hashes of a stack that has since been replaced.
+func checkUnchanged(setup rig.Setup) error {
+	if err := setup.Stack.CheckUnchanged(); err != nil || setup.ClientStack == nil {
+		return err
+	}
+	return setup.ClientStack.CheckUnchanged()
 }
 
 func thisHost() archive.Host {

@@ -57,6 +57,7 @@ func TestFaults(t *testing.T) {
 		"two sweeps":       twoSweepsMeet,
 		"files harmed":     filesAreHarmed,
 		"stack changed":    stackChanges,
+		"stack upgraded":   stackIsUpgradedInMidRun,
 		"provider changed": providerChanges,
 	} {
 		cases.Go(func() { t.Run(name, test) })
@@ -266,10 +267,15 @@ func (s *site) copyIn(from, to string) string {
 	return to
 }
 
+// addMine registers the stack "mine" in a store of the site's own.
+func (s *site) addMine(flags ...string) {
+	s.env = append(s.env, "PQLAB_HOME="+filepath.Join(s.dir, "store"))
+	s.launch(append([]string{"stack", "add", "mine"}, flags...)...).ends(0)
+}
+
 // refusesChanges measures half a grid on the stack "mine", and then changes each of its parts in turn.
 func (s *site) refusesChanges(parts map[string]string, add ...string) {
-	s.env = append(s.env, "PQLAB_HOME="+filepath.Join(s.dir, "store"))
-	s.launch(append([]string{"stack", "add", "mine"}, add...)...).ends(0)
+	s.addMine(add...)
 	s.launch("sweep", "--grid", "grid.yaml", "--out", s.out, "--only", "rtt=0ms").ends(0)
 	finished := s.commits()
 	for part, path := range parts {
@@ -283,14 +289,48 @@ func (s *site) refusesChanges(parts map[string]string, add ...string) {
 	s.completes(finished)
 }
 
-func stackChanges(t *testing.T) {
-	s := newSite(t, "stack: mine", "rtt: [0ms, 10ms]", "requests: 2")
-	prefix := filepath.Dir(stacktest.OpenSSL(t).ProgramDirs()[0])
+// copyOpenSSL gives the site an OpenSSL of its own, and returns its files by part.
+func (s *site) copyOpenSSL() map[string]string {
+	prefix := filepath.Dir(stacktest.OpenSSL(s.T).ProgramDirs()[0])
 	parts := map[string]string{"binary": "bin/openssl", "libssl": "lib/libssl.so.3", "libcrypto": "lib/libcrypto.so.3"}
 	for part, file := range parts {
 		parts[part] = s.copyIn(filepath.Join(prefix, file), filepath.Join("mine", file))
 	}
+	return parts
+}
+
+func stackChanges(t *testing.T) {
+	s := newSite(t, "stack: mine", "rtt: [0ms, 10ms]", "requests: 2")
+	parts := s.copyOpenSSL()
 	s.refusesChanges(parts, "--openssl", parts["binary"])
+}
+
+func stackIsUpgradedInMidRun(t *testing.T) {
+	s := newSite(t, "stack: mine", "lanes: 1", "requests: 16")
+	parts := s.copyOpenSSL()
+	s.addMine("--openssl", parts["binary"])
+	library := parts["libssl"]
+	original, reinstalled, upgraded := s.copyIn(library, "original"), s.copyIn(library, "reinstalled"), s.copyIn(library, "upgraded")
+	s.must(growFile(upgraded))
+
+	// The same bytes in a new file are no change.
+	p := s.midSweep()
+	s.must(os.Rename(reinstalled, library))
+	batches := func() int { return strings.Count(s.commits(), ".csv\n") }
+	before := batches()
+	s.await("two more batches", func() bool { return batches() >= before+2 || p.ended() })
+
+	p.signal(syscall.SIGSTOP)
+	s.must(os.Rename(upgraded, library))
+	before = batches()
+	p.signal(syscall.SIGCONT)
+	finished := p.fails("stack mine has changed in mid-run", "its libssl, "+library, "restore it and resume")
+	// One batch may have ended before the upgrade, and been stored after it.
+	if got := batches(); before < 3 || got > before+1 {
+		t.Errorf("%d batches were stored before the upgrade, and %d in all", before, got)
+	}
+	s.must(os.Rename(original, library))
+	s.completes(finished)
 }
 
 func providerChanges(t *testing.T) {

@@ -2,8 +2,6 @@ package stack
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -42,11 +40,16 @@ func (s *Stack) Describe(ctx context.Context) (Info, error) {
 	if err != nil {
 		return Info{}, fmt.Errorf("describe stack %s: %w", s.Name, err)
 	}
+	prints := map[string]fingerprint{}
 	for part, path := range files {
-		if info.SHA256[part], err = hashFile(path); err != nil {
+		if prints[part], err = takeFingerprint(path); err != nil {
 			return Info{}, fmt.Errorf("describe stack %s: %w", s.Name, err)
 		}
+		info.SHA256[part] = prints[part].sha256
 	}
+	s.described.Lock()
+	defer s.described.Unlock()
+	s.described.parts = prints
 	return info, nil
 }
 
@@ -119,14 +122,4 @@ func (o *openssl) memoryMap(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	return string(data), err
-}
-
-func hashFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, file.Close())
 }

@@ -26,6 +26,11 @@ type Stack struct {
 		// loaded has every file that the program maps, the C library too.
 		loaded []string
 	}
+	// described holds the files as Describe last saw them.
+	described struct {
+		sync.Mutex
+		parts map[string]fingerprint
+	}
 }
 
 // MissingError says why a stack cannot be used on this machine.
