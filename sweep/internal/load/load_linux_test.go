@@ -41,8 +41,8 @@ func TestTheTightestQuotaIsFound(t *testing.T) {
 
 func TestOnlyOurCPUsCount(t *testing.T) {
 	const stat = "cpu  9 9 9 9 9 9 9 9 0 0\ncpu0 1 1 1 50 50 1 1 2 0 0\ncpu1 8 8 8 8 8 8 8 7 0 0\nintr 5\n"
-	if busy, stolen := readStat(stat, func(cpu int) bool { return cpu == 0 }); busy != 7*tick || stolen != 2*tick {
-		t.Errorf("busy %v, stolen %v", busy, stolen)
+	if got := readStat(stat, func(cpu int) bool { return cpu == 0 }); got != (machineTime{busy: 7 * tick, niced: tick, stolen: 2 * tick}) {
+		t.Errorf("read %+v", got)
 	}
 }
 
@@ -51,7 +51,8 @@ func TestOtherWorkIsNotFreeButOursIs(t *testing.T) {
 	m.cpus.Set(0)
 	m.cpus.Set(1)
 	for i := range time.Duration(30) {
-		m.samples = append(m.samples, sample{at: start.Add(i * interval), busy: i * interval * 3 / 2, own: i * interval / 2, stolen: i / 20 * 40 * time.Millisecond})
+		machine := machineTime{busy: i * interval * 3 / 2, stolen: i / 20 * 40 * time.Millisecond}
+		m.samples = append(m.samples, sample{at: start.Add(i * interval), machineTime: machine, own: i * interval / 2})
 	}
 	if free := m.Free(); free != 1 {
 		t.Errorf("%v cores free beside one hog on two", free)
@@ -59,5 +60,27 @@ func TestOtherWorkIsNotFreeButOursIs(t *testing.T) {
 	during, before := m.Stolen(start.Add(1950*time.Millisecond), start.Add(time.Hour)), m.Stolen(start, start.Add(time.Second))
 	if during != 20*time.Millisecond || before != 0 {
 		t.Errorf("stolen %v during the theft and %v before it", during, before)
+	}
+}
+
+func TestNicedWorkGivesWayButUsesAQuota(t *testing.T) {
+	for name, c := range map[string]struct {
+		niced       bool
+		quota, free float64
+	}{
+		"to an ordinary sweep": {free: 2},
+		"not to a niced sweep": {niced: true, free: 1},
+		"under a quota":        {quota: 1.5, free: 0.5},
+	} {
+		m, start := &Monitor{niced: c.niced, limit: limit{cores: c.quota}}, time.Now()
+		m.cpus.Set(0)
+		m.cpus.Set(1)
+		for i := range time.Duration(30) {
+			hog := i * interval
+			m.samples = append(m.samples, sample{at: start.Add(i * interval), machineTime: machineTime{busy: hog, niced: hog}, inGroup: hog})
+		}
+		if free := m.Free(); free != c.free {
+			t.Errorf("%s: %v cores free, want %v", name, free, c.free)
+		}
 	}
 }

@@ -26,14 +26,22 @@ const (
 // sample is a reading of running totals.
 type sample struct {
 	at time.Time
-	// busy and stolen are the machine's, inGroup the limiting cgroup's, and own the sweep's.
-	busy, stolen, inGroup, own time.Duration
+	machineTime
+	// inGroup is the limiting cgroup's CPU time, and own the sweep's.
+	inGroup, own time.Duration
+}
+
+// machineTime is the time that CPUs were not idle. The other two are parts of busy.
+type machineTime struct {
+	busy, niced, stolen time.Duration
 }
 
 // Monitor samples the machine until it is stopped.
 type Monitor struct {
-	cpus    unix.CPUSet
-	limit   limit
+	cpus  unix.CPUSet
+	limit limit
+	// niced is whether this process has lowered its own priority.
+	niced   bool
 	stop    chan struct{}
 	stopped sync.WaitGroup
 
@@ -46,6 +54,9 @@ type Monitor struct {
 func Start() *Monitor {
 	m := &Monitor{limit: findLimit("/"), stop: make(chan struct{})}
 	_ = unix.SchedGetaffinity(os.Getpid(), &m.cpus) // an empty set counts as one CPU
+	// The system call returns 20 less the nice value.
+	priority, err := unix.Getpriority(unix.PRIO_PROCESS, os.Getpid())
+	m.niced = err != nil || priority < 20
 	m.sample()
 	m.stopped.Go(func() {
 		ticker := time.NewTicker(interval)
@@ -83,10 +94,10 @@ func (m *Monitor) sample() {
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &self) // cannot fail for the caller itself
 	s := sample{at: time.Now(), inGroup: m.limit.used(), own: m.endpoints + time.Duration(self.Utime.Nano()+self.Stime.Nano())}
 	if stat, err := os.ReadFile("/proc/stat"); err == nil {
-		s.busy, s.stolen = readStat(string(stat), m.cpus.IsSet)
+		s.machineTime = readStat(string(stat), m.cpus.IsSet)
 	} else if last := len(m.samples) - 1; last >= 0 {
 		// The machine looks idle, and the guard still sees the harm.
-		s.busy, s.stolen = m.samples[last].busy, m.samples[last].stolen
+		s.machineTime = m.samples[last].machineTime
 	}
 	if len(m.samples) == 2*memory {
 		m.samples = slices.Delete(m.samples, 0, memory)
@@ -94,8 +105,8 @@ func (m *Monitor) sample() {
 	m.samples = append(m.samples, s)
 }
 
-// readStat sums the busy and the stolen time of some CPUs.
-func readStat(stat string, counts func(cpu int) bool) (busy, stolen time.Duration) {
+// readStat sums the time of some CPUs.
+func readStat(stat string, counts func(cpu int) bool) (sum machineTime) {
 	const user, nice, system, irq, softIRQ, steal = 1, 2, 3, 6, 7, 8
 	for line := range strings.Lines(stat) {
 		if !strings.HasPrefix(line, "cpu") {
@@ -105,14 +116,15 @@ func readStat(stat string, counts func(cpu int) bool) (busy, stolen time.Duratio
 		if cpu, err := strconv.Atoi(fields[0][len("cpu"):]); err != nil || !counts(cpu) || len(fields) <= steal {
 			continue
 		}
-		for _, column := range []int{user, nice, system, irq, softIRQ, steal} {
+		spent := func(column int) time.Duration {
 			ticks, _ := strconv.ParseInt(fields[column], 10, 64)
-			if busy += time.Duration(ticks) * tick; column == steal {
-				stolen += time.Duration(ticks) * tick
-			}
+			return time.Duration(ticks) * tick
 		}
+		sum.busy += spent(user) + spent(nice) + spent(system) + spent(irq) + spent(softIRQ) + spent(steal)
+		sum.niced += spent(nice)
+		sum.stolen += spent(steal)
 	}
-	return busy, stolen
+	return sum
 }
 
 // Cores is the most CPU that the sweep is allowed.
@@ -125,7 +137,8 @@ func (m *Monitor) Cores() float64 {
 }
 
 // Free is how many cores other work has left over the last two seconds. The
-// kernel's share of the sweep, and the link's, count as other work.
+// kernel's share of the sweep, and the link's, count as other work. Work under
+// nice does not, since it gives way, but it still uses up a quota.
 func (m *Monitor) Free() float64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -136,7 +149,11 @@ func (m *Monitor) Free() float64 {
 	others := func(used time.Duration) float64 {
 		return max(used-(now.own-then.own), 0).Seconds() / now.at.Sub(then.at).Seconds()
 	}
-	free := float64(max(m.cpus.Count(), 1)) - others(now.busy-then.busy)
+	competing := now.busy - then.busy
+	if !m.niced {
+		competing -= now.niced - then.niced
+	}
+	free := float64(max(m.cpus.Count(), 1)) - others(competing)
 	if m.limit.cores > 0 {
 		free = min(free, m.limit.cores-others(now.inGroup-then.inGroup))
 	}
