@@ -13,6 +13,11 @@ import (
 func (t *timeline) recovery(resent *event, due time.Duration) string {
 	side := resent.side
 	var prompt *event
+	// On a path of microseconds, the host's own jitter exceeds any sampled round trip.
+	answerable := resent.at + shortestWait
+	// passedByRepair says that an earlier hole was filled after this packet was
+	// sent. The ACK of that repair then reports this hole too, without a SACK.
+	passedByRepair, firstSent := false, t.firstDue(resent)
 	holeReported, tail, attempts := false, true, 1
 	for i := range t.log {
 		switch e := &t.log[i]; {
@@ -22,9 +27,10 @@ func (t *timeline) recovery(resent *event, due time.Duration) string {
 			if e.covers(resent.start) {
 				attempts++
 			}
-		case e.ack <= resent.start && t.soonestAnswer(side, e) <= resent.at && !e.lost && !e.has(wire.SYN):
+			passedByRepair = passedByRepair || e.length > 0 && e.end() <= resent.start && e.at > firstSent && e.isRetransmission()
+		case e.ack <= resent.start && t.soonestAnswer(side, e) <= answerable && !e.lost && !e.has(wire.SYN):
 			holeReported = holeReported || e.sacked > resent.start
-			if e.sacked > resent.start || e.ack == resent.start && e.length == 0 && (!t.sack || e.at > due+t.rtt()) {
+			if e.sacked > resent.start || e.ack == resent.start && e.length == 0 && (!t.sack || passedByRepair || e.at > due+t.rtt()) {
 				prompt = e
 			}
 		}
@@ -49,9 +55,18 @@ func (t *timeline) answersProbe(ack *event, due time.Duration) bool {
 	var sent *event
 	for i := range t.log {
 		e := &t.log[i]
-		if e.side != ack.side && e.length > 0 && e.end() == ack.sacked && t.soonestAnswer(ack.side, e) <= ack.at {
+		if e.side != ack.side && e.length > 0 && e.end() == ack.sacked && e.at <= ack.at && t.soonestAnswer(ack.side, e) <= ack.at+shortestWait {
 			sent = e
 		}
 	}
-	return sent != nil && sent.at-due > t.rtt()*3/2+shortestWait
+	if sent == nil || sent.at-due <= t.rtt()*3/2+shortestWait {
+		return false
+	}
+	// New data that is only a little late was waiting for a signature.
+	return sent.at-due >= shortestPause || sent.isRetransmission()
+}
+
+// isRetransmission reports whether either tap shows that a packet's payload was sent before.
+func (e *event) isRetransmission() bool {
+	return e.kind == repeat || e.kind == refill || e.twin != nil && e.twin.kind == repeat
 }

@@ -45,6 +45,15 @@ func (a *account) stall(last turn, steps [2][]advance) bool {
 			return true
 		}
 	}
+	// A client that gives up sends a FIN, whose ACK may at last repair its request.
+	if last.side == a.client && a.expectsAnswer() {
+		if resent := a.lastNeededRepeat(last, a.end()); resent != nil && a.closedBefore(resent) {
+			wait := a.segmentWait(resent, last)
+			wait.Text += " was lost, and got through only after the client had given up"
+			a.wait(resent.at, wait)
+			return true
+		}
+	}
 	answered := slices.ContainsFunc(a.log, func(e event) bool { return e.side == a.server && e.length > 0 && e.at > a.Total })
 	if last.side == a.client && !answered && a.ackedBy(a.server) >= last.end && a.end()-a.Total > a.rtt()+leastTimeout && a.expectsAnswer() {
 		a.travel(a.reach[a.server], a.end())
@@ -56,6 +65,11 @@ func (a *account) stall(last turn, steps [2][]advance) bool {
 		return true
 	}
 	return false
+}
+
+// closedBefore reports whether a packet's sender had already sent its FIN.
+func (t *timeline) closedBefore(sent *event) bool {
+	return slices.ContainsFunc(t.log, func(e event) bool { return e.side == sent.side && e.has(wire.FIN) && e.at <= sent.at })
 }
 
 // expectsAnswer tells a request or a hello from a Finished that nothing need follow.
