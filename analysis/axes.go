@@ -37,11 +37,12 @@ func (s *Study) axes(measured []table.Column) []axis {
 	// Only primitives have this axis, and they have a table to themselves.
 	keys = slices.DeleteFunc(keys, func(key string) bool { return key == primitiveAxis })
 	var axes []axis
+	measuredProfiles := slices.Concat(s.profilesAndMaps(), s.primitives)
 	for i, key := range keys {
 		if slices.Index(keys, key) < i {
 			continue
 		}
-		a := axis{table.Column{Name: key, Numeric: s.isNumeric(key), Axis: true}, key}
+		a := axis{table.Column{Name: key, Numeric: s.isNumeric(key), Axis: true, AtDefault: allAtDefault(key, measuredProfiles)}, key}
 		if key == "flags" || key == "notes" || slices.ContainsFunc(measured, func(c table.Column) bool { return c.Name == key }) {
 			a.Name = "grid_" + key
 		}
@@ -50,17 +51,21 @@ func (s *Study) axes(measured []table.Column) []axis {
 	return axes
 }
 
+func (s *Study) profilesAndMaps() []*profile {
+	profiles := slices.Clip(s.profiles)
+	for _, m := range s.maps {
+		profiles = append(profiles, m.profile)
+	}
+	return profiles
+}
+
 func (s *Study) isNumeric(key string) bool {
 	// A configuration called "1" is still a name.
 	if slices.Contains([]string{"stack", "tls", "host", "link", "archive"}, key) {
 		return false
 	}
 	numbers := false
-	profiles := slices.Clip(s.profiles)
-	for _, m := range s.maps {
-		profiles = append(profiles, m.profile)
-	}
-	for _, p := range profiles {
+	for _, p := range s.profilesAndMaps() {
 		if p.planned.Axes[key] == "" {
 			continue
 		}

@@ -96,9 +96,14 @@ func allAtDefault(key string, profiles []*profile) bool {
 // those named, and those on which a profile leaves the default.
 func (s *Study) experimentSheet(profiles []*profile, always []string, measured ...[]table.Column) *sheet {
 	columns := slices.Concat(measured...)
-	return newSheet(slices.DeleteFunc(s.axes(columns), func(a axis) bool {
-		return !slices.Contains(always, a.key) && allAtDefault(a.key, profiles)
-	}), columns)
+	var axes []axis
+	for _, a := range s.axes(columns) {
+		if slices.Contains(always, a.key) || !allAtDefault(a.key, profiles) {
+			a.AtDefault = false
+			axes = append(axes, a)
+		}
+	}
+	return newSheet(axes, columns)
 }
 
 // alongside returns the profiles that pass a test, with those that differ from one of them only on some axes.

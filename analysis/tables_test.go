@@ -99,6 +99,19 @@ func TestClientsAndFurtherAxesStayApart(t *testing.T) {
 	wantFindings(t, s, "4 settings that are never pooled", "3 profiles with client=s_client")
 }
 
+func TestOnlyProgramsGetTheAxesThatNoProfileSets(t *testing.T) {
+	s := study(t, []archive.Profile{planned("a", 1, "congestion=cubic initcwnd=10"), planned("b", 1, "congestion=cubic initcwnd=20")},
+		batch("a", timed(100)...), batch("b", timed(123)...))
+	for format, forPrograms := range map[string]bool{"csv": true, "json": true, "text": false, "markdown": false, "latex": false} {
+		for _, name := range []string{"profiles", "requests", "classes"} {
+			got := written(t, s, name, format)
+			if strings.Contains(got, "congestion") != forPrograms || strings.Contains(got, "cubic") != forPrograms || !strings.Contains(got, "initcwnd") {
+				t.Errorf("%s as %s: %s", name, format, got)
+			}
+		}
+	}
+}
+
 func TestCausesAndRoundTripClass(t *testing.T) {
 	r := timed(100, 100, 100, 100, 100, 100, 100, 124.9, 125, 199.9, 1100, 1100, 1100)
 	for i, cause := range []string{"syn-lost", "syn-lost", "host"} {

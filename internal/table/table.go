@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -32,6 +33,9 @@ type Column struct {
 	Numeric bool
 	// Axis marks a column that identifies the row, as opposed to measuring it.
 	Axis bool
+	// AtDefault marks an axis that no row varies or sets. Only the formats for
+	// programs have it, since some thirty of these would bury the figures.
+	AtDefault bool
 	// Decimals is how many a Float shows in the formats that people read.
 	Decimals int
 }
@@ -117,6 +121,9 @@ var Formats = []string{"text", "csv", "json", "markdown", "latex"}
 
 // Write streams the table in one of Formats.
 func (t *Table) Write(w io.Writer, format string) error {
+	if format != "csv" && format != "json" {
+		t = t.withoutDefaults()
+	}
 	write := map[string]func(*bufio.Writer) error{
 		"text": t.writeText, "csv": t.writeCSV, "json": t.writeJSON, "markdown": t.writeMarkdown, "latex": t.writeLaTeX,
 	}[format]
@@ -129,6 +136,24 @@ func (t *Table) Write(w io.Writer, format string) error {
 		return err
 	}
 	return out.Flush()
+}
+
+func (t *Table) withoutDefaults() *Table {
+	short := *t
+	short.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c Column) bool { return c.AtDefault })
+	short.Rows = func(yield func(Row) error) error {
+		var cells []Cell
+		return t.Rows(func(row Row) error {
+			cells = cells[:0]
+			for i, cell := range row.Cells {
+				if !t.Columns[i].AtDefault {
+					cells = append(cells, cell)
+				}
+			}
+			return yield(Row{Cells: cells, Flags: row.Flags})
+		})
+	}
+	return &short
 }
 
 func (t *Table) header(escape func(string) string) []string {
