@@ -113,17 +113,21 @@ func TestEachLossIsNamedWithItsRecovery(t *testing.T) {
 			check(t, err)
 			result, err := r.Request(t.Context(), lab.Trial{Drops: rules})
 			check(t, err)
-			for view, breakdown := range views(result) {
-				if view != "server's tap" || drop != "syn" { // that tap's time starts with the SYN that arrived
-					requireWait(t, view, breakdown, want)
-				}
-			}
 			sender := r.lab.Client
 			if strings.HasPrefix(drop, "server") || drop == "synack" {
 				sender = r.lab.Server
 			}
-			if got := kernelRecovery(t, sender); got != want.Recovery {
-				t.Errorf("the kernel counted a %s, not a %s", got, want.Recovery)
+			switch counted := kernelRecovery(t, sender); {
+			case drop == "server-data:7,server-data:8" && counted == timeout:
+				// Linux ignores the probe's SACK if it beats the shortest round trip so far (tcp_rack_advance).
+				want.Recovery = timeout
+			case counted != want.Recovery:
+				t.Errorf("the kernel counted a %s, not a %s", counted, want.Recovery)
+			}
+			for view, breakdown := range views(result) {
+				if view != "server's tap" || drop != "syn" { // that tap's time starts with the SYN that arrived
+					requireWait(t, view, breakdown, want)
+				}
 			}
 		})
 	}
