@@ -36,10 +36,11 @@ bench: build
 	go build -o bin/bench ./scripts/bench
 	$(SUDO) bin/bench
 
+# A cache shared between checkouts holds findings under the other's paths, where no nolint is found.
 lint:
 	go build ./...
 	go vet ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/.lint-cache" golangci-lint run
 
 install: build
 	scripts/dist-install.sh install "$(DESTDIR)$(PREFIX)"
