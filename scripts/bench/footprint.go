@@ -56,6 +56,9 @@ func measure(program os.FileInfo) (f footprint) {
 	return f
 }
 
+// namespacesPerLane counts the client's, the path's and the server's.
+const namespacesPerLane = 3
+
 // staysFlat compares a long run's first tenth with the rest. Lanes come and go
 // with the round trip, so what each holds is counted by the lane.
 func (b *bench) staysFlat(r *run) {
@@ -71,7 +74,7 @@ func (b *bench) staysFlat(r *run) {
 	tenth := len(r.footprints) / 10
 	for i := range 10 {
 		f := peak(r.footprints[i*tenth : (i+1)*tenth])
-		fmt.Printf("%s, tenth %2d: %3.0f MiB, %4.0f descriptors, %3.0f threads, %3.0f lanes\n", r.name, i+1, f.mebibytes, f.descriptors, f.threads, f.namespaces/2)
+		fmt.Printf("%s, tenth %2d: %3.0f MiB, %4.0f descriptors, %3.0f threads, %3.0f lanes\n", r.name, i+1, f.mebibytes, f.descriptors, f.threads, f.namespaces/namespacesPerLane)
 	}
 	early, all := peak(r.footprints[:tenth]), peak(r.footprints)
 	b.atMost(r.name+": peak MiB, workers included", all.mebibytes, 300)
