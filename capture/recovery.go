@@ -13,8 +13,6 @@ import (
 func (t *timeline) recovery(resent *event, due time.Duration) string {
 	side := resent.side
 	var prompt *event
-	// On a path of microseconds, the host's own jitter exceeds any sampled round trip.
-	answerable := resent.at + shortestWait
 	// passedByRepair says that an earlier hole was filled after this packet was
 	// sent. The ACK of that repair then reports this hole too, without a SACK.
 	passedByRepair, firstSent := false, t.firstDue(resent)
@@ -28,7 +26,7 @@ func (t *timeline) recovery(resent *event, due time.Duration) string {
 				attempts++
 			}
 			passedByRepair = passedByRepair || e.length > 0 && e.end() <= resent.start && e.at > firstSent && e.isRetransmission()
-		case e.ack <= resent.start && t.soonestAnswer(side, e) <= answerable && !e.lost && !e.has(wire.SYN):
+		case e.ack <= resent.start && t.couldAnswer(resent, e) && !e.lost && !e.has(wire.SYN):
 			holeReported = holeReported || e.sacked > resent.start
 			if e.sacked > resent.start || e.ack == resent.start && e.length == 0 && (!t.sack || passedByRepair || e.at > due+t.rtt()) {
 				prompt = e
@@ -49,13 +47,19 @@ func (t *timeline) recovery(resent *event, due time.Duration) string {
 	return RecoveryTimeout
 }
 
+// couldAnswer reports whether a packet came late enough to be a reaction to another.
+// On a path of microseconds, the host's own jitter exceeds any sampled round trip.
+func (t *timeline) couldAnswer(answer, e *event) bool {
+	return e.at <= answer.at && t.soonestAnswer(answer.side, e) <= answer.at+shortestWait
+}
+
 // answersProbe reports whether the data that an ACK reports came so long after
 // the rest that a probe must have sent it.
 func (t *timeline) answersProbe(ack *event, due time.Duration) bool {
 	var sent *event
 	for i := range t.log {
 		e := &t.log[i]
-		if e.side != ack.side && e.length > 0 && e.end() == ack.sacked && e.at <= ack.at && t.soonestAnswer(ack.side, e) <= ack.at+shortestWait {
+		if e.side != ack.side && e.length > 0 && e.end() == ack.sacked && t.couldAnswer(ack, e) {
 			sent = e
 		}
 	}

@@ -45,17 +45,18 @@ func (a *account) stall(last turn, steps [2][]advance) bool {
 			return true
 		}
 	}
+	if last.side != a.client || !a.expectsAnswer() {
+		return false
+	}
 	// A client that gives up sends a FIN, whose ACK may at last repair its request.
-	if last.side == a.client && a.expectsAnswer() {
-		if resent := a.lastNeededRepeat(last, a.end()); resent != nil && a.closedBefore(resent) {
-			wait := a.segmentWait(resent, last)
-			wait.Text += " was lost, and got through only after the client had given up"
-			a.wait(resent.at, wait)
-			return true
-		}
+	if resent := a.lastNeededRepeat(last, a.end()); resent != nil && a.closedBefore(resent) {
+		wait := a.segmentWait(resent, last)
+		wait.Text += " was lost, and got through only after the client had given up"
+		a.wait(resent.at, wait)
+		return true
 	}
 	answered := slices.ContainsFunc(a.log, func(e event) bool { return e.side == a.server && e.length > 0 && e.at > a.Total })
-	if last.side == a.client && !answered && a.ackedBy(a.server) >= last.end && a.end()-a.Total > a.rtt()+leastTimeout && a.expectsAnswer() {
+	if !answered && a.ackedBy(a.server) >= last.end && a.end()-a.Total > a.rtt()+leastTimeout {
 		a.travel(a.reach[a.server], a.end())
 		wait := a.silence(a.server)
 		if a.far == nil && a.reach[a.server] > a.reach[a.client] {
