@@ -113,6 +113,12 @@ type Batch struct {
 	// ServerCommand and ClientCommand are the endpoints' command lines.
 	ServerCommand []string `json:"server_command,omitempty"`
 	ClientCommand []string `json:"client_command,omitempty"`
+	// BrowserGroup is the group that a user's server chose for a client that
+	// offered what browsers offer, or "none" where it refused that client.
+	BrowserGroup string `json:"browser_group,omitempty"`
+	// Priority is "real-time" or "denied" where the ends asked to run ahead of
+	// other work, and "normal" where they did not ask.
+	Priority string `json:"priority,omitempty"`
 	// LinkLateP99 is the 99th percentile, over the batch's packets, of how late
 	// the builtin link released them, in ms.
 	LinkLateP99 Optional[float64] `json:"link_late_p99_ms,omitzero"`
@@ -162,6 +168,10 @@ type Load struct {
 	Saturated string `json:"saturated"`
 	// PeakOpen is the most connections that were open at once.
 	PeakOpen int `json:"peak_open"`
+	// SteadySuccesses ended within the SteadySeconds for which the whole load
+	// was applied, which leave out its ramp and its drain.
+	SteadySeconds   float64 `json:"steady_seconds,omitzero"`
+	SteadySuccesses int     `json:"steady_successes,omitzero"`
 	// Generator is why the load generator was the bottleneck, or empty.
 	Generator string `json:"generator,omitempty"`
 }
@@ -244,6 +254,14 @@ type Request struct {
 	// ClientPort finds the connection in the batch's captures, if Captured.
 	ClientPort Optional[int] `column:"client_port"`
 	Captured   bool          `column:"captured"`
+
+	// Status is the response's HTTP status, where the client or the packets showed it.
+	Status Optional[int] `column:"status"`
+	// Version is the TLS version that the server chose, such as "TLS 1.3".
+	Version string `column:"negotiated_version"`
+	// Alert names the fatal TLS alert that ended a failure, and AlertFrom is "client" or "server".
+	Alert     string `column:"alert"`
+	AlertFrom string `column:"alert_from"`
 }
 
 // Wait is a stretch of a request in which nothing moved, as the packets explain it.

@@ -73,8 +73,8 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 	defer func() { err = errors.Join(err, bench.Close()) }()
 	batch = archive.Batch{
 		Profile: j.profile.ID, Index: j.index, Run: r.runID, Started: started.UTC(), Link: setup.Lab.Link, Warmup: j.warmup,
-		ServerCommand: bench.ServerCommand.Argv, ClientCommand: bench.ClientCommand.Argv,
 	}
+	bench.Describe(&batch)
 	kept := r.plan.grid.Capture
 	if j.trials != nil {
 		kept = "none"
@@ -87,6 +87,7 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 	var spans [][2]time.Time
 	keep := func(i int, result *rig.Result) error {
 		result.Record.Index = j.first + i
+		result.KeyLog = archivedKeys(r.plan.grid, j.profile, result.KeyLog)
 		if err := keeper.offer(result); err != nil {
 			return err
 		}

@@ -19,16 +19,19 @@ const (
 	P95         = "p95_ms"
 	P99         = "p99_ms"
 	Group       = "group"
+	Status      = "status"
 )
 
 // A Limit is one thing that a grid expects of its profiles.
 type Limit struct {
-	Where   map[string][]string // column to canonical values; empty covers every profile
-	Measure string
-	Max     float64
-	Group   string // the group to be negotiated, where Measure is Group
-	Versus  string // a TLS configuration; Max then bounds the difference from it
-	Line    int    // in the grid's file
+	Where          map[string][]string // column to canonical values; empty covers every profile
+	Measure        string
+	Max            float64
+	Group          string // the group to be negotiated, where Measure is Group
+	Versus         string // a TLS configuration; Max then bounds the difference from it
+	Statuses       []int  // those that a response may have, where Measure is Status
+	WithoutStartup bool   // a percentile counts from the first SYN
+	Line           int    // in the grid's file
 }
 
 // String words the limit, as in "p99 at most 300 ms".
@@ -56,9 +59,9 @@ func (l Limit) unit() string {
 	return ""
 }
 
-// covers leaves out timings of primitives, which make no request, and the
+// Covers leaves out timings of primitives, which make no request, and the
 // configuration that others are held against.
-func (l Limit) covers(p archive.Profile) bool {
+func (l Limit) Covers(p archive.Profile) bool {
 	for column, values := range l.Where {
 		if !slices.Contains(values, p.Axes[column]) {
 			return false

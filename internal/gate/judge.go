@@ -60,7 +60,7 @@ func (g Gate) checks(read func(archive.Profile) *sample) (outcome Outcome) {
 	for _, limit := range g.Limits {
 		before, covered := len(outcome), false
 		for _, p := range g.Plan.Profiles {
-			if !limit.covers(p) {
+			if !limit.Covers(p) {
 				continue
 			}
 			covered = true

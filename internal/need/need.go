@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -37,12 +36,22 @@ func Tool(t testing.TB, name string) string {
 	return path
 }
 
+// checkout is found before any test can leave its package's folder.
+var checkout = func() string {
+	dir, _ := os.Getwd() // without it, the data counts as absent
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // Shared returns a path under the public test data beside the checkout. The
 // data is not part of the project, so its absence only ever skips.
 func Shared(t testing.TB, elem ...string) string {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	path := filepath.Join(append([]string{filepath.Dir(here), "..", "..", "..", "shared"}, elem...)...)
+	path := filepath.Join(append([]string{checkout, "..", "shared"}, elem...)...)
 	if _, err := os.Stat(path); err != nil {
 		t.Skipf("the public test data in ../shared is absent: %v", err)
 	}

@@ -1,19 +1,21 @@
 package grid
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/gate"
 	"github.com/pqlab/pqlab/internal/stack"
 )
 
 const expectKey = "expect"
 
-var expectKeys = []string{"failures", "round_trips", "p50", "p95", "p99", "group", "where", "versus"}
+var expectKeys = []string{"failures", "round_trips", "p50", "p95", "p99", "group", "status", "where", "versus", "startup"}
 
 // readExpect reads one set of limits or a list of them, once the grid is expanded.
 func (g *Grid) readExpect(d document) error {
@@ -35,7 +37,28 @@ func (g *Grid) readExpect(d document) error {
 		}
 		g.Expect = append(g.Expect, limits...)
 	}
+	g.expectStatuses()
 	return nil
+}
+
+// expectStatuses hands each profile the statuses that are no failure of its
+// requests. Unlike other limits they decide what is recorded, so they are part of the grid.
+func (g *Grid) expectStatuses() {
+	var rules []string
+	for _, limit := range g.Expect {
+		if limit.Measure != gate.Status {
+			continue
+		}
+		rules = append(rules, fmt.Sprint(limit.Statuses, " where ", limit.Where))
+		for i := range g.Profiles {
+			if p := &g.Profiles[i]; limit.Covers(archive.Profile{Axes: p.Columns()}) {
+				p.Statuses = append(p.Statuses, limit.Statuses...)
+			}
+		}
+	}
+	if slices.Sort(rules); rules != nil {
+		g.canonical[gate.Status] = strings.ReplaceAll(strings.Join(rules, "; "), " where map[]", "")
+	}
 }
 
 func (g *Grid) readLimits(n *node) ([]gate.Limit, error) {
@@ -47,22 +70,27 @@ func (g *Grid) readLimits(n *node) ([]gate.Limit, error) {
 	if err != nil {
 		return nil, err
 	}
+	startup, err := parseSingle("startup", cmp.Or(n.get("startup"), &node{text: "true"}), boolean)
+	if err != nil {
+		return nil, err
+	}
 	var limits []gate.Limit
 	for _, f := range n.fields {
-		if f.key == "where" || f.key == "versus" {
+		if f.key == "where" || f.key == "versus" || f.key == "startup" {
 			continue
 		}
 		limit, err := readLimit(f)
 		if err != nil {
 			return nil, err
 		}
-		if limit.Measure == gate.Group && versus != "" {
-			return nil, f.at.errorf("expect: a group has no difference for versus to bound; give it an entry of its own")
+		if (limit.Measure == gate.Group || limit.Measure == gate.Status) && versus != "" {
+			return nil, f.at.errorf("expect: a %s has no difference for versus to bound; give it an entry of its own", limit.Measure)
 		}
 		if i := slices.IndexFunc(limits, func(l gate.Limit) bool { return l.Measure == limit.Measure }); i >= 0 {
 			return nil, f.at.errorf("expect: %s repeats the limit on line %d; keep one", f.key, limits[i].Line)
 		}
 		limit.Where, limit.Versus, limit.Line = where, versus, f.at.line
+		limit.WithoutStartup = !startup && strings.HasSuffix(limit.Measure, "_ms")
 		limits = append(limits, limit)
 	}
 	if len(limits) == 0 {
@@ -77,6 +105,10 @@ func readLimit(f field) (limit gate.Limit, err error) {
 	switch limit.Measure = keyName(f.key); limit.Measure {
 	case gate.Group:
 		limit.Group, err = parseSingle(f.key, f.value, stack.CanonicalGroup)
+		return limit, err
+	case gate.Status:
+		limit.Statuses, err = parseEach(f.key, f.value, wholeNumber(200, 599))
+		slices.Sort(limit.Statuses)
 		return limit, err
 	case gate.Failures:
 		parse = countUpTo(maxRequests)

@@ -8,14 +8,12 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/gate"
 )
 
@@ -35,6 +33,8 @@ type Grid struct {
 	Seed    uint64
 	// Capture is slow, all or none.
 	Capture string
+	// KeepSecrets stores commands' arguments, and the keys to their application data.
+	KeepSecrets bool
 	// Lanes is 0 for auto.
 	Lanes int
 	// Remeasure is how many more times a disturbed batch may be measured.
@@ -125,43 +125,6 @@ func Single(name string, overrides ...Override) (*Grid, error) {
 		}
 	}
 	return g, nil
-}
-
-// Batches is the number of batches in each profile that sends requests.
-func (g *Grid) Batches() int { return (g.Requests + g.Batch - 1) / g.Batch }
-
-// BatchesOf is the number of batches in p. A primitive's timings are one batch.
-func (g *Grid) BatchesOf(p Profile) int {
-	if p.Primitive != "" {
-		return 1
-	}
-	return g.Batches()
-}
-
-// RequestsOf is the number of measured requests in p.
-func (g *Grid) RequestsOf(p Profile) int {
-	if p.Primitive != "" {
-		return 0
-	}
-	return g.Requests
-}
-
-// Manifest describes the archive that the grid fills.
-func (g *Grid) Manifest() archive.Manifest {
-	m := archive.Manifest{
-		Format:   archive.FormatVersion,
-		Name:     g.Name,
-		Settings: maps.Clone(g.canonical),
-		Grid:     g.Text,
-		Seed:     g.Seed,
-	}
-	for _, a := range axes {
-		m.Axes = append(m.Axes, a.columnName())
-	}
-	for _, p := range g.Profiles {
-		m.Profiles = append(m.Profiles, archive.Profile{ID: p.ID, Axes: p.Columns(), Requests: g.RequestsOf(p), Batches: g.BatchesOf(p)})
-	}
-	return m
 }
 
 // find returns the grid's bytes, and the name by which messages call it.

@@ -251,6 +251,11 @@ var settings = []setting{
 		codec: bind(func(g *Grid) *string { return &g.Capture }, oneOf("slow", "all", "none"), verbatim),
 	},
 	{
+		key: "keep_secrets", fallback: "false",
+		help:  "true stores your commands' arguments, and the TLS keys that open what they sent, in the archive",
+		codec: bind(func(g *Grid) *bool { return &g.KeepSecrets }, boolean, strconv.FormatBool),
+	},
+	{
 		key: "connections", fallback: "2000",
 		help:  "the most connections open at once under rate",
 		codec: bind(func(g *Grid) *int { return &g.Connections }, wholeNumber(1, maxLoadBatch), strconv.Itoa),

@@ -89,6 +89,8 @@ type Profile struct {
 	// Files replace Chain, which is then the one word "files".
 	Files Files
 
+	// Statuses are the HTTP statuses that the grid expects of the profile, if it names any.
+	Statuses []int
 	// The definitions spell out what a column only names.
 	clientDefinition, serverDefinition, filesDefinition string
 }

@@ -160,6 +160,8 @@ func limitKeys() map[string]schema {
 		gate.FailuresPct: percentForm().orBare().one().about("the most failed requests in a profile, where a bare number is in %"),
 		gate.RoundTrips:  countForm(0, 1000, 3).one().about("the most round trips from the first SYN to the first byte"),
 		gate.Group:       forms["group"].one().about("the group that must be negotiated"),
+		gate.Status:      countForm(200, 599, 404).list("#/properties/expect/properties/status").about("the HTTP statuses that responses must have; any other 4xx or 5xx fails a request"),
+		"startup":        switchForm().one().about("false counts the set's percentiles from the first SYN, without the client's start-up (default: true)"),
 		"where":          where.about("the profiles that the set covers, written as a rule of exclude (default: all)", keyed{"tls": "hybrid"}),
 		"versus":         nameForm("classical").one().about("a TLS configuration of the grid; the set's limits then bound the difference from it"),
 	}

@@ -60,16 +60,17 @@ var forms = map[string]form{
 	"client_command": nameForm([]any{"curl", "-s", "--cacert", "{root}", "--connect-to", "::{host}", "https://{name}:{port}/"}, keyed{none: none, "mine": []any{"./client", "{address}"}}),
 	"server_command": nameForm([]any{"nginx", "-p", "{dir}", "-c", "{render:nginx.conf}"}),
 
-	"warmup":      countForm(0, maxRequests, 10),
-	"requests":    countForm(1, maxRequests, 1000),
-	"batch":       countForm(1, maxBatch, 50),
-	"timeout":     textForm(numberPattern+timeUnitPattern, "5s").or(longTimePattern),
-	"seed":        countForm(0, math.Inf(1), 1).or(`0(x|o|b)[\dA-Fa-f_]+`),
-	"capture":     wordForm("slow", "all", none),
-	"connections": countForm(1, maxLoadBatch, 2000),
-	"timings":     countForm(1, maxRepeats, 10),
-	"remeasure":   countForm(0, 9, 2),
-	"lanes":       countForm(1, 1024, 1).or("auto", "auto"),
+	"warmup":       countForm(0, maxRequests, 10),
+	"requests":     countForm(1, maxRequests, 1000),
+	"batch":        countForm(1, maxBatch, 50),
+	"timeout":      textForm(numberPattern+timeUnitPattern, "5s").or(longTimePattern),
+	"seed":         countForm(0, math.Inf(1), 1).or(`0(x|o|b)[\dA-Fa-f_]+`),
+	"keep_secrets": switchForm(),
+	"capture":      wordForm("slow", "all", none),
+	"connections":  countForm(1, maxLoadBatch, 2000),
+	"timings":      countForm(1, maxRepeats, 10),
+	"remeasure":    countForm(0, 9, 2),
+	"lanes":        countForm(1, 1024, 1).or("auto", "auto"),
 }
 
 const (
