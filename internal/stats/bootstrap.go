@@ -91,8 +91,12 @@ func MedianChange(sample, baseline []float64) (difference, relative Estimate) {
 }
 
 // PercentileDifference is the mean, over pairs of independent samples, of the
-// difference in a percentile. Its interval resamples within each sample.
+// difference in a percentile. Its interval resamples within each sample, but
+// for a lone pair's tail, which is PercentileGap's.
 func PercentileDifference(samples, baselines [][]float64, p float64) Estimate {
+	if len(samples) == 1 && p > 0.5 {
+		return PercentileGap(samples[0], baselines[0], p)
+	}
 	var sum float64
 	sums, bounded := make([]float64, Resamples), true
 	for i := range samples {

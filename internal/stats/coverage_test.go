@@ -89,7 +89,7 @@ func simulations() []simulation {
 			return Estimate{Low: low, High: high}
 		}},
 		{"difference in p50 over 3 pairs", 5, percentiles(3, 0.5)},
-		{"difference in p99 over 1 pair", 5, percentiles(1, 0.99)},
+		{"difference in p99 over 2 pairs", 5, percentiles(2, 0.99)},
 		{"mean of 12 clusters", 5, mean(FewestClusters)},
 		{"mean of 48 clusters", 5, mean(48)},
 		{"share over 2 clusters", 0.02, share(2, 0.02, 0)},

@@ -41,6 +41,32 @@ func PercentileInterval(sorted []float64, p, alpha float64) (low, high float64) 
 	return low, high
 }
 
+// PercentileGap is a percentile of one sample less that of another. Each side
+// of its interval is wrong at most 2.5% of the time, whatever the distributions.
+// A bootstrap is not: where the slow requests begin near the percentile, it
+// seldom draws more of them than the sample happened to hold.
+func PercentileGap(sample, baseline []float64, p float64) Estimate {
+	return Estimate{
+		Value: Percentile(sample, p) - Percentile(baseline, p),
+		Low:   -mostAbove(baseline, sample, p),
+		High:  mostAbove(sample, baseline, p),
+	}
+}
+
+// mostAbove bounds how far a's percentile lies above b's. The upper bound of one
+// and the lower bound of the other share the chance of being wrong: evenly,
+// unless a is so small that even its maximum takes more than half.
+func mostAbove(a, b []float64, p float64) float64 {
+	const rounding = 1 + 1e-9
+	upper := max(alpha/4, rounding*math.Pow(p, float64(len(a))))
+	if upper >= alpha/2 {
+		return math.NaN()
+	}
+	_, high := PercentileInterval(a, p, 2*upper)
+	low, _ := PercentileInterval(b, p, alpha-2*upper)
+	return high - low
+}
+
 // SamplesToBound is the fewest samples for which PercentileInterval has an upper side.
 func SamplesToBound(p, alpha float64) int {
 	return int(math.Ceil(math.Log(alpha/2) / math.Log(p)))
