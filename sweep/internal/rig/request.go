@@ -35,6 +35,11 @@ type Result struct {
 	clockHeld bool
 }
 
+// pair analyses the connections in both taps' packets.
+func (r *Result) pair() []*capture.Connection {
+	return capture.Pair(r.ClientPackets, r.ServerPackets, r.KeyLog)
+}
+
 // Request makes one request. A request that fails is a result; an error means
 // that the rig itself is broken. A request under which the wall clock stepped
 // is made again, with the same losses.
