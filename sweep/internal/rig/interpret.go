@@ -5,7 +5,6 @@ package rig
 import (
 	"time"
 
-	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/internal/stack"
 )
@@ -13,7 +12,7 @@ import (
 // interpret turns an attempt, and the packets and link log in its result, into a record.
 func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Time) {
 	result.ClientErrors, result.KeyLog, result.Launched, result.Ended = a.errors, a.keyLog, a.launched, a.ended
-	connections := capture.Pair(result.ClientPackets, result.ServerPackets, result.KeyLog)
+	connections := result.pair()
 	if r.caller.own != nil {
 		connections = answered(connections)
 	}
