@@ -94,7 +94,7 @@ func holdsOnly(f folder, file string) (bool, error) {
 
 func (w *Writer) takeLock() error {
 	var size int64
-	file, err := w.folder.OpenFile(lockFile, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
+	file, err := w.folder.OpenFile(lockFile, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		if file, size, err = plain.Open(w.folder.Root, lockFile, os.O_RDWR); errors.Is(err, plain.ErrNotRegular) {
 			err = fmt.Errorf("%s: %w; delete it", lockFile, err)

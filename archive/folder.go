@@ -158,7 +158,7 @@ func (f folder) makeDir(dir string) error {
 	if err := plain.CheckFolder(f.Root, dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := f.Mkdir(dir, 0o755); errors.Is(err, fs.ErrExist) {
+	if err := f.Mkdir(dir, 0o777); errors.Is(err, fs.ErrExist) {
 		return plain.CheckFolder(f.Root, dir)
 	} else if err != nil {
 		return err

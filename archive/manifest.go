@@ -41,8 +41,17 @@ func (e *MismatchError) Error() string {
 	return text.String()
 }
 
+// CheckGrid returns a *MismatchError unless the archive holds results of the grid that m describes.
+func (a *Archive) CheckGrid(m Manifest) error {
+	if found := differences(a.Manifest, m); found != nil {
+		return &MismatchError{a.Dir, found}
+	}
+	return nil
+}
+
 func differences(archived, requested Manifest) []difference {
 	var found []difference
+	archived.Settings, requested.Settings = archived.hashedSettings(), requested.hashedSettings()
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(archived.Settings)), maps.Keys(requested.Settings))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {

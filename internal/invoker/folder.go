@@ -65,7 +65,7 @@ func (u User) open(dir string, create bool) (f Folder, err error) {
 
 func openRoot(dir string, create bool) (*os.Root, error) {
 	if create {
-		err := os.MkdirAll(dir, 0o755)
+		err := os.MkdirAll(dir, 0o777)
 		if failed, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
 			if target, linkErr := os.Readlink(failed.Path); linkErr == nil {
 				err = fmt.Errorf("%s is a symbolic link to %s, and there is no such folder", failed.Path, target)
@@ -108,12 +108,12 @@ func (f Folder) Own(file *os.File) error {
 func (f Folder) Replace(name string, write func(io.Writer) error) error {
 	return f.Do(func() error {
 		temp := path.Join(path.Dir(name), TempPrefix+rand.Text())
-		file, err := f.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		file, err := f.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if err != nil {
 			return err
 		}
 		if err = write(file); err == nil {
-			err = errors.Join(f.Own(file), file.Chmod(0o644), file.Sync())
+			err = errors.Join(f.Own(file), file.Sync())
 		}
 		if err = errors.Join(err, file.Close()); err == nil {
 			err = f.Rename(temp, name)

@@ -54,7 +54,7 @@ func openStep(parent int, name string) (int, error) {
 }
 
 func (u User) makeStep(parent int, name string) (int, error) {
-	if err := unix.Mkdirat(parent, name, 0o755); errors.Is(err, unix.EEXIST) {
+	if err := unix.Mkdirat(parent, name, 0o777); errors.Is(err, unix.EEXIST) {
 		return openStep(parent, name)
 	} else if err != nil {
 		return -1, err
