@@ -25,8 +25,16 @@ type Connection struct {
 
 	// Established, Secured and FirstByte count from the first SYN to the SYN-ACK,
 	// to the end of the TLS handshake, and to the first whole record of the
-	// response. Each is 0 where it was not seen.
+	// response. Each is 0 where it was not seen. Session tickets, interim statuses
+	// and HTTP/2's control frames are no response.
 	Established, Secured, FirstByte time.Duration
+	// FirstByteUnclear says that FirstByte is 0 although a response may have come:
+	// without keys, its start could not be told from what precedes a response.
+	FirstByteUnclear bool
+	// Status is the final HTTP status of the first response, or 0 where no key shows one.
+	Status int
+	// LastData is when the last new payload from the server passed, or 0.
+	LastData time.Duration
 	// Breakdown is empty where the capture missed the opening SYN.
 	Breakdown Breakdown
 

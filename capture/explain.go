@@ -82,9 +82,7 @@ func (t *timeline) explain() Breakdown {
 		}
 	}
 	for _, wait := range a.Waits {
-		if wait.Cause == CauseCongestionWindow {
-			a.RoundTrips++
-		}
+		a.RoundTrips += wait.RoundTrips
 	}
 	return a.Breakdown
 }

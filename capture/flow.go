@@ -229,6 +229,7 @@ func (f *flow) connection() *Connection {
 	c := f.result
 	c.Client, c.Server = f.ends[f.client], f.ends[1-f.client]
 	c.C2S, c.S2C = f.senders[f.client].counts, f.senders[1-f.client].counts
+	c.LastData = f.senders[1-f.client].lastData
 	if f.far != nil {
 		c.S2C = f.far.senders[1-f.client].counts
 	}

@@ -1,20 +1,30 @@
 package capture
 
+import (
+	"iter"
+	"slices"
+)
+
 // Pair analyses packets from taps at both ends of a path, stamped by one clock.
 // It returns the connections that the client's tap saw, timed as the client saw
 // them, with each direction counted at its sender. A packet that only its
 // sender's tap saw is known to be lost, so less is left to inference.
 func Pair(client, server []Packet, keyLog []byte) []*Connection {
+	return PairStreams(slices.Values(client), slices.Values(server), keyLog)
+}
+
+// PairStreams is Pair for packets that need not fit in memory. It keeps no reference to their data.
+func PairStreams(client, server iter.Seq[Packet], keyLog []byte) []*Connection {
 	far := NewAnalyzer(func(*Connection) {})
 	far.witness = true
-	for _, packet := range server {
+	for packet := range server {
 		far.Add(packet)
 	}
 	var connections []*Connection
 	near := NewAnalyzer(func(c *Connection) { connections = append(connections, c) })
 	near.far, near.KeepPackets = far, func(int) bool { return true }
 	near.AddKeys(keyLog)
-	for _, packet := range client {
+	for packet := range client {
 		near.Add(packet)
 	}
 	near.Finish()

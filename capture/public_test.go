@@ -146,7 +146,7 @@ func TestInferredNamesEqualDecryptedOnes(t *testing.T) {
 		opened, _ := analyseFile(t, file, keyLog)
 		sealed, _ := analyseFile(t, file, nil)
 		for i, c := range opened {
-			if c.TLS == nil || !c.TLS.Decrypted {
+			if c.TLS == nil || !c.TLS.Decrypted || len(keyLog) == 0 { // embedded keys cannot be withheld
 				continue
 			}
 			compared++

@@ -36,6 +36,8 @@ type sender struct {
 	latest        [4]fingerprint
 	fin           bool
 	sackPermitted bool
+	// lastData is when it last sent payload that the tap had not seen.
+	lastData time.Duration
 	// acked is the furthest that this side has acknowledged the other.
 	acked int64
 }
@@ -88,6 +90,9 @@ func (s *sender) judge(e *event, window uint16, peer *sender) kind {
 	}
 	s.latest[s.counts.Segments%len(s.latest)], s.acked, s.fin = mark, max(s.acked, e.ack), s.fin || e.has(wire.FIN)
 	s.counts.count(e, repeated, verdict)
+	if e.length > 0 && !repeated {
+		s.lastData = e.at
+	}
 	return verdict
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pqlab/pqlab/capture/internal/tlsflow"
 	"github.com/pqlab/pqlab/internal/wire"
 )
 
@@ -55,7 +56,8 @@ func (a *account) stall(last turn, steps [2][]advance) bool {
 		a.wait(resent.at, wait)
 		return true
 	}
-	answered := slices.ContainsFunc(a.log, func(e event) bool { return e.side == a.server && e.length > 0 && e.at > a.Total })
+	preamble := a.endOfPreamble()
+	answered := slices.ContainsFunc(a.log, func(e event) bool { return e.side == a.server && e.length > 0 && e.at > a.Total && e.end() > preamble })
 	if !answered && a.ackedBy(a.server) >= last.end && a.end()-a.Total > a.rtt()+leastTimeout {
 		a.travel(a.reach[a.server], a.end())
 		wait := a.silence(a.server)
@@ -68,6 +70,20 @@ func (a *account) stall(last turn, steps [2][]advance) bool {
 	return false
 }
 
+// endOfPreamble is how much of the server's stream is known to be no response.
+func (t *timeline) endOfPreamble() (end int64) {
+	if t.tls == nil || !t.tls.Complete {
+		return 0
+	}
+	for i := range t.tls.Messages {
+		// An alert that comes before the client gives up is an answer of a kind.
+		if m := &t.tls.Messages[i]; !m.FromClient && (m.Name != tlsflow.AlertMessage || m.Acked > t.request.End && m.At-t.request.At > t.rtt()+leastTimeout) {
+			end = max(end, m.End)
+		}
+	}
+	return end
+}
+
 // closedBefore reports whether a packet's sender had already sent its FIN.
 func (t *timeline) closedBefore(sent *event) bool {
 	return slices.ContainsFunc(t.log, func(e event) bool { return e.side == sent.side && e.has(wire.FIN) && e.at <= sent.at })
@@ -78,8 +94,7 @@ func (t *timeline) expectsAnswer() bool {
 	if t.tls == nil || !t.tls.Complete {
 		return true
 	}
-	request, _ := exchange(t.tls)
-	return request != nil
+	return t.request != nil && !t.unclear
 }
 
 func (t *timeline) ackedBy(side uint8) (acked int64) {

@@ -16,6 +16,7 @@ type timeline struct {
 	// was no sample. At a client's own tap, the server's is the whole round trip.
 	reach [2]time.Duration
 	tls   *tlsflow.Summary
+	exchange
 	// sack says that both sides offered selective acknowledgements.
 	sack bool
 	// lostTails counts each side's retransmissions that only the explanation uncovered.
@@ -59,6 +60,7 @@ func (t *timeline) describe(c *Connection) {
 	}
 	if t.tls != nil {
 		t.countSegments()
+		t.exchange, c.Status = t.findExchange(), t.tls.Status
 	}
 	if c.ClientBasis != "syn" {
 		return
@@ -80,23 +82,9 @@ func (t *timeline) describe(c *Connection) {
 			c.Secured = message.At
 		}
 	}
-	if _, response := exchange(t.tls); response != nil {
-		c.FirstByte = response.At
+	if c.FirstByteUnclear = t.unclear; t.response != nil {
+		c.FirstByte = t.response.At
 	}
-}
-
-// exchange finds the first request and the first record that can be its answer.
-func exchange(tls *tlsflow.Summary) (request, response *tlsflow.Message) {
-	for i := range tls.Messages {
-		switch m := &tls.Messages[i]; {
-		case m.Name != tlsflow.ApplicationData && (m.Name != tlsflow.EarlyData || tls.EarlyData == "rejected"):
-		case m.FromClient && request == nil:
-			request = m
-		case !m.FromClient && request != nil && m.Acked >= request.End:
-			return request, m
-		}
-	}
-	return request, nil
 }
 
 func (t *timeline) sideOf(fromClient bool) uint8 {

@@ -54,10 +54,9 @@ func (t *timeline) turns(turns []turn) (_ []turn, until string) {
 		extend(e.side, min(e.end(), clearUntil[e.side]))
 	}
 	if t.tls != nil {
-		request, response := exchange(t.tls)
 		for i := range t.tls.Messages {
-			if m := &t.tls.Messages[i]; m == request || m == response || holdsUpPeer(m) {
-				if extend(t.sideOf(m.FromClient), m.End); m == response {
+			if m := &t.tls.Messages[i]; t.isRequest(m) || m == t.response || holdsUpPeer(m) || t.promptsRequest(i) {
+				if extend(t.sideOf(m.FromClient), m.End); m == t.response {
 					return turns, untilFirstByte
 				}
 			}

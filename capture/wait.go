@@ -15,6 +15,8 @@ const (
 	CauseServerBusy       = "server-busy"
 	CauseHost             = "host"
 	CausePathDelay        = "path-delay"
+	CausePathMTU          = "path-mtu"
+	CauseReceiveWindow    = "receive-window"
 	CauseMTUBlackHole     = "mtu-black-hole"
 	CauseConnectionReset  = "connection-reset"
 	CauseUnknown          = "unknown"
@@ -41,6 +43,11 @@ type Wait struct {
 	Packet, Message string
 	// Recovery is empty where nothing was lost, or nothing recovered it.
 	Recovery string
+	// RoundTrips is how many the wait adds to the breakdown's. A loss adds none.
+	RoundTrips int
+	// FromClient says that the client's data was held, not the server's. It is set
+	// for a full window, a delayed ACK, Nagle's algorithm and a path's MTU.
+	FromClient bool
 	// Text says all of the above in a sentence.
 	Text string
 
@@ -61,7 +68,7 @@ type Breakdown struct {
 	// Processing is the sum of the pauses too short to be waits.
 	Processing time.Duration
 	Waits      []Wait
-	// RoundTrips counts the server's turns, and the waits on a full congestion window.
+	// RoundTrips counts the server's turns, and the round trips of the waits.
 	RoundTrips int
 	// Ending says why no response came, where the packets show it. Its Cause is empty otherwise.
 	Ending Wait

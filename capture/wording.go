@@ -167,11 +167,17 @@ func (t *timeline) lostACK(sender uint8) Wait {
 }
 
 func (t *timeline) delayedACK(sender uint8) Wait {
-	return Wait{Cause: CauseDelayedACK, Text: fmt.Sprintf("the %s delayed an ACK that the %s was waiting for", t.name(1-sender), t.name(sender))}
+	return Wait{
+		Cause: CauseDelayedACK, FromClient: sender == t.client,
+		Text: fmt.Sprintf("the %s delayed an ACK that the %s was waiting for", t.name(1-sender), t.name(sender)),
+	}
 }
 
 func (t *timeline) heldByNagle(sender uint8) Wait {
-	return Wait{Cause: CauseDelayedACK, Text: fmt.Sprintf("the %s held a segment until its last was acknowledged, as Nagle's algorithm does", t.name(sender))}
+	return Wait{
+		Cause: CauseDelayedACK, RoundTrips: 1, FromClient: sender == t.client,
+		Text: fmt.Sprintf("the %s held a segment until its last was acknowledged, as Nagle's algorithm does", t.name(sender)),
+	}
 }
 
 func (t *timeline) fullWindow(sender uint8, w window) Wait {
@@ -179,7 +185,7 @@ func (t *timeline) fullWindow(sender uint8, w window) Wait {
 	if w.afterLoss {
 		text = fmt.Sprintf("the %s's congestion window, shrunk by an earlier loss, was full", t.name(sender))
 	}
-	return Wait{Cause: CauseCongestionWindow, Text: text}
+	return Wait{Cause: CauseCongestionWindow, RoundTrips: 1, FromClient: sender == t.client, Text: text}
 }
 
 func slowPath() Wait {

@@ -21,13 +21,19 @@ const (
 	nonceSize       = 12
 )
 
-// opener decrypts one side's TLS 1.3 records (RFC 8446, sections 5.2 and 7.3).
+// opener decrypts one side's records (for TLS 1.3, RFC 8446, sections 5.2 and 7.3).
 type opener struct {
 	aead     cipher.AEAD
 	iv       []byte
 	sequence uint64
 	// next is the application secret, which takes over after Finished.
 	next []byte
+}
+
+func (o *opener) nonce() (nonce [nonceSize]byte) {
+	copy(nonce[:], o.iv)
+	binary.BigEndian.PutUint64(nonce[4:], binary.BigEndian.Uint64(nonce[4:])^o.sequence)
+	return nonce
 }
 
 // newOpener returns nil where the secret or the suite is of no use.
@@ -74,10 +80,14 @@ func tagSize(suite uint16) int {
 }
 
 func (p *Parser) installKeys() {
-	if p.Keys == nil || p.hello.version != tls.VersionTLS13 {
+	if p.Keys == nil {
 		return
 	}
-	if found := p.Keys.take(p.hello.clientRandom); found != nil {
+	switch found := p.Keys.take(p.hello.clientRandom); {
+	case found == nil:
+	case p.hello.version == tls.VersionTLS12:
+		p.installMaster(found.master)
+	case p.hello.version == tls.VersionTLS13:
 		p.sides[p.client].cipher = newOpener(p.hello.suite, found.handshake[0], found.application[0])
 		p.sides[1-p.client].cipher = newOpener(p.hello.suite, found.handshake[1], found.application[1])
 	}
@@ -86,15 +96,14 @@ func (p *Parser) installKeys() {
 // open decrypts and reads the record that has just ended, if it can.
 func (p *Parser) open(s *side, chunk Chunk) bool {
 	key := s.cipher
-	if key == nil {
+	if key == nil || !p.hello.tls13 {
 		return false
 	}
 	if s.damaged {
 		s.cipher = nil
 		return false
 	}
-	nonce := [nonceSize]byte(key.iv)
-	binary.BigEndian.PutUint64(nonce[4:], binary.BigEndian.Uint64(nonce[4:])^key.sequence)
+	nonce := key.nonce()
 	// A failure keeps the sequence number: early data comes under another key.
 	plain, err := key.aead.Open(s.body[:0], nonce[:], s.body, s.header[:])
 	if plain = bytes.TrimRight(plain, "\x00"); err != nil || len(plain) == 0 {
@@ -107,7 +116,7 @@ func (p *Parser) open(s *side, chunk Chunk) bool {
 	case typeAlert:
 		p.alert(s.record, content)
 	case typeApplicationData:
-		p.addRecordMessage(s.record, ApplicationData, false)
+		p.readData(s.record, content)
 	case typeHandshake:
 		wasFinished, before := s.finished, len(p.summary.Messages)
 		chunk.Offset, chunk.Data = s.record.Start+recordHeader, content

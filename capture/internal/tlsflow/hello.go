@@ -17,6 +17,7 @@ const (
 	extPreSharedKey      = 41
 	extEarlyData         = 42
 	extSupportedVersions = 43
+	extPSKModes          = 45
 	extKeyShare          = 51
 )
 
@@ -25,11 +26,11 @@ var retryRandom = sha256.Sum256([]byte(HelloRetryRequest))
 
 // helloState is what the hellos settle for the rest of the parse.
 type helloState struct {
-	clientRandom [32]byte
-	offered      bool
-	version      uint16
-	suite        uint16
-	tls13        bool
+	clientRandom, serverRandom [32]byte
+	offered                    bool
+	version                    uint16
+	suite                      uint16
+	tls13                      bool
 }
 
 func (p *Parser) readClientHello(index int, body cryptobyte.String) {
@@ -51,6 +52,7 @@ func (p *Parser) readClientExtension(kind uint16, data cryptobyte.String) {
 	if kind == extEarlyData {
 		p.summary.EarlyData = "offered"
 	}
+	p.summary.TicketAsked = p.summary.TicketAsked || kind == extPSKModes
 	var list, item cryptobyte.String
 	if !data.ReadUint16LengthPrefixed(&list) {
 		return
@@ -75,6 +77,7 @@ func (p *Parser) readClientExtension(kind uint16, data cryptobyte.String) {
 		for len(p.summary.ALPN) < maxListed && list.ReadUint8LengthPrefixed(&item) {
 			p.summary.ALPN = append(p.summary.ALPN, printable(item))
 		}
+		p.summary.Protocols = p.summary.ALPN
 	}
 }
 
@@ -103,9 +106,12 @@ func (p *Parser) readServerHello(index int, body cryptobyte.String) string {
 		return ServerHello
 	}
 	retry := bytes.Equal(random, retryRandom[:])
+	var protocols []string
 	eachExtension(body, func(kind uint16, data cryptobyte.String) {
 		switch {
 		case len(data) < 2:
+		case kind == extALPN:
+			protocols = chosenProtocol(data)
 		case kind == extSupportedVersions:
 			version = binary.BigEndian.Uint16(data)
 		case (kind == extKeyShare || kind == extDraftKeyShare) && !retry:
@@ -121,8 +127,34 @@ func (p *Parser) readServerHello(index int, body cryptobyte.String) string {
 		p.summary.HRR = true
 		return HelloRetryRequest
 	}
+	if p.summary.SealsTickets = p.hello.tls13; !p.hello.tls13 {
+		p.summary.Protocols = protocols
+	}
+	p.hello.serverRandom, p.summary.Overhead = [32]byte(random), p.overhead()
 	p.installKeys()
 	return ServerHello
+}
+
+// chosenProtocol reads a server's ALPN extension, a list of one.
+func chosenProtocol(data cryptobyte.String) []string {
+	var name cryptobyte.String
+	if !data.Skip(2) || !data.ReadUint8LengthPrefixed(&name) {
+		return nil
+	}
+	return []string{printable(name)}
+}
+
+func (p *Parser) readEncryptedExtensions(body cryptobyte.String) {
+	if p.summary.Protocols = nil; p.summary.EarlyData != "" {
+		p.summary.EarlyData = "rejected"
+	}
+	eachExtension(body, func(kind uint16, data cryptobyte.String) {
+		if kind == extALPN {
+			p.summary.Protocols = chosenProtocol(data)
+		} else if kind == extEarlyData && p.summary.EarlyData != "" {
+			p.summary.EarlyData = "accepted"
+		}
+	})
 }
 
 func isDraft(version uint16) bool { return version>>8 == 0x7f }

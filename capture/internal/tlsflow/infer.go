@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"slices"
+
+	"github.com/pqlab/pqlab/capture/internal/response"
 )
 
 // Finish names what could not be read and returns the summary, or nil where
@@ -78,7 +80,11 @@ func (p *Parser) infer() {
 	}
 	hello, greeted := p.summary.find(false, named(ServerHello))
 	for p.summary.EarlyData != "" && len(client) > 0 && (!greeted || client[0].Acked < hello.End) {
-		p.addRecordMessage(client[0], EarlyData, true)
+		early := Message{Name: EarlyData, Span: client[0].Span, Length: client[0].Length, Inferred: true, Sealed: true}
+		if p.summary.EarlyData != "rejected" {
+			early.Role = response.Request
+		}
+		p.addMessage(early)
 		client = client[1:]
 	}
 	if !p.hello.tls13 || !greeted {
@@ -223,6 +229,6 @@ func (p *Parser) nameData(record Record) {
 	if record.Length == p.sealed(2) {
 		p.addRecordMessage(record, AlertMessage, true)
 	} else {
-		p.addRecordMessage(record, ApplicationData, true)
+		p.addMessage(Message{Name: ApplicationData, Span: record.Span, Length: record.Length, Inferred: true, Sealed: true})
 	}
 }

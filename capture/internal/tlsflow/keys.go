@@ -13,7 +13,7 @@ const (
 	maxUsed = 256
 )
 
-// Keys holds TLS 1.3 traffic secrets by client random. The zero value is empty.
+// Keys holds TLS secrets by client random. The zero value is empty.
 type Keys struct {
 	secrets      map[[32]byte]*secrets
 	unused, used secretsQueue
@@ -22,6 +22,8 @@ type Keys struct {
 // secrets are one connection's, the client's first.
 type secrets struct {
 	handshake, application [2][]byte
+	// master is TLS 1.2's.
+	master []byte
 
 	random [32]byte
 	// queue is nil for secrets that are kept for good.
@@ -61,6 +63,8 @@ func (k *Keys) add(log []byte, embedded bool) (lines int) {
 		const longestSecret = 48 // SHA-384's
 		switch is := func(name string) bool { return bytes.EqualFold(label, []byte(name)) }; {
 		case len(secret) > longestSecret:
+		case is("CLIENT_RANDOM"):
+			k.entry(random, embedded).master = secret
 		case is("CLIENT_HANDSHAKE_TRAFFIC_SECRET"):
 			k.entry(random, embedded).handshake[0] = secret
 		case is("SERVER_HANDSHAKE_TRAFFIC_SECRET"):

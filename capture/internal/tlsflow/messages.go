@@ -140,13 +140,8 @@ func (p *Parser) readMessage(index int, kind byte, body cryptobyte.String) strin
 		p.readClientHello(index, body)
 	case kind == msgServerHello:
 		return p.readServerHello(index, body)
-	case kind == msgEncryptedExtensions && p.summary.EarlyData != "":
-		p.summary.EarlyData = "rejected"
-		eachExtension(body, func(kind uint16, _ cryptobyte.String) {
-			if kind == extEarlyData {
-				p.summary.EarlyData = "accepted"
-			}
-		})
+	case kind == msgEncryptedExtensions && fromServer:
+		p.readEncryptedExtensions(body)
 	case kind == msgCertificate && fromServer && !p.Brief:
 		p.summary.Chain = readChain(body, p.hello.tls13)
 	case kind == msgServerKeyExchange && fromServer:

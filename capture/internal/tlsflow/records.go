@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"time"
 	"unsafe"
+
+	"github.com/pqlab/pqlab/capture/internal/response"
 )
 
 // Record content types.
@@ -53,7 +55,11 @@ type Parser struct {
 	// where the first that can be a request ends.
 	sealedByClient int
 	requestEnd     int64
-	answered       bool
+	// replies counts the server's records since, that are too long for HTTP/2's housekeeping,
+	// and lastReply is the length of the latest.
+	replies, lastReply int
+	answered           bool
+	http               response.Reader
 }
 
 // side is the state of one direction.
@@ -87,7 +93,7 @@ func (p *Parser) Stop() { p.sides[0].stopped, p.sides[1].stopped = true, true }
 // Client reports which side sent the ClientHello, once a hello has been seen.
 func (p *Parser) Client() (side int, known bool) { return p.client, p.found }
 
-// Answered reports whether the server has sent a record after the first request.
+// Answered reports whether the server has begun its response to the first request.
 func (p *Parser) Answered() bool { return p.answered }
 
 // Size is roughly how many bytes the parser's buffers take.
@@ -97,7 +103,7 @@ func (p *Parser) Size() int {
 		size += cap(p.sides[i].body) + cap(p.sides[i].message.body)
 	}
 	const usualText = 2 << 10 // too little to count
-	return size + max(p.summary.TextSize()-usualText, 0)
+	return size + p.http.Size() + max(p.summary.TextSize()-usualText, 0)
 }
 
 // Reset readies the parser for another connection, keeping its lists' room.
@@ -205,7 +211,7 @@ func (p *Parser) take(s *side, chunk Chunk) int {
 	switch {
 	case s.record.Type == typeHandshake && !s.encrypted:
 		p.handshakeBytes(s, chunk)
-	case s.record.Type == typeApplicationData && s.cipher != nil, s.record.Type == typeAlert && !s.encrypted:
+	case s.cipher != nil && (s.encrypted || s.record.Type == typeApplicationData), s.record.Type == typeAlert && !s.encrypted:
 		s.body = append(s.body, chunk.Data...)
 	}
 	if s.remaining -= len(chunk.Data); s.remaining == 0 {
@@ -234,24 +240,30 @@ func (p *Parser) endRecord(s *side, chunk Chunk) {
 	}
 	record := &s.record
 	record.FromClient, record.At, record.Acked = chunk.Side == p.client, chunk.At, chunk.Acked
+	plain, opened := s.body, !s.encrypted
+	if s.encrypted {
+		plain, opened = p.open12(s)
+	}
 	switch {
 	case record.Type == typeChangeCipherSpec:
 		p.addRecordMessage(*record, ChangeCipherSpec, false)
 		s.encrypted = !p.hello.tls13 && (p.hello.version != 0 || s.exchanged)
 	case record.Type == typeAlert:
-		p.alert(*record, s.body)
+		p.alert(*record, plain)
 	case record.Type == typeHandshake && s.encrypted && !s.finished:
 		s.finished = true
-		p.addRecordMessage(*record, Finished, true)
+		p.addRecordMessage(*record, Finished, !opened)
 	case record.Type == typeHandshake && s.encrypted:
 		s.stopped = true // renegotiation
+	case record.Type == typeApplicationData && s.encrypted && opened:
+		p.readData(*record, plain)
 	case record.Type == typeApplicationData && s.encrypted:
-		p.addRecordMessage(*record, ApplicationData, false)
+		p.addMessage(Message{Name: ApplicationData, Span: record.Span, Length: record.Length, Sealed: true})
 	case record.Type == typeApplicationData:
 		record.opaque = p.found && !p.open(s, chunk)
 	}
 	if record.Type == typeApplicationData {
-		p.noteSealed(record)
+		p.noteSealed(record, s.cipher != nil)
 	}
 	if p.summary.Records == nil {
 		p.summary.Records = make([]Record, 0, 16)
@@ -259,9 +271,27 @@ func (p *Parser) endRecord(s *side, chunk Chunk) {
 	p.summary.Records = append(p.summary.Records, *record)
 }
 
-func (p *Parser) noteSealed(record *Record) {
+// readData notes a record of application data that was opened.
+func (p *Parser) readData(record Record, plain []byte) {
+	message := Message{Name: ApplicationData, Span: record.Span, Length: record.Length}
+	if record.FromClient {
+		message.Role = p.http.FromClient(plain)
+	} else {
+		message.Role = p.http.FromServer(plain)
+	}
+	p.summary.Status = p.http.Status
+	p.answered = p.answered || message.Role == response.Start && p.requestEnd > 0 && record.Acked >= p.requestEnd
+	p.addMessage(message)
+}
+
+func (p *Parser) noteSealed(record *Record, readable bool) {
 	if !record.FromClient {
-		p.answered = p.answered || p.requestEnd > 0 && record.Acked >= p.requestEnd
+		if !readable && p.requestEnd > 0 && record.Acked >= p.requestEnd && record.Length-p.summary.Overhead > response.LargestPreamble {
+			// Tickets come in twins, or alone to a client that asked.
+			p.replies++
+			mayBeTicket := p.replies == 1 && p.summary.TicketAsked || p.replies == 2 && record.Length == p.lastReply
+			p.answered, p.lastReply = !p.hello.tls13 || !mayBeTicket, record.Length
+		}
 		return
 	}
 	// In TLS 1.3 the first is the client's Finished.

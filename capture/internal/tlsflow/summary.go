@@ -1,9 +1,13 @@
 // Package tlsflow follows the TLS records of one TCP connection and names the
-// handshake's messages: from cleartext, by decrypting TLS 1.3 where there are
+// handshake's messages: from cleartext, by decrypting where there are
 // keys, and otherwise from order and size.
 package tlsflow
 
-import "time"
+import (
+	"time"
+
+	"github.com/pqlab/pqlab/capture/internal/response"
+)
 
 // Summary is what a connection's TLS showed. capture.TLS is its public form,
 // and describes the fields of the types here.
@@ -14,6 +18,16 @@ type Summary struct {
 	HRR, Resumed, Decrypted, Complete bool
 	EarlyData, Signature              string
 	ServerFlightBytes                 int
+
+	// Status is the final HTTP status of the first response, where keys show it.
+	Status int
+	// Protocols holds the server's choice of ALPN, or the client's offer where that is hidden.
+	Protocols []string
+	// Overhead is what encryption adds to a record's length.
+	Overhead int
+	// SealsTickets says that a session ticket looks like application data, and
+	// TicketAsked that the client offered to use one.
+	SealsTickets, TicketAsked bool
 
 	Chain    []Certificate
 	Alerts   []Alert
@@ -59,6 +73,9 @@ type Message struct {
 	Span
 	Length, Segments int
 	Inferred         bool
+	// Sealed marks application data that no key opened.
+	Sealed bool
+	Role   response.Role
 }
 
 // Certificate is one link of the server's chain.
