@@ -42,7 +42,10 @@ const (
 )
 
 // outsideSums lists the top-level names that belong in an archive and have no hash.
-var outsideSums = []string{sumsFile, lockFile, setAsideDir, "report.html", "figures"}
+var outsideSums = append([]string{sumsFile, lockFile, setAsideDir, earlierDir}, derivedNames...)
+
+// derivedNames can be made again from the rest.
+var derivedNames = []string{"report.html", "figures"}
 
 type batchKey struct {
 	profile string
@@ -83,7 +86,9 @@ func isHashedName(name string) bool {
 	return inBatch || isJSONFile(name)
 }
 
-func isJSONFile(name string) bool { return name == manifestFile || isRunFile(name) || isMapFile(name) }
+func isJSONFile(name string) bool {
+	return name == manifestFile || isRunFile(name) || isEndingFile(name) || isMapFile(name)
+}
 
 func isTemp(name string) bool { return strings.HasPrefix(path.Base(name), tempPrefix) }
 

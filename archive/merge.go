@@ -261,6 +261,10 @@ func (p *part) copyTo(ctx context.Context, w *Writer) (added int, err error) {
 			return 0, err
 		}
 	}
+	// They come before the batches, which would otherwise pass for an interrupted run's.
+	if err := p.copyEndings(f, w); err != nil {
+		return 0, err
+	}
 	for _, key := range p.order {
 		if err := ctx.Err(); err != nil {
 			return added, err
@@ -274,6 +278,18 @@ func (p *part) copyTo(ctx context.Context, w *Writer) (added int, err error) {
 		added++
 	}
 	return added, p.copyMaps(f, w)
+}
+
+// copyEndings adds the endings that w lacks.
+func (p *part) copyEndings(f folder, w *Writer) error {
+	log, err := w.folder.read(sumsFile)
+	held := parseSums(log)
+	for _, e := range p.sums.entries {
+		if err == nil && isEndingFile(e.name) && !held.has(e.name) {
+			err = w.commit(p.copies(f, e), func() {})
+		}
+	}
+	return err
 }
 
 // copyMaps adds the loss maps that w lacks. Of two maps of one profile the first stays.

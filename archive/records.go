@@ -14,7 +14,8 @@ type Manifest struct {
 	// Settings is the grid in canonical form, by key. Two grids that give the
 	// same plan have equal Settings.
 	Settings map[string]string `json:"settings"`
-	// Grid is the grid file as it was typed.
+	// Grid is the grid file as it was typed or, where it may hold a command's
+	// arguments, its values without them.
 	Grid string `json:"grid"`
 	// Seed seeds the losses and the order of the run.
 	Seed uint64 `json:"seed"`
@@ -110,7 +111,8 @@ type Batch struct {
 	Link string `json:"link"`
 	// Warmup counts the requests that ran first and were not recorded.
 	Warmup int `json:"warmup"`
-	// ServerCommand and ClientCommand are the endpoints' command lines.
+	// ServerCommand and ClientCommand are the endpoints' command lines. A user's
+	// own is its program and a hash of its arguments, unless the grid has keep_secrets.
 	ServerCommand []string `json:"server_command,omitempty"`
 	ClientCommand []string `json:"client_command,omitempty"`
 	// BrowserGroup is the group that a user's server chose for a client that

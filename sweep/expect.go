@@ -1,6 +1,13 @@
 package sweep
 
-import "github.com/pqlab/pqlab/internal/gate"
+import (
+	"slices"
+	"time"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/gate"
+	"github.com/pqlab/pqlab/sweep/internal/grid"
+)
 
 // Judgement holds a verdict on each limit of a grid's expect key, for each profile that a plan selects.
 type Judgement struct {
@@ -16,6 +23,36 @@ func (p *Plan) HasLimits() bool { return len(p.grid.Expect) > 0 }
 func (p *Plan) Judge(dir, absent string) (Judgement, error) {
 	outcome, err := p.gate().Judge(dir, absent)
 	return Judgement{p.Name(), outcome}, err
+}
+
+// HasCommands reports whether a user's program is in any profile that the plan selects.
+func (p *Plan) HasCommands() bool { return slices.ContainsFunc(p.profiles, grid.Profile.HasCommand) }
+
+// Measured returns when the first and the last batch of the archive in dir began,
+// which is zero if it holds none. An archive of another grid gives a *archive.MismatchError.
+func (p *Plan) Measured(dir string) (first, last time.Time, err error) {
+	a, err := archive.Open(dir)
+	if err == nil {
+		err = a.CheckGrid(p.grid.Manifest())
+	}
+	if err != nil {
+		return first, last, err
+	}
+	for _, profile := range a.Manifest.Profiles {
+		batches, err := a.Batches(profile.ID)
+		if err != nil {
+			return first, last, err
+		}
+		for _, batch := range batches {
+			if first.IsZero() || batch.Started.Before(first) {
+				first = batch.Started
+			}
+			if batch.Started.After(last) {
+				last = batch.Started
+			}
+		}
+	}
+	return first, last, nil
 }
 
 // Unmeasured is the judgement where, for some reason, there is no archive to judge.

@@ -20,7 +20,8 @@ import (
 
 // Options says where and how a plan is run.
 type Options struct {
-	// Out is the archive's folder. What it already holds is not measured again.
+	// Out is the archive's folder. What it already holds is not measured again,
+	// except for what a run that has ended measured of a user's own program.
 	Out string
 	// Strict makes a profile that cannot run an error, in place of a gap.
 	Strict bool
@@ -46,11 +47,14 @@ type runner struct {
 	drops   dropTally
 	// anyClient lets s_client stand in where the persistent client cannot run.
 	anyClient bool
+	// sweeping is false where the run makes loss maps.
+	sweeping bool
 }
 
 // Run measures whatever part of the plan the archive still lacks.
 func (p *Plan) Run(ctx context.Context, options Options) error {
-	r := &runner{plan: p, options: options}
+	p = p.withBaselines()
+	r := &runner{plan: p, options: options, sweeping: true}
 	var jobs []job
 	lacking := func() []grid.Profile {
 		jobs = slices.DeleteFunc(p.jobs(), func(j job) bool { return r.writer != nil && r.writer.Has(j.profile.ID, j.index) })
@@ -79,9 +83,13 @@ func (r *runner) run(ctx context.Context, everything string, lacking func() []gr
 			err = errors.Join(err, r.writer.Close())
 		}
 	}()
+	wanted := slices.Clone(lacking()) // with no archive open, that is all
 	// An existing archive is checked first; a new one is not made until there is work for it.
 	if _, err := os.Lstat(r.options.Out); err == nil {
 		if err := r.openArchive(); err != nil {
+			return err
+		}
+		if err := r.startOverIfSpent(wanted); err != nil {
 			return err
 		}
 	}
@@ -101,7 +109,7 @@ func (r *runner) run(ctx context.Context, everything string, lacking func() []gr
 	}
 	// Another sweep may have made the archive, and added to it, during the preflight.
 	lacking()
-	return measure()
+	return r.end(ctx, wanted, measure())
 }
 
 // measureAll runs the jobs in order, and adds each to the archive.
@@ -125,6 +133,9 @@ func (r *runner) measureAll(ctx context.Context, jobs []job) error {
 		attempts, err := r.measureUndisturbed(ctx, j)
 		if err != nil {
 			return err
+		}
+		for i := range attempts {
+			r.conceal(j.profile, &attempts[i].Batch)
 		}
 		last := len(attempts) - 1
 		return r.explainShortage(r.writer.AddBatch(attempts[last].Batch, attempts[last].Captures, attempts[:last]...))
@@ -165,6 +176,9 @@ func (r *runner) prepare(ctx context.Context, profiles []grid.Profile) error {
 	checks := newPreflight(r.scratch, r.options.Log)
 	checks.trace, checks.anyClient, checks.gridDir = r.options.Trace, r.anyClient, r.plan.grid.Dir
 	r.setups, gaps, err = checks.prepareAll(ctx, profiles, r.plan.grid.Timeout)
+	for i, gap := range gaps {
+		gaps[i].Reason, gaps[i].Remedy = r.hideScratch(gap.Reason), r.hideScratch(gap.Remedy)
+	}
 	// A disk that filled meanwhile would pass for a stack that lacks an algorithm.
 	if err = cmp.Or(rig.CheckRoom(r.scratch), err, r.refuse(gaps, len(profiles))); err != nil {
 		return err
@@ -184,6 +198,9 @@ func (r *runner) prepare(ctx context.Context, profiles []grid.Profile) error {
 	}
 	if err := checkSameStacks(run, r.writer.Runs()); err != nil {
 		return err
+	}
+	for i, command := range run.CertificateCommands {
+		run.CertificateCommands[i] = r.withoutScratch(command)
 	}
 	run.Shard = r.plan.shard.String()
 	r.runID = run.ID

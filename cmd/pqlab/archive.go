@@ -56,13 +56,8 @@ func archiveError(err error) error {
 	return err
 }
 
-// printSafely prints a line with names from files, which must not drive the terminal.
-func printSafely(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, spellControls(fmt.Sprintf(format, args...)))
-}
-
 func printVerdict(w io.Writer, dir string, v archive.Verdict) {
-	line := func(format string, args ...any) { printSafely(w, format, args...) }
+	line := func(format string, args ...any) { printLine(w, format, args...) }
 	for _, fault := range v.Damaged {
 		line("damaged: %s: %s", fault.File, fault.Problem)
 	}

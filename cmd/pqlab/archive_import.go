@@ -36,10 +36,10 @@ func importArchive(c *cli.Context) error {
 		Command: append([]string{"pqlab", "archive", "import", "--out", dir}, sources...),
 	})
 	for _, fault := range s.Damaged {
-		printSafely(c.App.ErrWriter, "damaged: %s: %s", fault.File, fault.Problem)
+		printLine(c.App.ErrWriter, "damaged: %s: %s", fault.File, fault.Problem)
 	}
 	for _, fault := range s.Doubtful {
-		printSafely(c.App.ErrWriter, "warning: %s: %s", fault.File, fault.Problem)
+		printLine(c.App.ErrWriter, "warning: %s: %s", fault.File, fault.Problem)
 	}
 	out := c.App.Writer
 	if err != nil {

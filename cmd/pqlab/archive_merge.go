@@ -35,7 +35,7 @@ func mergeArchives(c *cli.Context) error {
 	}
 	merged, err := archive.Merge(c.Context, dir, c.Args().Slice()...)
 	if moved := merged.SetAside; len(moved) > 0 {
-		printSafely(c.App.ErrWriter, "moved damaged or unfinished files of %s aside: %s", dir, firstFew(moved, 1))
+		printLine(c.App.ErrWriter, "moved damaged or unfinished files of %s aside: %s", dir, firstFew(moved, 1))
 	}
 	switch {
 	case errors.Is(err, archive.ErrCannotMerge):
@@ -53,16 +53,16 @@ func mergeArchives(c *cli.Context) error {
 }
 
 func printMerged(w io.Writer, dir string, m archive.Merged) {
-	printSafely(w, "merged into %s: batches added %d, already there %d; %d of %d profiles are complete, with %d of %d requests",
+	printLine(w, "merged into %s: batches added %d, already there %d; %d of %d profiles are complete, with %d of %d requests",
 		dir, m.Added, m.Present, m.CompleteProfiles, m.PlannedProfiles, m.Requests, m.PlannedRequests)
 	for _, o := range m.Overlaps {
-		printSafely(w, "warning: %s and %s overlap; identical batches, taken once: %d", o.First, o.Second, o.Batches)
+		printLine(w, "warning: %s and %s overlap; identical batches, taken once: %d", o.First, o.Second, o.Batches)
 	}
 	if len(m.MissingShards) > 0 {
-		printSafely(w, "warning: missing shards: %s; sweep each with --shard, and merge again", firstFew(m.MissingShards, 50))
+		printLine(w, "warning: missing shards: %s; sweep each with --shard, and merge again", firstFew(m.MissingShards, 50))
 	}
 	if len(m.Incomplete) > 0 {
-		printSafely(w, "warning: incomplete profiles: %s; finish their sweeps, and merge again", firstFew(m.Incomplete, 5))
+		printLine(w, "warning: incomplete profiles: %s; finish their sweeps, and merge again", firstFew(m.Incomplete, 5))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -60,6 +61,23 @@ func writeJUnit(c *cli.Context, outcome sweep.Judgement) error {
 	return nil
 }
 
+// judgeStored judges an archive as it is, however old.
+func judgeStored(c *cli.Context, plan *sweep.Plan, out string) error {
+	if !plan.HasLimits() {
+		return badInput("--judge-only holds an archive to a grid's limits, and this grid has none; add some, as in `expect: {failures: 0}`")
+	}
+	first, last, err := plan.Measured(out)
+	if err != nil {
+		return sweepError(err)
+	}
+	if first.IsZero() {
+		printLine(c.App.Writer, "%s holds no measurements", out)
+	} else {
+		printLine(c.App.Writer, "nothing is measured now; %s was measured from %s to %s", out, first.UTC().Format(time.RFC3339), last.UTC().Format(time.RFC3339))
+	}
+	return applyGate(c, plan, out, nil)
+}
+
 // applyGate judges the archive in out. stopped is the error that ended the sweep early, if one did.
 func applyGate(c *cli.Context, plan *sweep.Plan, out string, stopped error) error {
 	if !plan.HasLimits() {
@@ -68,6 +86,10 @@ func applyGate(c *cli.Context, plan *sweep.Plan, out string, stopped error) erro
 	absent := "no run has measured it"
 	if stopped != nil {
 		absent = strings.Join(strings.Fields(stopped.Error()), " ")
+	}
+	// The run may have stopped before it could set old measurements of a user's program aside.
+	if stopped != nil && plan.HasCommands() {
+		return errors.Join(stopped, reportGate(c, plan.Unmeasured(absent)))
 	}
 	outcome, err := plan.Judge(out, absent)
 	if err != nil && stopped == nil {
@@ -82,7 +104,7 @@ func applyGate(c *cli.Context, plan *sweep.Plan, out string, stopped error) erro
 func reportGate(c *cli.Context, outcome sweep.Judgement) error {
 	fmt.Fprintln(c.App.Writer)
 	for _, line := range outcome.NotMet() {
-		printSafely(c.App.Writer, "%s", line)
+		printLine(c.App.Writer, "%s", line)
 	}
 	fmt.Fprintln(c.App.Writer, "gate:", outcome)
 	err := writeJUnit(c, outcome)

@@ -98,7 +98,7 @@ func chooseProfiles(c *cli.Context, a *archive.Archive) ([]archive.Profile, erro
 			return !slices.ContainsFunc(profiles, func(p archive.Profile) bool { return p.Axes[axis] != profiles[0].Axes[axis] })
 		})
 		return nil, badInput("--request needs one profile, and %d are chosen; they differ in %s, so add --only AXIS=VALUE, or give --profile",
-			len(profiles), spellControls(strings.Join(varying, ", ")))
+			len(profiles), strings.Join(varying, ", "))
 	}
 	return profiles, nil
 }
@@ -171,7 +171,14 @@ func numberRanges(numbers []int) string {
 // outcome is how a request ended, in a few words.
 func (r *archivedRequest) outcome() string {
 	if !r.OK {
-		return "failed: " + spellControls(r.Error)
+		text := "failed: " + r.Error
+		if r.Diagnosis != "" && r.Diagnosis != r.Error {
+			text += "; " + r.Diagnosis
+		}
+		if r.TTFB.Known {
+			text += fmt.Sprintf("; first byte %.2f ms after launch", r.TTFB.Value)
+		}
+		return text
 	}
 	text := fmt.Sprintf("first byte %.2f ms after launch", r.TTFB.Value)
 	if r.Startup.Known {
@@ -188,7 +195,7 @@ func (r *archivedRequest) title() string {
 			title += ", " + axis + " " + value
 		}
 	}
-	return spellControls(fmt.Sprintf("%s: request %d", title, r.Index))
+	return fmt.Sprintf("%s: request %d", title, r.Index)
 }
 
 // show prints the request from its archived packets, and draws it if --svg asks.
@@ -207,7 +214,7 @@ func (r *archivedRequest) show(c *cli.Context) error {
 		for _, drop := range r.Drops {
 			packets = append(packets, drop.Packet)
 		}
-		fmt.Fprintf(w, "by its own log, the link dropped %s\n", spellControls(strings.Join(packets, ", ")))
+		fmt.Fprintf(w, "by its own log, the link dropped %s\n", strings.Join(packets, ", "))
 	}
 	fmt.Fprintln(w)
 	title, account := r.title(), ladder.Breakdown

@@ -74,7 +74,8 @@ func newApp() *cli.App {
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	app := newApp()
-	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
+	stderr = &safeOutput{raw: stderr}
+	app.Reader, app.Writer, app.ErrWriter = stdin, &safeOutput{raw: stdout}, stderr
 	// A half-typed line never reaches the parser, so completing cannot run a command.
 	if len(args) > 2 && args[1] == completeRequest {
 		complete(app, args[2:]).write(stdout)

@@ -22,12 +22,15 @@ func sweepCommand() *cli.Command {
 		Description: "Examples:\n   pqlab sweep --grid paper.yaml --dry-run\n" +
 			"   sudo pqlab sweep --grid paper.yaml --only stack=openssl-3.5.0 --only rtt=50ms\n" +
 			"   sudo pqlab sweep --grid paper.yaml --shard 2/8\n" +
-			"   sudo pqlab sweep --grid ours.yaml --junit gate.xml\n\n" +
+			"   sudo pqlab sweep --grid ours.yaml --junit gate.xml\n" +
+			"   pqlab sweep --grid ours.yaml --judge-only\n\n" +
+			"With a client_command or server_command, the same command after a finished run measures again.\n" +
 			"Exits with 3 unless every limit under the grid's expect key is met.",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "grid", Usage: "read the grid `FILE` or, where there is none, the built-in grid of that name", TakesFile: true},
 			&cli.StringFlag{Name: "out", DefaultText: "results/<grid name>", Usage: "write the archive to `DIR`", TakesFile: true},
 			&cli.BoolFlag{Name: "dry-run", Usage: "check the grid and estimate its time and disk"},
+			&cli.BoolFlag{Name: "judge-only", Usage: "measure nothing, and hold the stored archive to the grid's limits"},
 			&cli.BoolFlag{Name: "strict", Usage: "fail if any profile cannot run here"},
 			&cli.StringFlag{Name: "junit", Usage: "write the verdicts on the grid's limits to `FILE`, as JUnit XML", TakesFile: true},
 			&cli.StringSliceFlag{Name: "only", Usage: "run just the profiles with `AXIS=VALUE`"},
@@ -38,7 +41,7 @@ func sweepCommand() *cli.Command {
 			&cli.StringFlag{Name: "stack", Usage: "use the stack `NAME`, whatever the grid says"},
 		},
 		Action: func(c *cli.Context) error {
-			if c.Bool("dry-run") {
+			if c.Bool("dry-run") || c.Bool("judge-only") {
 				return runSweep(c)
 			}
 			return inLab(runSweep)(c)
@@ -49,6 +52,9 @@ func sweepCommand() *cli.Command {
 func runSweep(c *cli.Context) error {
 	if c.String("grid") == "" || c.Args().Present() {
 		return badInput("name a grid with --grid, as in `pqlab sweep --grid paper.yaml`")
+	}
+	if c.Bool("dry-run") && c.Bool("judge-only") {
+		return badInput("give --dry-run or --judge-only, not both")
 	}
 	plan, err := sweep.Load(c.String("grid"), c.StringSlice("only"), overrides(c, "lanes", "requests", "client", "stack")...)
 	if err != nil {
@@ -83,6 +89,9 @@ func runSweep(c *cli.Context) error {
 	if c.Bool("dry-run") {
 		plan.Describe(c.App.Writer)
 		return nil
+	}
+	if c.Bool("judge-only") {
+		return judgeStored(c, plan, out)
 	}
 	err = sweepError(plan.Run(c.Context, sweep.Options{Out: out, Strict: c.Bool("strict"), Log: c.App.ErrWriter, Version: version(), Command: os.Args}))
 	switch {

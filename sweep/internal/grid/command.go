@@ -139,10 +139,11 @@ func (d document) command(key string, n *node) (command, error) {
 	if program == "" {
 		return c, n.at.errorf("%s: the first argument is empty; give the program there", key)
 	}
-	if len(c.args) == 1 && strings.Contains(program, " ") {
-		if _, err := os.Stat(d.resolve(program)); err != nil {
-			return c, n.at.errorf(noShell, key, quote(program))
-		}
+	// The program is archived, so an argument or a variable must not pass for one.
+	if _, err := os.Stat(d.resolve(program)); err != nil && strings.Contains(program, " ") {
+		return c, n.at.errorf(noShell, key, quote(program))
+	} else if err != nil && strings.Contains(program, "=") {
+		return c, n.at.errorf("%s: no shell runs the command, so it cannot start with a variable; write [env, NAME=VALUE, PROGRAM]", key)
 	}
 	c.definition = fmt.Sprintf(" %q%s", c.args, digests)
 	return c, nil

@@ -197,6 +197,7 @@ func build(name, file, text string, keys, flags *node) (*Grid, error) {
 	if err := g.readExpect(d); err != nil {
 		return nil, err
 	}
+	g.archivedText = g.textToArchive(keys)
 	return g, nil
 }
 

@@ -48,7 +48,8 @@ type Grid struct {
 	// Expect is not among the manifest's settings: another limit is the same grid.
 	Expect []gate.Limit
 
-	canonical map[string]string
+	canonical    map[string]string
+	archivedText string
 }
 
 // Override replaces a key of a grid with the value of the flag --Key.

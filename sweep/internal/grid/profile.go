@@ -98,6 +98,9 @@ type Profile struct {
 // Files are the user's own certificates, as absolute paths. Root may be "".
 type Files struct{ Chain, Key, Root string }
 
+// HasCommand reports whether a user's program is at either end.
+func (p Profile) HasCommand() bool { return p.ClientCommand != nil || p.ServerCommand != nil }
+
 // Columns returns the profile's value on each axis, by column name.
 func (p Profile) Columns() map[string]string {
 	columns := make(map[string]string, len(axes))

@@ -31,6 +31,10 @@ type Meter struct {
 // Start shows progress on out until Stop. Extend gives it its steps.
 func Start(out io.Writer, unit string) *Meter {
 	m := &Meter{out: out, unit: unit, started: time.Now(), stop: make(chan struct{})}
+	// A writer that spells escapes out would spell the meter's own.
+	if wrapper, ok := out.(interface{ Unwrap() io.Writer }); ok {
+		out = wrapper.Unwrap()
+	}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		m.terminal = file
 	}
@@ -85,7 +89,7 @@ func (m *Meter) Stop() {
 
 func (m *Meter) clear() {
 	if m.terminal != nil {
-		fmt.Fprint(m.out, "\r\x1b[K")
+		fmt.Fprint(m.terminal, "\r\x1b[K")
 	}
 }
 
@@ -105,7 +109,7 @@ func (m *Meter) show() {
 	if width, _, err := term.GetSize(int(m.terminal.Fd())); err == nil && width > len(line)+cells+3 {
 		line = "[" + strings.Repeat("=", int(share*cells)) + strings.Repeat(" ", cells-int(share*cells)) + "] " + line
 	}
-	fmt.Fprint(m.out, "\r\x1b[K", line)
+	fmt.Fprint(m.terminal, "\r\x1b[K", line)
 }
 
 // Words gives a duration as precisely as an estimate deserves.

@@ -1,0 +1,127 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/sweep/internal/grid"
+)
+
+// pqlab cannot know every file that a user's program reads. So what is stored of
+// one serves only to resume the run that measured it, and never a later run.
+
+// startOverIfSpent empties the archive if a run that has ended measured a user's
+// program among the profiles that are wanted.
+func (r *runner) startOverIfSpent(wanted []grid.Profile) error {
+	endings, err := r.writer.Ended()
+	if err != nil {
+		return err
+	}
+	ended, gaps := setOf(*r.idsIn(&endings)), map[string]bool{}
+	for _, run := range r.writer.Runs() {
+		for _, gap := range run.Gaps {
+			for _, id := range gap.Profiles {
+				gaps[id] = true
+			}
+		}
+	}
+	var begun, spent, resumable bool
+	for _, p := range wanted {
+		held, planned := r.stored(p)
+		if p.HasCommand() && held > 0 {
+			begun, spent = true, spent || ended[p.ID]
+		}
+		resumable = resumable || held < planned && (held > 0 || !gaps[p.ID])
+	}
+	// A run that left nothing to resume has ended too, whether or not it lived to say so.
+	if !begun || resumable && !spent {
+		return nil
+	}
+	earlier, err := r.writer.StartOver(r.plan.grid.Manifest())
+	if err == nil {
+		fmt.Fprintf(r.options.Log, "your program may have changed, so it is measured again; the earlier results are now the archive %s\n", earlier)
+	}
+	return err
+}
+
+// stored counts a profile's batches in the archive and in the plan. A loss map counts as one.
+func (r *runner) stored(p grid.Profile) (held, planned int) {
+	if !r.sweeping {
+		if r.writer.HasMap(p.ID) {
+			return 1, 1
+		}
+		return 0, 1
+	}
+	planned = r.plan.grid.BatchesOf(p)
+	for index := range planned {
+		if r.writer.Has(p.ID, index) {
+			held++
+		}
+	}
+	return held, planned
+}
+
+// idsIn is the part of an ending that this kind of run fills.
+func (r *runner) idsIn(e *archive.Ending) *[]string {
+	if r.sweeping {
+		return &e.Profiles
+	}
+	return &e.Maps
+}
+
+// end records that a run of a user's program is over. A signal or a shortage only
+// interrupts one. After any other error the program is likely to be changed.
+func (r *runner) end(ctx context.Context, wanted []grid.Profile, failure error) error {
+	var ending archive.Ending
+	ids := r.idsIn(&ending)
+	for _, p := range wanted {
+		if held, _ := r.stored(p); held > 0 && p.HasCommand() {
+			*ids = append(*ids, p.ID)
+		}
+	}
+	short := slices.ContainsFunc([]error{unix.ENOSPC, unix.EDQUOT, unix.EMFILE}, func(lack error) bool { return errors.Is(failure, lack) })
+	if len(*ids) == 0 || failure != nil && (ctx.Err() != nil || short) {
+		return failure
+	}
+	return errors.Join(failure, r.writer.AddEnding(r.runID, ending))
+}
+
+// withBaselines adds the profiles that the plan's limits compare a user's program
+// with, since an earlier run's would be of the program as it then was.
+func (p *Plan) withBaselines() *Plan {
+	conditions := func(profile grid.Profile, tls string) string {
+		columns := profile.Columns()
+		columns["tls"], columns["group"], columns["cert"] = tls, "", ""
+		return fmt.Sprint(columns)
+	}
+	selected, baselines := map[string]bool{}, map[string]bool{}
+	for _, profile := range p.profiles {
+		selected[profile.ID] = true
+		for _, limit := range p.grid.Expect {
+			if limit.Versus != "" && profile.HasCommand() && limit.Covers(archive.Profile{Axes: profile.Columns()}) {
+				baselines[conditions(profile, limit.Versus)] = true
+			}
+		}
+	}
+	if len(baselines) == 0 {
+		return p
+	}
+	wider := *p
+	wider.profiles = slices.DeleteFunc(slices.Clone(p.grid.Profiles), func(profile grid.Profile) bool {
+		return !selected[profile.ID] && !baselines[conditions(profile, profile.TLS)]
+	})
+	return &wider
+}
+
+func setOf(ids []string) map[string]bool {
+	set := map[string]bool{}
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
+}
