@@ -147,7 +147,10 @@ func (j job) linkTrial(i int) lab.Trial {
 
 // observe notes how a trial went.
 func observe(trial *archive.Trial, result *rig.Result) {
-	*trial = archive.Trial{Lose: trial.Lose, Packets: result.Link.Packets, TTFB: result.Record.TTFB}
+	*trial = archive.Trial{Lose: trial.Lose, Packets: result.Link.Packets}
+	if result.Record.OK {
+		trial.TTFB = result.Record.TTFB
+	}
 	c := result.Connection
 	if c == nil {
 		return

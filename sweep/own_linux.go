@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -51,7 +52,7 @@ func (f *preflight) ownChain(ctx context.Context, reader *stack.Stack, p *grid.P
 func describePair(p *grid.Profile) string {
 	names, certificates := stacksOf(p), strings.Join(p.Chain, "+")
 	if p.Files.Chain != "" {
-		certificates = p.Files.Chain
+		certificates = filepath.Base(p.Files.Chain)
 	}
 	if p.ServerCommand != nil {
 		names[0] = "server_command " + p.ServerCommandName
@@ -70,18 +71,20 @@ func hasCommand(setup rig.Setup) bool {
 	return setup.ClientCommand != nil || setup.ServerCommand != nil
 }
 
-// warnOfCommands says how a trial request with a user's command fell short of one with pqlab's own ends.
-func (f *preflight) warnOfCommands(pair string, setup rig.Setup, result *rig.Result) {
-	if !f.warnedOfGuard {
+// warnOfTrial says how a trial request between different programs fell short of one within a stack.
+func (f *preflight) warnOfTrial(pair string, setup rig.Setup, result *rig.Result) {
+	if hasCommand(setup) && !f.warnedOfGuard {
 		f.warnedOfGuard = true
 		f.warn("the guard cannot see a command wait for a CPU, so take percentiles on a quiet machine")
 	}
-	c := result.Connection
-	if c == nil || c.TLS == nil {
+	record, c := &result.Record, result.Connection
+	if !record.OK {
+		f.warn("%s: a request fails even over a perfect link, and such failures are recorded: %s%s",
+			pair, cmp.Or(record.Diagnosis, record.Error), quoteErrors(result.ClientErrors, result.ServerErrors))
 		return
 	}
-	if c.TLS.Group != setup.Endpoint.Group {
-		f.warn("%s: the handshake used the group %q instead, and that is what is recorded", pair, c.TLS.Group)
+	if record.Unconfirmed != "" {
+		f.warn("%s: the packets do not show the %s that was asked for; what they show is recorded", pair, record.Unconfirmed)
 	}
 	if setup.ClientCommand == nil {
 		return
@@ -89,8 +92,13 @@ func (f *preflight) warnOfCommands(pair string, setup rig.Setup, result *rig.Res
 	if !c.TLS.Decrypted {
 		f.warn("%s: no keys from {keylog} or SSLKEYLOGFILE opened the handshake, so encrypted messages, the first byte of the response among them, are inferred from order and size", pair)
 	}
-	if c.FirstByte == 0 && setup.Endpoint.Response != stack.NoRequest {
-		f.warn("%s: the wire shows no response, so there is no time to first byte; use response: none for a handshake alone", pair)
+	if setup.Endpoint.Response != stack.NoRequest {
+		if !record.Status.Known {
+			f.warn("%s: the packets show no HTTP status, so an HTTP error fails a request only if the client exits with an error, as curl --fail does", pair)
+		}
+		if c.FirstByte == 0 {
+			f.warn("%s: the packets do not tell where the response starts, so there is no time to first byte", pair)
+		}
 	}
 	if result.Forked {
 		f.warn("%s: the client exits ahead of processes that it forked, which are ended after each request", pair)
@@ -101,15 +109,13 @@ func (f *preflight) warn(format string, args ...any) {
 	fmt.Fprintf(f.log, "warning: "+format+"\n", args...)
 }
 
-// quoteErrors gives the end of each side's error output, unless the fault already holds it all.
-func quoteErrors(fault string, client, server []byte) string {
+// quoteErrors gives the end of each side's error output. It is for the terminal
+// alone, since a command may echo its arguments and its headers.
+func quoteErrors(client, server []byte) string {
 	const mostLines, longest = 8, 300
 	var quoted string
 	for side, output := range [][]byte{client, server} {
 		lines := slices.DeleteFunc(bytes.Split(output, []byte("\n")), func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 })
-		if len(lines) == 1 && strings.Contains(fault, string(bytes.TrimSpace(lines[0]))) {
-			continue
-		}
 		lead := ". The " + []string{"client", "server"}[side] + " wrote: "
 		for _, line := range lines[max(len(lines)-mostLines, 0):] {
 			printable := strings.FieldsFunc(string(line[:min(len(line), longest)]), func(r rune) bool { return !unicode.IsPrint(r) })

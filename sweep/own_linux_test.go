@@ -99,7 +99,12 @@ func TestOwnNginxExampleWithOwnChain(t *testing.T) {
 	})
 	check(t, err)
 	requireAnswered(t, out, "X25519", "X25519MLKEM768", "X25519MLKEM768")
-	results, _ := readBack(t, out)
+	results, profiles := readBack(t, out)
+	for _, p := range profiles {
+		if got := p.batches[0].BrowserGroup; got != p.Axes["group"] {
+			t.Errorf("%s gives a browser %q", p.ID, got)
+		}
+	}
 	if runs := fmt.Sprint(results.Runs); strings.Contains(runs, "PRIVATE KEY") {
 		t.Errorf("the provenance holds a key: %s", runs)
 	}
@@ -119,7 +124,7 @@ func TestOwnEndsMayChooseAnotherGroup(t *testing.T) {
   server_command: [openssl, s_server, -www, -accept, "{host}", -cert, "{cert}", -key, "{key}", -groups, P-256],
   client_command: [curl, -qsSk, "https://{host}/"]}`, nil)
 	check(t, err)
-	if requireAnswered(t, out, "P-256"); !strings.Contains(log, `used the group "P-256" instead`) {
+	if requireAnswered(t, out, "P-256"); !strings.Contains(log, "do not show the group") {
 		t.Errorf("no warning in %q", log)
 	}
 }
@@ -149,16 +154,64 @@ func TestOwnCommandsThatFailAreReported(t *testing.T) {
 	for command, wants := range map[string][]string{
 		`client_command: [no-such-program]`:                                      {`no program "no-such-program"`},
 		`server_command: [./no-such-program]`:                                    {"no-such-program", "no such file"},
-		`client_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"two (exit status 7)", "client wrote: one | two"},
-		`server_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"two (exit status 7)", "server wrote: one | two"},
+		`client_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"exit status 7", "client wrote: one | two"},
+		`server_command: [sh, -c, "echo one >&2; echo two >&2; exit 7"]`:         {"exit status 7", "server wrote: one | two"},
 		"timeout: 2s\n" + `client_command: [sh, -c, "echo stuck >&2; sleep 99"]`: {"timeout", "client wrote: stuck"},
 		`server_command: [sh, -c, "cat {key} >&2; exit 1"]`:                      {"(a private key)"},
 	} {
-		_, _, err := sweepOwn(t, "tls: {a: {group: X25519, cert: P-256}}\n"+command, nil)
+		_, log, err := sweepOwn(t, "tls: {a: {group: X25519, cert: P-256}}\n"+command, nil)
+		if err != nil && strings.Contains(err.Error(), "two") {
+			t.Errorf("a gap, which an archive keeps, quotes the command: %v", err)
+		}
 		for _, want := range wants {
-			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "PRIVATE KEY") {
-				t.Errorf("%s gave %v, want %q", command, err, want)
+			if err == nil || !strings.Contains(log+err.Error(), want) || strings.Contains(log+err.Error(), "PRIVATE KEY") {
+				t.Errorf("%s gave %v and %q, want %q", command, err, log, want)
 			}
 		}
+	}
+}
+
+func TestAClientThatCannotConnectIsAResult(t *testing.T) {
+	need.Tool(t, "curl")
+	stacktest.Nginx(t)
+	stacktest.OpenSSL(t)
+	t.Setenv("SUDO_UID", "")
+	const server = `server_command: [openssl, s_server, -www, -accept, "{host}", -cert, "{cert}", -key, "{key}", -groups, X25519]`
+	for _, c := range []struct{ grid, alert, from string }{
+		{"stack: openssl-3.5.0\ntls: hybrid\nclient: [s_client, persistent]\n" + server, "handshake_failure", "server"},
+		{"stack: openssl-3.5.0\ntls: fullpqc\nclient: [s_client, persistent]\nclient_stack: go", "handshake_failure", "server"},
+		{"stack: openssl-3.5.0\ngroup: MLKEM512\ncert: P-256\nclient: [s_client, persistent]\nclient_stack: go", "handshake_failure", "server"},
+		{"stack: nginx\ntls: fullpqc\nclient: persistent\nsession: kept-alive\nclient_stack: go", "handshake_failure", "server"},
+		{"tls: classical\n" + `client_command: [curl, -qs, --tls-max, "1.2", "https://{host}/"]`, "protocol_version", "server"},
+		{"tls: classical\n" + `client_command: [curl, -qs, "https://{host}/"]`, "unknown_ca", "client"},
+	} {
+		out, _, err := sweepOwn(t, c.grid, nil)
+		check(t, err)
+		_, profiles := readBack(t, out)
+		for _, p := range profiles {
+			for _, r := range p.requests {
+				if r.OK || r.Alert != c.alert || r.AlertFrom != c.from || !strings.Contains(r.Diagnosis, c.alert) {
+					t.Errorf("%s: error %q, alert %q from %q, diagnosis %q", p.ID, r.Error, r.Alert, r.AlertFrom, r.Diagnosis)
+				}
+			}
+			if len(p.requests) != 2 {
+				t.Errorf("%s has %d requests", p.ID, len(p.requests))
+			}
+		}
+	}
+}
+
+func TestOwnEndsOverIPv6AndTLS12(t *testing.T) {
+	need.Tool(t, "curl")
+	stacktest.OpenSSL(t)
+	t.Setenv("SUDO_UID", "")
+	// Neither command works over IPv4, so the trial request must not use it.
+	out, _, err := sweepOwn(t, `{stack: openssl-3.5.0, tls: hybrid, ip: 6,
+  server_command: [openssl, s_server, -www, -accept, "[{address}]:{port}", -cert, "{cert}", -key, "{key}"],
+  client_command: [curl, -qsSk, --tls-max, "1.2", "https://[{address}]:{port}/"]}`, nil)
+	check(t, err)
+	_, profiles := readBack(t, out)
+	if r := profiles[0].requests[0]; !r.OK || r.Version != "TLS 1.2" || r.Unconfirmed != "group+version" || r.Status.Value != 200 {
+		t.Errorf("got %+v", r)
 	}
 }

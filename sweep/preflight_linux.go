@@ -58,8 +58,8 @@ type preflight struct {
 	scratch string
 	log     io.Writer
 	// gridDir is where a user's commands run.
-	gridDir       string
-	warnedOfGuard bool
+	gridDir                    string
+	keepSecrets, warnedOfGuard bool
 	// accounts words who endpoints have run as.
 	accounts []string
 	// trace, if set, is given each trial request that fails.
@@ -94,7 +94,7 @@ func (f *preflight) prepareAll(ctx context.Context, profiles []grid.Profile, tim
 			spawning.Client = "s_client"
 			setup, err = f.prepare(ctx, &spawning, timeout)
 		}
-		if err == nil {
+		if setup.AskAsBrowser = p.ServerCommand != nil; err == nil {
 			setups[p.ID] = setup
 		}
 		return err
@@ -143,6 +143,7 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 		Timeout:  timeout, Isolate: p.Isolate && !underLoad(p), Scratch: f.scratch,
 		ResumedShare: p.ResumedShare, ClientCPUs: p.ClientCPUs, ServerCPUs: p.ServerCPUs,
 		ClientCommand: p.ClientCommand, ServerCommand: p.ServerCommand, CommandDir: f.gridDir,
+		KeepSecrets: f.keepSecrets, Statuses: p.Statuses,
 	}
 	if p.Client == "persistent" && p.ClientCommand == nil {
 		if setup.Persistent = &f.otherClients; setup.Isolate {
@@ -169,6 +170,7 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 	if setup.ClientStack, err = f.stack(ctx, names[1]); err != nil {
 		return setup, err
 	}
+	setup.Endpoint.Foreign = names[1] != names[0]
 	if p.Files.Chain != "" {
 		setup.Endpoint.Credentials, err = f.ownChain(ctx, setup.Stack, p)
 		setup.Endpoint.Verify = p.Verify && p.Files.Root != ""
@@ -184,7 +186,7 @@ func (f *preflight) prepare(ctx context.Context, p *grid.Profile, timeout time.D
 		}
 	}
 	pair := describePair(p)
-	_, err = f.proofs.get(fmt.Sprint(pair, names, p.Client, setup.Endpoint), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
+	_, err = f.proofs.get(fmt.Sprint(pair, names, p.Client, p.IPv6, p.Statuses, setup.Endpoint), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
 	return setup, err
 }
 
@@ -219,11 +221,12 @@ func (f *preflight) chain(ctx context.Context, maker *stack.Stack, role string, 
 
 const tryDoctor = "`pqlab doctor` shows what each stack can do"
 
-// prove makes one real request over a perfect link, and checks on the wire that
-// it used the group that was asked for.
+// prove makes one real request over a perfect link, to see that both ends start.
+// One stack must also do as asked against itself, or this machine lacks something.
+// How two different programs get on with each other is for the sweep to record.
 func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (err error) {
 	// A command that needs more than the grid's timeout here would fail every request.
-	if setup.Lab = (lab.Config{Link: setup.Lab.Link, Layout: setup.Lab.Layout}); !hasCommand(setup) {
+	if setup.Lab = setup.PerfectLink(); !hasCommand(setup) {
 		setup.Timeout = 20 * time.Second
 	}
 	setup.ResumedShare = 1
@@ -244,20 +247,21 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 	if refusal, ok := errors.AsType[*rig.StartError](err); ok {
 		return f.serverObstacle(pair, setup, refusal)
 	}
-	var fault string
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case !result.Record.OK:
-		fault = "a trial request failed: " + result.Record.Error
-	case result.Record.Unconfirmed != "":
-		fault = "a trial request's packets do not show what was asked for: " + result.Record.Unconfirmed
-	case hasCommand(setup):
-		f.warnOfCommands(pair, setup, result)
+	}
+	record := &result.Record
+	var fault string
+	if !record.OK {
+		fault = "a trial request failed: " + record.Error
+	} else if record.Unconfirmed != "" {
+		fault = "a trial request's packets do not show what was asked for: " + record.Unconfirmed
+	}
+	saidHello := result.Connection != nil && result.Connection.TLS != nil
+	if (hasCommand(setup) || setup.Endpoint.Foreign) && (saidHello || record.OK || record.Alert != "") {
+		f.warnOfTrial(pair, setup, result)
 		return nil
-	case result.Record.Group != setup.Endpoint.Group && result.Record.WireSession != stack.KeptAlive:
-		fault = fmt.Sprintf("the handshake used the group %q instead", result.Record.Group)
-	default:
+	} else if fault == "" {
 		return nil
 	}
 	if f.trace != nil {
@@ -265,10 +269,11 @@ func (f *preflight) prove(ctx context.Context, pair string, setup rig.Setup) (er
 		trace.Preflight = true
 		f.trace(trace)
 	}
-	if hasCommand(setup) {
-		return &obstacle{pair + ": " + fault, "check the command, and that both ends have the group and the certificate's algorithm" + quoteErrors(fault, result.ClientErrors, result.ServerErrors)}
+	if setup.ClientCommand == nil {
+		return &obstacle{pair + ": " + fault, tryDoctor}
 	}
-	return &obstacle{pair + ": " + fault, tryDoctor}
+	f.warn("%s: the client sent no ClientHello%s", pair, quoteErrors(result.ClientErrors, result.ServerErrors))
+	return &obstacle{pair + ": " + fault, "it sent no ClientHello, so check that it can start, has the group, and connects to {host}"}
 }
 
 func (f *preflight) noteAccount(account confine.Account) {
@@ -285,7 +290,8 @@ func (f *preflight) serverObstacle(pair string, setup rig.Setup, refusal *rig.St
 		f.trace(Trace{Preflight: true, Server: Command(refusal.Command), ServerErrors: refusal.Output})
 	}
 	if setup.ServerCommand != nil {
-		return &obstacle{pair + ": " + refusal.Error(), "it must listen on {host} and stay in the foreground" + quoteErrors(refusal.Reason, nil, refusal.Output)}
+		f.warn("%s: %s%s", pair, refusal.Summary(), quoteErrors(nil, refusal.Output))
+		return &obstacle{pair + ": " + refusal.Summary(), "it must listen on {host} and stay in the foreground"}
 	}
 	return &obstacle{pair + ": " + refusal.Error(), tryDoctor}
 }

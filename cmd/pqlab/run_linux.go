@@ -15,6 +15,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/ladder"
+	"github.com/pqlab/pqlab/internal/table"
 	"github.com/pqlab/pqlab/sweep"
 )
 
@@ -155,7 +156,7 @@ func writeRequestLines(w io.Writer, requests []archivedRequest) {
 		if !r.OK {
 			ttfb, cause = "failed", cause+": "+r.Error
 		}
-		fmt.Fprintf(w, format, r.Index, ttfb, r.LinkDrops.Value, r.ClientRetransmissions.Value+r.ServerRetransmissions.Value, spellControls(cause))
+		fmt.Fprintf(w, format, r.Index, ttfb, r.LinkDrops.Value, r.ClientRetransmissions.Value+r.ServerRetransmissions.Value, table.Visible(cause))
 	}
 }
 
@@ -173,7 +174,7 @@ func writeCommands(w io.Writer, trace *sweep.Trace) {
 			fmt.Fprintln(w, "  (no error output)")
 		}
 		for line := range strings.Lines(string(output)) {
-			fmt.Fprintf(w, "  | %s\n", spellControls(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+			fmt.Fprintf(w, "  | %s\n", table.Visible(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
 		}
 	}
 	side("server", trace.Server, trace.ServerErrors)
@@ -188,7 +189,7 @@ func shellWords(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		if !plainShellWord.MatchString(word) {
-			word = "'" + strings.ReplaceAll(spellControls(word), "'", `'\''`) + "'"
+			word = "'" + strings.ReplaceAll(table.Visible(word), "'", `'\''`) + "'"
 		}
 		quoted[i] = word
 	}

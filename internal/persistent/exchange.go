@@ -3,14 +3,11 @@
 package persistent
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"net/netip"
-	"net/textproto"
-	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -37,10 +34,10 @@ func (c *caller) exchange(fd int, request Request) (reply Reply) {
 			_, err = c.conn.Write(request.Payload)
 		}
 		if err == nil {
-			err = c.readResponse(&response{c.conn, &reply}, request.KeepOpen)
+			err = c.readResponse(&reply, request.KeepOpen)
 		}
 	}
-	if err != nil || !request.KeepOpen {
+	if err != nil || reply.Response.Fault != "" || !request.KeepOpen {
 		c.hangUp(err == nil)
 	}
 	if reply.Ended = Now(); err != nil {
@@ -69,6 +66,9 @@ func (c *caller) open(fd int, request Request) (delivered bool, err error) {
 	if err = c.socket.connect(c.server); err == nil {
 		c.conn, delivered, err = c.client.Handshake(c.socket, request, &c.keyLog)
 	}
+	if errors.Is(err, io.EOF) {
+		err = errors.New("the connection closed during the handshake")
+	}
 	return delivered, err
 }
 
@@ -86,62 +86,35 @@ func (c *caller) hangUp(linger bool) {
 	c.conn, c.socket = nil, nil
 }
 
-// readResponse reads to the end of the connection, or of one response on a connection that is kept.
-func (c *caller) readResponse(from io.Reader, kept bool) error {
-	if kept {
-		return c.readByLength(from)
+// readResponse reads to the end of the connection, or of one response on a
+// connection that is kept. The error is the connection's, not the response's.
+func (c *caller) readResponse(reply *Reply, kept bool) error {
+	from := &timedReader{conn: c.conn, firstByte: &reply.FirstByte}
+	if reply.Response = ReadResponse(from, kept); reply.Response.Whole {
+		reply.Answered = Now()
 	}
-	for {
-		if _, err := from.Read(c.buffer); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	for !kept && from.err == nil {
+		_, _ = from.Read(c.buffer) // it keeps the error
 	}
-}
-
-func (c *caller) readByLength(from io.Reader) error {
-	buffered := bufio.NewReader(from)
-	head := textproto.NewReader(buffered)
-	var header textproto.MIMEHeader
-	_, err := head.ReadLine()
-	if err == nil {
-		header, err = head.ReadMIMEHeader()
-	}
-	if errors.Is(err, io.EOF) {
-		return errors.New("the server closed the connection without a response")
-	} else if err != nil {
-		return err
-	}
-	length, err := strconv.Atoi(header.Get("Content-Length"))
-	if err != nil || length < 0 {
-		return errors.New("the response has no Content-Length, so its connection cannot be kept")
-	}
-	left := length - buffered.Buffered()
-	for left > 0 && err == nil {
-		var count int
-		count, err = from.Read(c.buffer)
-		left -= count
-	}
-	switch {
-	case left == 0:
+	if errors.Is(from.err, io.EOF) {
 		return nil
-	case left < 0 || errors.Is(err, io.EOF):
-		return fmt.Errorf("the response has %d bytes, and its Content-Length is %d", length-left, length)
 	}
-	return err
+	return from.err
 }
 
-// response notes in a reply when and how the server began to answer.
-type response struct {
-	conn  Conn
-	reply *Reply
+// timedReader notes when a connection gave its first byte, and how it ended.
+type timedReader struct {
+	conn      Conn
+	firstByte *time.Duration
+	err       error
 }
 
-func (r *response) Read(buffer []byte) (int, error) {
-	count, err := r.conn.Read(buffer)
-	if count > 0 && r.reply.FirstByte == 0 {
-		r.reply.FirstByte, r.reply.Start = Now(), bytes.Clone(buffer[:min(count, 16)])
+func (r *timedReader) Read(buffer []byte) (count int, _ error) {
+	if r.err == nil {
+		count, r.err = r.conn.Read(buffer)
 	}
-	return count, err
+	if count > 0 && *r.firstByte == 0 {
+		*r.firstByte = Now()
+	}
+	return count, r.err
 }

@@ -24,7 +24,7 @@ type Request struct {
 	Resume bool
 	// Early also sends Payload as 0-RTT data, and again if the server rejects that.
 	Early bool
-	// KeepOpen reads one response by its Content-Length, and keeps the connection.
+	// KeepOpen reads one response to its announced end, and keeps the connection.
 	KeepOpen bool
 	// Deadline, like every time here, is a reading of Now.
 	Deadline time.Duration
@@ -34,10 +34,10 @@ type Request struct {
 type Reply struct {
 	// Began is when the worker took the request up.
 	Began time.Duration
-	// FirstByte is 0 where no response came, and Start is how the response began.
-	FirstByte, Ended time.Duration
-	Start            []byte
-	TimedOut         bool
+	// FirstByte is 0 where no response came, and Answered where none became whole.
+	FirstByte, Answered, Ended time.Duration
+	Response                   Response
+	TimedOut                   bool
 	// Failure is the TLS library's reason, or empty.
 	Failure string
 	KeyLog  []byte

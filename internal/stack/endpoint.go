@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -37,6 +38,9 @@ type Endpoint struct {
 	Compression bool
 	// Session is Fresh, Resumed, ZeroRTT or KeptAlive. Empty means Fresh.
 	Session string
+	// Foreign says that the client is of another stack than the server. It then
+	// tries even a server whose algorithms it lacks, since the refusal is the result.
+	Foreign bool
 	// Bind, if valid, is the source address of the client that Client starts.
 	Bind netip.AddrPort
 }
@@ -67,7 +71,7 @@ func (s *Stack) Server(e Endpoint) (Command, error) {
 	if err != nil {
 		return Command{}, err
 	}
-	if err := s.checkServer(e); err != nil {
+	if err := cmp.Or(s.checkGroup(g), s.checkServer(e)); err != nil {
 		return Command{}, err
 	}
 	return s.server(e, g)
@@ -133,9 +137,16 @@ func (s *Stack) checkServer(e Endpoint) error {
 	return nil
 }
 
-// checkClient also returns the root to trust, which is empty without Verify.
+// checkClient also returns the root to trust, which is empty without Verify. The
+// group is zero for a foreign client that lacks it, and so offers its usual ones.
 func (s *Stack) checkClient(e Endpoint) (g group, root string, err error) {
-	if g, err = s.checkEndpoint(e); err != nil || !e.Verify {
+	if g, err = s.checkEndpoint(e); err != nil {
+		return g, "", err
+	}
+	if err = s.checkGroup(g); e.Foreign && err != nil {
+		g, err = group{}, nil
+	}
+	if err != nil || !e.Verify {
 		return g, "", err
 	}
 	if e.Credentials.Root == "" {
@@ -147,9 +158,6 @@ func (s *Stack) checkClient(e Endpoint) (g group, root string, err error) {
 func (s *Stack) checkEndpoint(e Endpoint) (group, error) {
 	g, err := findGroup(e.Group)
 	if err != nil {
-		return g, err
-	}
-	if err := s.checkGroup(g); err != nil {
 		return g, err
 	}
 	if e.Compression {

@@ -33,13 +33,16 @@ func goPersistentClient(e Endpoint, g group, root string) (Command, error) {
 
 func goClientSettings(e Endpoint, g group, root string) (gotls.Client, error) {
 	client := gotls.Client{Addr: e.Addr, Group: g.id, ServerName: e.Credentials.ServerName(), Root: root, Chain: goChain(e.Mutual)}
-	if e.HRR {
+	if e.HRR && g.id != 0 {
 		if client.Decoy = gotls.Decoy(g.id); client.Decoy == 0 {
 			return client, &UnsupportedError{
 				Reason: "the go stack's client always sends a key share for " + e.Group + " when it offers that group, so it gets no HelloRetryRequest",
 				Remedy: "use another group, or an OpenSSL client_stack",
 			}
 		}
+	}
+	if e.Foreign {
+		e.Credentials = Credentials{}
 	}
 	return client, checkGo(e, root != "", false)
 }

@@ -32,7 +32,10 @@ func (o *openssl) server(e Endpoint, g group) (Command, error) {
 }
 
 func (o *openssl) client(e Endpoint, g group, root string) Command {
-	args := []string{"-connect", e.Addr.String(), "-servername", e.Credentials.ServerName(), "-quiet", "-verify_quiet", "-tls1_3", "-groups", o.clientGroups(e, g)}
+	args := []string{"-connect", e.Addr.String(), "-servername", e.Credentials.ServerName(), "-quiet", "-verify_quiet", "-tls1_3"}
+	if groups := o.clientGroups(e, g); groups != "" {
+		args = append(args, "-groups", groups)
+	}
 	if root != "" {
 		// The certificates are seconds old, so a step of the clock could fail a run.
 		args = append(args, "-verify_return_error", "-verify_hostname", e.Credentials.ServerName(), "-no_check_time")
@@ -59,14 +62,20 @@ func (o *openssl) client(e Endpoint, g group, root string) Command {
 	}
 	if e.Response == NoRequest {
 		args = append(args, "-no_ign_eof")
+	} else if o.atLeast(3) {
+		// Many servers send no close_notify. HTTP's own framing shows a response that is cut short.
+		args = append(args, "-ignore_unexpected_eof")
 	}
 	return o.command("s_client", args...)
 }
 
 // clientGroups is the client's list of groups. Only the first gets a key share,
-// so a cheap one that the server lacks forces a HelloRetryRequest.
+// so a cheap one that the server lacks forces a HelloRetryRequest. An empty list
+// leaves the library its own.
 func (o *openssl) clientGroups(e Endpoint, g group) string {
 	switch {
+	case g.name == "":
+		return ""
 	case !e.HRR:
 		return o.groupSpelling(g)
 	case g.name == "X25519":

@@ -2,7 +2,6 @@ package stack_test
 
 import (
 	"bufio"
-	"bytes"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -122,13 +121,13 @@ func TestAKeptConnectionServesUntilItFails(t *testing.T) {
 		first := <-w.seen
 		for _, size := range []int{0, 1000000, 100, 16384, 1} {
 			reply := exchange(t, session, -1, fmt.Sprintln(size, size, true), keep)
-			if seen := <-w.seen; reply.Failure != "" || !bytes.HasPrefix(reply.Start, []byte("HTTP/1.1 200")) || seen != first {
-				t.Errorf("%d bytes: %+v, %q, %q", size, seen, reply.Start, reply.Failure)
+			if seen := <-w.seen; reply.Failure != "" || reply.Response != (persistent.Response{Status: 200, Whole: true}) || seen != first {
+				t.Errorf("%d bytes: %+v, %+v, %q", size, seen, reply.Response, reply.Failure)
 			}
 		}
-		for payload, reason := range map[string]string{"9 5 false\n": "has 5 bytes", "5 9 true\n": "has 9 bytes", "-1 0 true\n": "no Content-Length"} {
-			if reply := exchange(t, session, newSocket(), payload, keep); !strings.Contains(reply.Failure, reason) {
-				t.Errorf("%q failed with %q, want %q", payload, reply.Failure, reason)
+		for payload, reason := range map[string]string{"9 5 false\n": "has 5 bytes", "5 9 true\n": "runs past", "-1 0 true\n": "malformed"} {
+			if reply := exchange(t, session, newSocket(), payload, keep); !strings.Contains(reply.Response.Fault, reason) {
+				t.Errorf("%q failed with %q, want %q", payload, reply.Response.Fault, reason)
 			}
 			if reply := exchange(t, session, -1, "1 1 true\n", keep); !strings.Contains(reply.Failure, "no connection was kept") {
 				t.Errorf("after %q: %q", payload, reply.Failure)

@@ -120,11 +120,11 @@ func (r *Rig) dispatch(ctx context.Context, c *caller, o order) (a attempt, err 
 	}
 	a.client, a.keyLog, a.errors = c.meter.lap(), reply.KeyLog, []byte(reply.Failure)
 	// The clock starts in the worker, where the guard can see what holds it up.
-	a.launched, a.ended = sent.Add(reply.Began-now), sent.Add(reply.Ended-now)
+	a.launched, a.answered, a.ended = sent.Add(reply.Began-now), sent.Add(reply.Answered-now), sent.Add(reply.Ended-now)
 	if reply.FirstByte != 0 {
 		a.firstByte = sent.Add(reply.FirstByte - now)
 	}
-	a.judge(reply.TimedOut, reply.Failure, reply.Start, r.httpRequest != "")
+	r.judge(&a, reply.TimedOut, reply.Failure, reply.Response)
 	return a, nil
 }
 

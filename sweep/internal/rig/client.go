@@ -3,21 +3,27 @@
 package rig
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/pqlab/pqlab/internal/persistent"
 )
 
 // attempt is a request as the client's side of it went.
 type attempt struct {
 	launched time.Time
-	// firstByte is zero where no response came.
-	firstByte, ended time.Time
+	// firstByte is zero where no response came, and answered is when it became whole.
+	firstByte, answered, ended time.Time
+	// status is the response's, or 0. exitCode is a user's command's.
+	status, exitCode int
 	// failure is empty for a success.
 	failure        string
 	errors, keyLog []byte
@@ -31,19 +37,31 @@ type attempt struct {
 
 const timedOut = "timeout"
 
-// judge sets the failure from how the client ended and how its response began.
-func (a *attempt) judge(late bool, complaint string, start []byte, responseDue bool) {
+// judge sets the failure from how a stack's client ended, and from its response.
+func (r *Rig) judge(a *attempt, late bool, complaint string, response persistent.Response) {
+	a.status = response.Status
 	switch {
+	case r.refuses(a.status):
+		a.failure = statusFailure(a.status)
+	case response.Whole && late:
+		a.ended = a.answered // the rest was a wait for the server to close
+	case response.Whole:
 	case late:
 		a.failure = timedOut
-	case complaint != "":
-		a.failure = complaint
-	case !responseDue:
-	case len(start) == 0:
-		a.failure = "the connection closed with no response"
-	case !bytes.HasPrefix([]byte("HTTP/"), start[:min(len(start), len("HTTP/"))]):
-		a.failure = "the response is not HTTP"
+	case a.status != 0:
+		a.failure = cmp.Or(response.Fault, complaint)
+	default:
+		a.failure = cmp.Or(complaint, response.Fault)
 	}
+}
+
+// refuses reports whether an HTTP status fails a request.
+func (r *Rig) refuses(status int) bool {
+	return status >= http.StatusBadRequest && !slices.Contains(r.setup.Statuses, status)
+}
+
+func statusFailure(status int) string {
+	return strings.TrimSpace(fmt.Sprint("HTTP status ", status, " ", http.StatusText(status)))
 }
 
 // spawnClient makes a request with a new client process.
@@ -80,12 +98,18 @@ func (r *Rig) spawnClient(ctx context.Context, c *caller, o order) (a attempt, e
 		_ = cmd.Process.Kill()
 		_ = output.SetReadDeadline(time.Now())
 	})
-	var start []byte
-	start, a.firstByte = output.first(a.launched)
+	a.firstByte = output.first(a.launched)
 	meter := tasks{process: cmd.Process.Pid}.meter()
 	a.client = meter.lap()
 	meter.close()
-	output.drain()
+	var response persistent.Response
+	if r.httpRequest != "" {
+		response = persistent.ReadResponse(output, false)
+	}
+	a.answered = time.Now()
+	for err := error(nil); err == nil; { // until the client closes its end
+		_, err = output.Read(output.message)
+	}
 	exitErr := cmd.Wait()
 	a.ended = time.Now()
 	inTime := spare()
@@ -98,7 +122,7 @@ func (r *Rig) spawnClient(ctx context.Context, c *caller, o order) (a attempt, e
 	if exitErr != nil {
 		complaint = cmp.Or(gist(a.errors), "the client ended with "+exitErr.Error())
 	}
-	a.judge(!inTime, complaint, start, r.httpRequest != "")
+	r.judge(&a, !inTime, complaint, response)
 	return a, errors.Join(err, keysErr, ctx.Err(), meddledWith(cmd.ProcessState, inTime, stopped.Load()))
 }
 

@@ -33,6 +33,12 @@ func (r *Result) confirm(asked stack.Endpoint, session string) {
 		missing = append(missing, session)
 	}
 	if c.TLS != nil {
+		if c.TLS.Group != asked.Group {
+			missing = append(missing, "group")
+		}
+		if c.TLS.Version != "TLS 1.3" {
+			missing = append(missing, "version")
+		}
 		sent := func(name string, fromClient bool) bool {
 			return slices.ContainsFunc(c.TLS.Messages, func(m capture.Message) bool { return m.Name == name && m.FromClient == fromClient })
 		}

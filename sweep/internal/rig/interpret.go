@@ -3,8 +3,12 @@
 package rig
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/internal/stack"
 )
@@ -24,7 +28,7 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 		}
 	}
 	if result.Forked, result.clockHeld = a.forked, clockHeld(a.launched, until); r.caller.own != nil {
-		a.judgeByWire(result.Connection, r.caller.own, result.clockHeld)
+		r.judgeByWire(&a, result.Connection, result.clockHeld, tapMissed == 0)
 	}
 	result.record(a, r.setup.Lab.Link, tapMissed)
 	if startup := result.Record.Startup; startup.Known {
@@ -32,4 +36,45 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 		result.recordCause(r.quickestStart, r.setup.Lab)
 	}
 	result.confirm(r.endpoint, a.session)
+	result.diagnose(r.refuses(a.status))
+	if record, opening := &result.Record, r.opening; a.session == stack.KeptAlive && !opening.OK && result.Connection == nil {
+		// There was no connection to keep, and this is why.
+		record.Error, record.Status, record.Diagnosis = opening.Error, opening.Status, opening.Diagnosis
+		record.Alert, record.AlertFrom = opening.Alert, opening.AlertFrom
+	}
+}
+
+// diagnose notes the alert or the status that ended a failure.
+func (r *Result) diagnose(badStatus bool) {
+	record := &r.Record
+	if badStatus {
+		record.Diagnosis = fmt.Sprint("the handshake succeeded, and the server answered with the status ", record.Status.Value)
+	} else if alert, found := decisiveAlert(r.Connection); found && !record.OK {
+		if record.Alert, record.AlertFrom = alert.Name, "server"; alert.FromClient {
+			record.AlertFrom = "client"
+		}
+		record.Diagnosis = cmp.Or(record.Diagnosis, "the "+record.AlertFrom+" gave up with the alert "+alert.Name)
+	}
+}
+
+// decisiveAlert is the first fatal one, unless the client sent it only because the server had closed.
+func decisiveAlert(c *capture.Connection) (_ capture.Alert, found bool) {
+	if c == nil || c.TLS == nil {
+		return capture.Alert{}, false
+	}
+	at := slices.IndexFunc(c.TLS.Alerts, func(a capture.Alert) bool { return a.Fatal })
+	if at < 0 {
+		return capture.Alert{}, false
+	}
+	alert := c.TLS.Alerts[at]
+	for _, s := range c.Ladder() {
+		if s.FromClient && slices.Contains(s.Messages, "Alert") {
+			break
+		}
+		// This is OpenSSL's answer to a connection that ends early.
+		if !s.FromClient && s.FIN && alert.FromClient && alert.Name == "decode_error" {
+			return capture.Alert{}, false
+		}
+	}
+	return alert, true
 }

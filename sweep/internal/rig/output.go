@@ -18,7 +18,12 @@ import (
 type output struct {
 	*net.UnixConn
 	childEnd *os.File
+	// A write must be read at once, or its rest is lost. unread is that rest.
+	message, unread []byte
 }
+
+// largestWrite is twice the most that a TLS record holds.
+const largestWrite = 32 << 10
 
 func newOutput() (*output, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
@@ -31,16 +36,16 @@ func newOutput() (*output, error) {
 	if err = errors.Join(err, stampErr, ours.Close()); err != nil {
 		return nil, errors.Join(err, theirs.Close())
 	}
-	return &output{conn.(*net.UnixConn), theirs}, nil
+	return &output{UnixConn: conn.(*net.UnixConn), childEnd: theirs, message: make([]byte, largestWrite)}, nil
 }
 
-// first returns how the output begins and when that was written, or nothing.
-func (o *output) first(launched time.Time) (start []byte, written time.Time) {
-	start, control := make([]byte, 16), make([]byte, unix.CmsgSpace(16))
-	size, controlSize, _, _, _ := o.ReadMsgUnix(start, control) // a failed read is no response
+// first waits for the output to begin, and returns when that was written, or zero.
+func (o *output) first(launched time.Time) time.Time {
+	control := make([]byte, unix.CmsgSpace(16))
+	size, controlSize, _, _, _ := o.ReadMsgUnix(o.message, control) // a failed read is no response
 	now := time.Now()
 	if size <= 0 {
-		return nil, time.Time{}
+		return time.Time{}
 	}
 	// The stamp is the wall clock's. Only its age is used, and only if that clock held.
 	if controlSize == len(control) && clockHeld(launched, now) {
@@ -48,13 +53,19 @@ func (o *output) first(launched time.Time) (start []byte, written time.Time) {
 		age := now.Sub(time.Unix(int64(binary.NativeEndian.Uint64(stamp)), int64(binary.NativeEndian.Uint64(stamp[8:]))))
 		now = now.Add(-max(age, 0))
 	}
-	return start[:size], now
+	o.unread = o.message[:size]
+	return now
 }
 
-// drain reads until the client closes its end.
-func (o *output) drain() {
-	var unwanted [1]byte
-	for err := error(nil); err == nil; {
-		_, err = o.Read(unwanted[:])
+func (o *output) Read(buffer []byte) (int, error) {
+	if len(o.unread) == 0 {
+		size, err := o.UnixConn.Read(o.message)
+		if err != nil {
+			return 0, err
+		}
+		o.unread = o.message[:size]
 	}
+	count := copy(buffer, o.unread)
+	o.unread = o.unread[count:]
+	return count, nil
 }

@@ -101,22 +101,32 @@ func searchPath(programs *stack.Stack, home string) (path []string) {
 }
 
 func findProgram(name, dir string, path []string) (string, error) {
+	first, _, spaced := strings.Cut(name, " ") // the rest may be arguments, which no archive is to hold
 	if strings.Contains(name, "/") {
 		found, err := exec.LookPath(within(dir, name))
-		if err != nil {
-			return "", &CommandError{fmt.Sprintf("cannot run %s: %v", name, errors.Unwrap(err)), "give an executable's path, absolute or from the grid's folder"}
+		if err == nil {
+			return found, nil
+		} else if !spaced {
+			return "", &CommandError{fmt.Sprintf("cannot run %s: %v", name, rootCause(err)), "give an executable's path, absolute or from the grid's folder"}
 		}
-		return found, nil
 	}
 	for _, folder := range path {
 		if found, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
 			return found, nil
 		}
 	}
-	if strings.Contains(name, " ") {
-		return "", &CommandError{fmt.Sprintf("there is no program %q", name), "no shell splits a command, so list its arguments one by one"}
+	if spaced {
+		return "", &CommandError{fmt.Sprintf("there is no program %q", first+" ..."), "no shell splits a command, so list its arguments one by one"}
 	}
 	return "", &CommandError{fmt.Sprintf("there is no program %q on PATH", name), "install it, or give its full path"}
+}
+
+// rootCause leaves out the absolute paths that an error is wrapped in.
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
 }
 
 func within(dir, path string) string {

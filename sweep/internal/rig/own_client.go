@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"time"
@@ -49,7 +50,7 @@ func (r *Rig) runOwnClient(ctx context.Context, c *ownCommand) (a attempt, err e
 	}
 	switch {
 	case state.Status != "":
-		a.failure = fmt.Sprintf("%s (%s)", cmp.Or(c.gist(a.errors), "no error output"), state.Status)
+		a.failure, a.exitCode = "the client failed with "+state.Status, state.Code
 	case state.Ended != 0:
 	case !inTime:
 		a.failure = timedOut
@@ -79,10 +80,12 @@ func answered(connections []*capture.Connection) []*capture.Connection {
 			return 0
 		case !c.TLS.Complete:
 			return 1
-		case c.FirstByte == 0:
-			return 2
+		case c.FirstByte > 0:
+			return 4
+		case c.FirstByteUnclear:
+			return 3
 		}
-		return 3
+		return 2
 	}
 	connections = slices.DeleteFunc(connections, func(c *capture.Connection) bool { return c.Server.Port() != serverPort })
 	slices.SortStableFunc(connections, func(a, b *capture.Connection) int {
@@ -91,24 +94,39 @@ func answered(connections []*capture.Connection) []*capture.Connection {
 	return connections
 }
 
+// statusExits are the exit codes by which curl --fail and wget report an HTTP error, and nothing else.
+var statusExits = []int{22, 8}
+
 // judgeByWire completes a command's attempt, whose output pqlab cannot interpret.
-func (a *attempt) judgeByWire(c *capture.Connection, command *ownCommand, clockHeld bool) {
-	if c != nil && c.TLS != nil && c.TLS.Complete {
-		if c.FirstByte > 0 && clockHeld {
+func (r *Rig) judgeByWire(a *attempt, c *capture.Connection, clockHeld, tapsWhole bool) {
+	secured := c != nil && c.TLS != nil && c.TLS.Complete
+	if secured {
+		if a.status = c.Status; c.FirstByte > 0 && clockHeld {
 			a.firstByte = c.Start.Add(c.FirstByte)
 		}
-		return
 	}
-	if a.failure != "" {
-		return
+	const exited = "the client exited with 0 but "
+	switch {
+	case r.refuses(a.status):
+		a.failure = statusFailure(a.status)
+	case a.status >= http.StatusBadRequest && slices.Contains(statusExits, a.exitCode):
+		a.failure = ""
+	case a.failure != "":
+	case c == nil:
+		a.failure = exited + "never connected to the server"
+	case !secured:
+		a.failure = exited + "completed no TLS handshake"
+	case r.httpRequest != "" && tapsWhole && c.FirstByte == 0 && !c.FirstByteUnclear:
+		a.failure = exited + "got no response"
 	}
-	if a.failure = "the client exited with 0 but completed no TLS handshake"; c == nil {
-		a.failure = "the client exited with 0 but never connected to the server"
+	if a.failure == "" || a.failure == timedOut {
+		return
 	}
 	if a.forked {
 		a.failure += ", and what it had forked was ended"
 	}
-	if said := command.gist(a.errors); said != "" {
+	// No filter can tell a token in a program's words, so they are kept only where secrets are.
+	if said := r.caller.own.gist(a.errors); said != "" && r.setup.KeepSecrets {
 		a.failure += ": " + said
 	}
 }

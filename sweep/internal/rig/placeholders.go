@@ -68,7 +68,7 @@ func (c *ownCommand) lend(name string, sources ...string) (string, error) {
 func (c *ownCommand) render(file string) (string, error) {
 	template, err := os.ReadFile(within(c.Dir, file))
 	if err != nil {
-		return "", &CommandError{fmt.Sprintf("{render:%s}: %v", file, err), "give its path, absolute or from the grid's folder"}
+		return "", &CommandError{fmt.Sprintf("{render:%s}: %v", file, rootCause(err)), "give its path, absolute or from the grid's folder"}
 	}
 	text, err := c.fill(string(template), false)
 	if err != nil {

@@ -26,7 +26,10 @@ func (r *Result) record(a attempt, link string, tapMissed int) {
 	if record.OK {
 		record.Total = Millis(a.ended.Sub(a.launched))
 	}
-	if record.OK && !a.firstByte.IsZero() {
+	if a.status != 0 {
+		record.Status = archive.Known(a.status)
+	}
+	if (record.OK || a.failure == timedOut) && !a.firstByte.IsZero() {
 		record.TTFB = Millis(a.firstByte.Sub(a.launched))
 	}
 	if link == lab.Builtin && len(r.Link.Lateness) > 0 {
@@ -42,7 +45,7 @@ func (r *Result) record(a attempt, link string, tapMissed int) {
 	record.ClientRetransmissions, record.ServerRetransmissions = archive.Known(c.C2S.Retransmissions), archive.Known(c.S2C.Retransmissions)
 	record.ServerBytes = archive.Known(int(c.S2C.PayloadBytes))
 	if c.TLS != nil {
-		record.Group = c.TLS.Group
+		record.Group, record.Version = c.TLS.Group, c.TLS.Version
 		if c.TLS.ServerFlightBytes > 0 {
 			record.ServerFlightBytes = archive.Known(c.TLS.ServerFlightBytes)
 		}
@@ -97,7 +100,10 @@ func (r *Result) blindToLoss(client, server archive.Optional[int]) {
 	record, unknown := &r.Record, archive.Optional[float64]{}
 	record.Startup, record.Connect, record.Handshake, record.Response = unknown, unknown, unknown, unknown
 	record.ClientRetransmissions, record.ServerRetransmissions = client, server
-	record.Waits, record.Cause, record.Diagnosis = nil, capture.CauseUnknown, ""
+	// An alert or a response speaks for itself, whatever was lost.
+	if record.Waits, record.Cause = nil, capture.CauseUnknown; record.Alert == "" && !record.Status.Known {
+		record.Diagnosis = ""
+	}
 	if record.OK && record.LinkDrops.Value == 0 && client == archive.Known(0) && server == client && r.Connection != nil && len(r.Connection.Breakdown.Waits) == 0 {
 		record.Cause = capture.CauseNone
 	}

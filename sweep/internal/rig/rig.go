@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/internal/persistent"
@@ -45,8 +46,19 @@ type Setup struct {
 	// placeholders. They run in CommandDir, in place of the stacks' endpoints.
 	ClientCommand, ServerCommand []string
 	CommandDir                   string
+	// KeepSecrets lets their error output into the records.
+	KeepSecrets bool
+	// AskAsBrowser has Open find out which group the server command gives a browser.
+	AskAsBrowser bool
+	// Statuses are the HTTP errors that fail no request.
+	Statuses []int
 	// Scratch is a private folder for the rig's own files.
 	Scratch string
+}
+
+// PerfectLink is the setup's lab with nothing in the way of its packets.
+func (s *Setup) PerfectLink() lab.Config {
+	return lab.Config{Link: s.Lab.Link, Layout: s.Lab.Layout, IPv6: s.Lab.IPv6}
 }
 
 // Rig makes one request at a time, or one load.
@@ -65,6 +77,9 @@ type Rig struct {
 	clientTap, serverTap *live.Tap
 	server               *server
 	caller               *caller
+	// opening is the request that earned the ticket, or opened the connection that is kept.
+	opening      archive.Request
+	browserGroup string
 	// idleSockets is how many TCP sockets the server's host has between requests.
 	idleSockets int
 	// quickestStart is the least time, in ms, that a client has taken to send its SYN.
@@ -78,7 +93,10 @@ func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
 	if r.dir, err = os.MkdirTemp(setup.Scratch, "rig-"); err != nil {
 		return nil, err
 	}
-	if err = r.chooseAccount(ctx); err == nil {
+	if err = r.chooseAccount(ctx); err == nil && setup.AskAsBrowser {
+		r.browserGroup, err = r.askAsBrowser(ctx)
+	}
+	if err == nil {
 		err = r.build(ctx)
 	}
 	if err != nil {
@@ -118,9 +136,6 @@ func (r *Rig) build(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.endpoint = r.setup.Endpoint
-	r.endpoint.Addr, r.endpoint.OtherUser = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), !r.Account.IsRoot()
-	r.httpRequest = r.setup.Stack.HTTPRequest(r.endpoint)
 	if err := r.buildServer(ctx); err != nil {
 		return err
 	}
@@ -128,6 +143,9 @@ func (r *Rig) build(ctx context.Context) (err error) {
 }
 
 func (r *Rig) buildServer(ctx context.Context) (err error) {
+	r.endpoint = r.setup.Endpoint
+	r.endpoint.Addr, r.endpoint.OtherUser = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), !r.Account.IsRoot()
+	r.httpRequest = r.setup.Stack.HTTPRequest(r.endpoint)
 	if r.setup.ServerCommand != nil {
 		return r.buildOwnServer(ctx)
 	}
@@ -173,8 +191,10 @@ func (r *Rig) buildClient(ctx context.Context) (err error) {
 		r.ClientCommand, err = r.spawnedCommand(r.caller, order{})
 	}
 	if err == nil && r.endpoint.Session != stack.Fresh {
-		// This earns the ticket, or opens the connection. If it fails, the next request shows that on the wire.
-		_, _, err = r.request(ctx, lab.Trial{}, order{session: stack.Fresh})
+		var opened *Result
+		if opened, _, err = r.request(ctx, lab.Trial{}, order{session: stack.Fresh}); err == nil {
+			r.opening = opened.Record
+		}
 	}
 	return err
 }

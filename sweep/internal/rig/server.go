@@ -19,8 +19,9 @@ var startLimit = 10 * time.Second
 
 // StartError says that a server would not start, or not stay, in the server's own words.
 type StartError struct {
-	Reason  string
-	Command stack.Command
+	// Reason is fit for an archive. The words of a user's command are not, and are in said.
+	Reason, said string
+	Command      stack.Command
 	// Output is its error output.
 	Output []byte
 	// died is true where it had been listening.
@@ -28,6 +29,14 @@ type StartError struct {
 }
 
 func (e *StartError) Error() string {
+	if e.said == "" {
+		return e.Summary()
+	}
+	return e.Summary() + "; it wrote: " + e.said
+}
+
+// Summary leaves out what a user's command wrote.
+func (e *StartError) Summary() string {
 	if e.died {
 		return "the server died in mid-profile: " + e.Reason
 	}
@@ -124,6 +133,9 @@ func (s *server) cpu() time.Duration {
 // failure joins a server's last words to the state that it is in.
 func (s *server) failure(state string) *StartError {
 	output, _ := s.errors.take() // the failure stands without them
+	if s.own != nil {
+		return &StartError{Reason: state, said: gist(output), Command: s.command, Output: output}
+	}
 	return &StartError{Reason: fmt.Sprintf("%s (%s)", cmp.Or(gist(output), "no error output"), state), Command: s.command, Output: output}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -37,8 +38,9 @@ type supervised struct {
 type outcome struct {
 	// Began is the command's launch by persistent.Now, or 0 if it never came to that.
 	Began, Ended time.Duration
-	// Status words any end other than exit code 0.
+	// Status words any end other than exit code 0, and Code is the exit code.
 	Status string
+	Code   int
 	// Forked is true where the command ended ahead of processes that it had started.
 	Forked bool
 }
@@ -76,7 +78,7 @@ func (s supervised) run() error {
 		Dir: s.Dir, Env: s.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Credential: s.User},
 	})
 	if err != nil {
-		return reports.Encode(outcome{Status: fmt.Sprintf("cannot run %s in %s: %v", s.Argv[0], s.Dir, err)})
+		return reports.Encode(outcome{Status: fmt.Sprintf("cannot run %s in the grid's folder: %v", filepath.Base(s.Argv[0]), err)})
 	}
 	if err := reports.Encode(state); err != nil {
 		return err
@@ -90,7 +92,7 @@ func (s supervised) run() error {
 	if state.Ended = persistent.Now(); status.Signaled() {
 		state.Status = "signal: " + status.Signal().String()
 	} else if status.ExitStatus() != 0 {
-		state.Status = fmt.Sprint("exit status ", status.ExitStatus())
+		state.Status, state.Code = fmt.Sprint("exit status ", status.ExitStatus()), status.ExitStatus()
 	}
 	for ended := command; ended > 0; {
 		ended, _ = syscall.Wait4(-1, nil, syscall.WNOHANG, nil) // fails once there is no child

@@ -14,7 +14,8 @@ import (
 
 // Client sends standard input over one connection and prints the response.
 type Client struct {
-	Addr       netip.AddrPort
+	Addr netip.AddrPort
+	// Group is the only one offered, or 0 for crypto/tls's own.
 	Group      uint16
 	ServerName string
 	// Root is the only certificate trusted. Without it the system's are loaded
@@ -45,7 +46,9 @@ func (c Client) config() (*tls.Config, error) {
 		return nil, err
 	}
 	config := newConfig(c.Group)
-	config.ServerName = c.ServerName
+	if config.ServerName = c.ServerName; c.Group == 0 {
+		config.CurvePreferences = nil
+	}
 	// crypto/tls would refuse a bare certificate, whose only name is its common
 	// name, so VerifyConnection does the checking.
 	config.InsecureSkipVerify = true

@@ -28,8 +28,12 @@ const (
 	// These options, one for each direction, exist from 3.2.
 	noCertCompression uint64 = 1<<32 | 1<<33
 
+	// This option exists from 3.0, and its bit does nothing in 1.1.1.
+	ignoreUnexpectedEOF = 1 << 7
+
 	errorWantRead   = 2
 	errorWantWrite  = 3
+	errorSyscall    = 5
 	errorZeroReturn = 6
 )
 

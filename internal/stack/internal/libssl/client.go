@@ -16,7 +16,7 @@ type Client struct {
 	Libssl, Libcrypto string
 	Provider          string `json:",omitempty"`
 	Addr              netip.AddrPort
-	// Groups is a list as s_client's -groups takes it.
+	// Groups is a list as s_client's -groups takes it, or empty for libssl's own.
 	Groups, ServerName string
 	// Root is the only certificate trusted. Without it the default ones are
 	// loaded and the verdict is ignored.

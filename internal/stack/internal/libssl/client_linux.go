@@ -39,11 +39,11 @@ func (c Client) serve() error {
 			_, _ = io.WriteString(keyLog.(io.Writer), goString(line)+"\n")
 		}
 	}))
+	l.call("SSL_CTX_set_options", l.context, ignoreUnexpectedEOF)
 	err := errors.Join(
 		l.must("SSL_CTX_ctrl", l.context, ctrlSetMinVersion, tls.VersionTLS13, 0),
 		l.must("SSL_CTX_ctrl", l.context, ctrlSetMaxVersion, tls.VersionTLS13, 0),
-		l.must("SSL_CTX_ctrl", l.context, ctrlSetGroupsList, 0, uintptr(cString(c.Groups))),
-		l.trust(c.Root), l.identify(c), l.allowCompression(c.Compression))
+		l.offer(c.Groups), l.trust(c.Root), l.identify(c), l.allowCompression(c.Compression))
 	if err != nil {
 		return err
 	}
@@ -64,6 +64,13 @@ func (l *library) loadWithProviders(c Client) (err error) {
 		}
 	}
 	return nil
+}
+
+func (l *library) offer(groups string) error {
+	if groups == "" {
+		return nil
+	}
+	return l.must("SSL_CTX_ctrl", l.context, ctrlSetGroupsList, 0, uintptr(cString(groups)))
 }
 
 func (l *library) trust(root string) error {

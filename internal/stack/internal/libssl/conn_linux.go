@@ -78,12 +78,12 @@ func (c *conn) retry(function string, buffer []byte) (count int, err error) {
 		if c.failed = false; result > 0 {
 			return int(result), nil
 		}
-		switch int32(c.call("SSL_get_error", c.ssl, uintptr(result))) {
-		case errorWantRead:
+		switch kind := int32(c.call("SSL_get_error", c.ssl, uintptr(result))); {
+		case kind == errorWantRead:
 			err = c.socket.Await(unix.POLLIN)
-		case errorWantWrite:
+		case kind == errorWantWrite:
 			err = c.socket.Await(unix.POLLOUT)
-		case errorZeroReturn:
+		case kind == errorZeroReturn, kind == errorSyscall && result == 0: // as 1.1.1 reports a bare FIN
 			return 0, io.EOF
 		default:
 			err = c.lastError()
