@@ -180,7 +180,7 @@ func TestAClientThatCannotConnectIsAResult(t *testing.T) {
 	for _, c := range []struct{ grid, alert, from string }{
 		{"stack: openssl-3.5.0\ntls: hybrid\nclient: [s_client, persistent]\n" + server, "handshake_failure", "server"},
 		{"stack: openssl-3.5.0\ntls: fullpqc\nclient: [s_client, persistent]\nclient_stack: go", "handshake_failure", "server"},
-		{"stack: openssl-3.5.0\ngroup: MLKEM512\ncert: P-256\nclient: [s_client, persistent]\nclient_stack: go", "handshake_failure", "server"},
+		{"stack: openssl-3.5.0\ntls: {a: {group: MLKEM512, cert: P-256}}\nclient: [s_client, persistent]\nclient_stack: go", "handshake_failure", "server"},
 		{"stack: nginx\ntls: fullpqc\nclient: persistent\nsession: kept-alive\nclient_stack: go", "handshake_failure", "server"},
 		{"tls: classical\n" + `client_command: [curl, -qs, --tls-max, "1.2", "https://{host}/"]`, "protocol_version", "server"},
 		{"tls: classical\n" + `client_command: [curl, -qs, "https://{host}/"]`, "unknown_ca", "client"},
@@ -205,7 +205,7 @@ func TestOwnEndsOverIPv6AndTLS12(t *testing.T) {
 	need.Tool(t, "curl")
 	stacktest.OpenSSL(t)
 	t.Setenv("SUDO_UID", "")
-	// Neither command works over IPv4, so the trial request must not use it.
+	// curl refuses an IPv4 address in brackets, so the trial request must use IPv6 too.
 	out, _, err := sweepOwn(t, `{stack: openssl-3.5.0, tls: hybrid, ip: 6,
   server_command: [openssl, s_server, -www, -accept, "[{address}]:{port}", -cert, "{cert}", -key, "{key}"],
   client_command: [curl, -qsSk, --tls-max, "1.2", "https://[{address}]:{port}/"]}`, nil)

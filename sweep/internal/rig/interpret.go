@@ -57,7 +57,7 @@ func (r *Result) diagnose(badStatus bool) {
 	}
 }
 
-// decisiveAlert is the first fatal one, unless the client sent it only because the server had closed.
+// decisiveAlert is the first fatal one, unless it was sent only because the other end had closed.
 func decisiveAlert(c *capture.Connection) (_ capture.Alert, found bool) {
 	if c == nil || c.TLS == nil {
 		return capture.Alert{}, false
@@ -68,11 +68,11 @@ func decisiveAlert(c *capture.Connection) (_ capture.Alert, found bool) {
 	}
 	alert := c.TLS.Alerts[at]
 	for _, s := range c.Ladder() {
-		if s.FromClient && slices.Contains(s.Messages, "Alert") {
+		if s.FromClient == alert.FromClient && slices.Contains(s.Messages, "Alert") {
 			break
 		}
 		// This is OpenSSL's answer to a connection that ends early.
-		if !s.FromClient && s.FIN && alert.FromClient && alert.Name == "decode_error" {
+		if s.FromClient != alert.FromClient && s.FIN && alert.Name == "decode_error" {
 			return capture.Alert{}, false
 		}
 	}

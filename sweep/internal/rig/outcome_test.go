@@ -53,6 +53,9 @@ func (want answer) check(t *testing.T, got archive.Request) {
 	if got.OK != (want.failure == "") || !strings.Contains(got.Error, want.failure) || got.Status.Value != want.status || got.TTFB.Known != timed || got.Alert != "" {
 		t.Errorf("%.70q gave ok %v, error %q, status %v, first byte %v, alert %q", want.script, got.OK, got.Error, got.Status, got.TTFB, got.Alert)
 	}
+	if want.failure == timedOut && !strings.Contains(got.Diagnosis, "the response") {
+		t.Errorf("a timeout in mid-response has the diagnosis %q", got.Diagnosis)
+	}
 }
 
 func requireAnswers(t *testing.T, setup Setup, answers ...answer) {
