@@ -2,14 +2,15 @@ package sweep
 
 import (
 	"bytes"
+	"iter"
 	"regexp"
 	"strings"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/secret"
 	"github.com/pqlab/pqlab/sweep/internal/cleartext"
 	"github.com/pqlab/pqlab/sweep/internal/grid"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
 
 // handshakeSecret opens the handshake's messages, and no other key derives from it.
@@ -23,11 +24,12 @@ func archivedKeys(g *grid.Grid, p *grid.Profile, keyLog []byte) []byte {
 	return bytes.Join(handshakeSecret.FindAll(keyLog, -1), nil)
 }
 
-// withholdSecrets takes out of a result's keys and packets whatever would show a user's application data.
-func withholdSecrets(g *grid.Grid, p *grid.Profile, result *rig.Result) {
-	if result.KeyLog = archivedKeys(g, p, result.KeyLog); p.HasCommand() && !g.KeepSecrets {
-		cleartext.Erase(result.ClientPackets, result.ServerPackets)
+// archivedPackets is what goes into the archive of the packets at a profile's two taps.
+func archivedPackets(g *grid.Grid, p *grid.Profile, client, server iter.Seq[capture.Packet]) (_, _ iter.Seq[capture.Packet]) {
+	if g.KeepSecrets || !p.HasCommand() {
+		return client, server
 	}
+	return cleartext.Erase(client, server)
 }
 
 // conceal readies a batch for an archive that others may read.

@@ -2,10 +2,11 @@
 package cleartext
 
 import (
-	"cmp"
 	"encoding/binary"
+	"iter"
 	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/google/gopacket"
 	"github.com/google/gopacket/layers"
@@ -14,68 +15,94 @@ import (
 	"github.com/pqlab/pqlab/internal/wire"
 )
 
-// stream is one direction of a TCP connection, as all taps saw it.
-type stream struct {
-	// first is the sequence number of its first byte, if a SYN has opened it.
-	first  uint32
-	opened bool
-	pieces []piece
-}
+type (
+	tap       = iter.Seq[capture.Packet]
+	direction [2]netip.AddrPort
+)
 
-// piece is a payload, still inside its frame.
-type piece struct {
-	offset int64
-	data   []byte
+// stream is one direction of a TCP connection.
+type stream struct {
+	// first is the sequence number of its first byte, and end is where its TLS records are known to reach.
+	first uint32
+	end   int64
+	// header is as much as has been seen of what follows them.
+	header []byte
 }
 
 // Erase zeroes every payload byte but those of the TLS records that a TCP stream
 // starts with. Sizes and headers stay, so the packets still explain their request.
-func Erase(taps ...[]capture.Packet) {
-	var decoder wire.Decoder
-	var segment wire.Segment
-	streams := map[[2]netip.AddrPort]*stream{}
-	for _, packet := range slices.Concat(taps...) {
-		if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.TCP {
-			eraseOther(packet.Data)
-			continue
-		}
-		ends := [2]netip.AddrPort{segment.Src, segment.Dst}
-		s := cmp.Or(streams[ends], new(stream))
-		if streams[ends] = s; segment.Flags&wire.SYN != 0 {
-			segment.Seq++
-			s.first, s.opened = segment.Seq, true
-		}
-		if !s.opened {
-			clear(segment.Payload)
-		} else if len(segment.Payload) > 0 {
-			s.pieces = append(s.pieces, piece{int64(segment.Seq - s.first), segment.Payload})
-		}
-	}
-	for _, s := range streams {
-		end := s.endOfRecords()
-		for _, p := range s.pieces {
-			clear(p.data[min(max(end-p.offset, 0), int64(len(p.data))):])
+func Erase(client, server tap) (erasedClient, erasedServer tap) {
+	streams := sync.OnceValue(func() map[direction]*stream { return followAll(client, server) })
+	erased := func(packets tap) tap {
+		return func(yield func(capture.Packet) bool) {
+			var decoder wire.Decoder
+			var segment wire.Segment
+			known := streams()
+			for packet := range packets {
+				packet.Data = slices.Clone(packet.Data)
+				if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.TCP {
+					eraseOther(packet.Data)
+				} else if s := known[direction{segment.Src, segment.Dst}]; s == nil {
+					clear(segment.Payload)
+				} else {
+					clear(segment.Payload[min(max(s.end-s.offsetOf(&segment), 0), int64(len(segment.Payload))):])
+				}
+				if !yield(packet) {
+					return
+				}
+			}
 		}
 	}
+	return erased(client), erased(server)
 }
 
-// endOfRecords follows the records' framing from the stream's start for as long as it holds.
-func (s *stream) endOfRecords() (end int64) {
-	const headerSize, firstType, lastType = 5, 20, 24
-	slices.SortFunc(s.pieces, func(a, b piece) int { return cmp.Compare(a.offset, b.offset) })
-	var header []byte
-	for _, p := range s.pieces {
-		for at := end - p.offset + int64(len(header)); at >= 0 && at < int64(len(p.data)); at = end - p.offset + int64(len(header)) {
-			if header = append(header, p.data[at]); len(header) < headerSize {
-				continue
+// followAll reads the taps again while that helps, since a header may arrive after later ones.
+func followAll(taps ...tap) map[direction]*stream {
+	const mostPasses = 8
+	var decoder wire.Decoder
+	var segment wire.Segment
+	streams := map[direction]*stream{}
+	for pass, advanced := 0, true; advanced && pass < mostPasses; pass++ {
+		advanced = false
+		for _, packets := range taps {
+			for packet := range packets {
+				if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.TCP {
+					continue
+				}
+				ends := direction{segment.Src, segment.Dst}
+				if streams[ends] == nil && segment.Flags&wire.SYN != 0 {
+					streams[ends] = &stream{first: segment.Seq + 1}
+				}
+				if s := streams[ends]; s != nil && s.follow(s.offsetOf(&segment), segment.Payload) {
+					advanced = true
+				}
 			}
-			if header[0] < firstType || header[0] > lastType || header[1] != 3 {
-				return end
-			}
-			end, header = end+headerSize+int64(binary.BigEndian.Uint16(header[3:])), header[:0]
 		}
 	}
-	return end
+	return streams
+}
+
+func (s *stream) offsetOf(segment *wire.Segment) int64 {
+	if segment.Flags&wire.SYN != 0 {
+		return int64(segment.Seq + 1 - s.first)
+	}
+	return int64(segment.Seq - s.first)
+}
+
+// follow goes from record to record through a payload, for as long as their framing holds.
+func (s *stream) follow(offset int64, payload []byte) (advanced bool) {
+	const headerSize, firstType, lastType = 5, 20, 24
+	for len(s.header) < headerSize {
+		at := s.end + int64(len(s.header)) - offset
+		if at < 0 || at >= int64(len(payload)) {
+			break
+		}
+		s.header, advanced = append(s.header, payload[at]), true
+		if h := s.header; len(h) == headerSize && h[0] >= firstType && h[0] <= lastType && h[1] == 3 {
+			s.end, s.header = s.end+headerSize+int64(binary.BigEndian.Uint16(h[3:])), h[:0]
+		}
+	}
+	return advanced
 }
 
 // eraseOther leaves a frame that is not TCP its headers. An error about a path's
