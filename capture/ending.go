@@ -43,25 +43,3 @@ func (t *timeline) helloSegments() int {
 	}
 	return last.Segments
 }
-
-// recut finds the packet that a retransmission replaces, if the sender has since
-// learnt that the path cannot carry one so large. It also says whether timers
-// had to find that out.
-func (t *timeline) recut(resent *event) (original *event, byProbing bool) {
-	const optionRoom = 40 // SACK blocks can shorten a segment by this much
-	log, wholeTries := t.sentBy(resent.side), 0
-	for i := range log {
-		e := &log[i]
-		switch {
-		case e.side != resent.side || e.length == 0:
-		case original == nil && e.covers(resent.start):
-			original, wholeTries = e, 1
-		case original == nil || e.start != original.start:
-		case e.length < original.length-optionRoom:
-			return original, wholeTries > 1
-		default:
-			wholeTries++
-		}
-	}
-	return nil, false
-}

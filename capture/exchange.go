@@ -46,6 +46,33 @@ func (t *timeline) findExchange() (found exchange) {
 	return found
 }
 
+// KnowFirstByte explains a connection again, given the FirstByte that an analysis
+// with more keys found. It does nothing where the packets were not kept, or no
+// sealed record of the server's became whole at that time.
+func (c *Connection) KnowFirstByte(firstByte time.Duration) {
+	t := c.timeline
+	if t == nil || t.tls == nil || c.ClientBasis != "syn" {
+		return
+	}
+	var nearest *tlsflow.Message
+	for i := range t.tls.Messages {
+		if m := &t.tls.Messages[i]; m.Sealed && !m.FromClient && (nearest == nil || (m.At-firstByte).Abs() < (nearest.At-firstByte).Abs()) {
+			nearest = m
+		}
+	}
+	if nearest == nil || (nearest.At-firstByte).Abs() > shortestWait {
+		return
+	}
+	for i := range t.tls.Messages {
+		if m := &t.tls.Messages[i]; m.Sealed && !m.FromClient {
+			m.Role = response.Preamble
+		}
+	}
+	nearest.Role = response.Start
+	t.exchange = t.findExchange()
+	t.measure(c)
+}
+
 // inferRoles gives roles to the records of application data from the outside.
 func (t *timeline) inferRoles() (sure bool) {
 	clues := response.Clues{Protocols: t.tls.Protocols, HiddenTicket: t.tls.SealsTickets, TicketAsked: t.tls.TicketAsked, RTT: t.rtt()}

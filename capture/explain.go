@@ -81,9 +81,7 @@ func (t *timeline) explain() Breakdown {
 			a.RoundTrips++
 		}
 	}
-	for _, wait := range a.Waits {
-		a.RoundTrips += wait.RoundTrips
-	}
+	a.countRoundTrips()
 	return a.Breakdown
 }
 
@@ -181,6 +179,7 @@ func (a *account) take(current, previous turn, steps []advance) bool {
 		a.wait(resent.at, a.lostData(resent, previous, a.Total))
 	}
 	a.travel(least, done)
+	round := current.start // where the sender's latest round trip began
 	for i, step := range steps[:last+1] {
 		if step.at-a.Total < shortestWait {
 			a.work(step.at)
@@ -191,6 +190,18 @@ func (a *account) take(current, previous turn, steps []advance) bool {
 			before = steps[i-1].by
 		}
 		wait := a.diagnose(pause{turn: current, since: a.Total, advance: step, before: before})
+		if wait.Recovery == RecoverySmallerSegment && step.by != nil {
+			// The time before the first try was due is not the path's doing.
+			if due := min(a.firstDue(step.by), step.at); due-a.Total >= shortestPause {
+				a.wait(due, a.silence(current.side))
+			}
+		}
+		// A window that opens in instalments costs one round trip.
+		if wait.RoundTrips > 0 && wait.released <= round && round > current.start {
+			wait.RoundTrips = 0
+		} else if wait.RoundTrips > 0 {
+			round = step.from
+		}
 		if wait.ackDelay > 0 {
 			a.wait(a.Total+wait.ackDelay, a.delayedACK(current.side))
 		}

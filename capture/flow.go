@@ -74,7 +74,7 @@ type event struct {
 	sacked       int64
 	length       int32
 	tsVal, tsEcr uint32
-	id           uint16
+	id, window   uint16
 	side         uint8
 	flags        uint8
 	kind         kind
@@ -150,7 +150,7 @@ func (f *flow) add(segment *wire.Segment, now time.Time) {
 	f.result.Duration = max(f.result.Duration, now.Sub(f.result.Start))
 	e := event{
 		at: f.result.Duration, length: int32(segment.Length), tsVal: segment.TSVal, tsEcr: segment.TSEcr,
-		id: segment.ID, side: uint8(side), flags: segment.Flags, ack: -1,
+		id: segment.ID, window: segment.Window, side: uint8(side), flags: segment.Flags, ack: -1,
 	}
 	if e.has(wire.SYN) {
 		f.noteSYN(side, segment)
@@ -164,7 +164,7 @@ func (f *flow) add(segment *wire.Segment, now time.Time) {
 			e.duplicateSACK = e.duplicateSACK || i == 0 && end <= e.ack
 		}
 	}
-	e.kind = own.judge(&e, segment.Window, peer)
+	e.kind = own.judge(&e, peer)
 	f.reset = f.reset || e.has(wire.RST)
 
 	if f.detail == nil {
@@ -187,7 +187,7 @@ func (f *flow) noteSYN(side int, segment *wire.Segment) {
 	if own.counts.PayloadSegments == 0 {
 		own.base, own.based = segment.Seq+1, true
 	}
-	own.sackPermitted = segment.SACKPermitted
+	own.offer = offer{segment.MSS, segment.WindowShift, segment.Scales, segment.SACKPermitted, segment.TSVal != 0}
 	// A SYN that was refused may yet be accepted.
 	f.reset = f.reset && (segment.Flags&wire.ACK == 0 || own.counts.SYNs > 0)
 	switch {

@@ -33,13 +33,20 @@ type sender struct {
 	// leader is the packet that last revealed missing payload.
 	leader fingerprint
 	// latest holds the last few packets, by their counts modulo its length.
-	latest        [4]fingerprint
-	fin           bool
-	sackPermitted bool
+	latest [4]fingerprint
+	fin    bool
+	offer  offer
 	// lastData is when it last sent payload that the tap had not seen.
 	lastData time.Duration
 	// acked is the furthest that this side has acknowledged the other.
 	acked int64
+}
+
+// offer is what a side's SYN said.
+type offer struct {
+	mss                      uint16
+	windowShift              uint8
+	scales, sack, timestamps bool
 }
 
 type gap struct{ start, end int64 }
@@ -63,8 +70,8 @@ func (s *sender) position(seq uint32) int64 {
 }
 
 // judge counts a packet and says what kind it is.
-func (s *sender) judge(e *event, window uint16, peer *sender) kind {
-	mark := fingerprint{e.at, uint32(e.start), uint32(e.ack), e.length, e.tsVal, e.id, window, e.flags}
+func (s *sender) judge(e *event, peer *sender) kind {
+	mark := fingerprint{e.at, uint32(e.start), uint32(e.ack), e.length, e.tsVal, e.id, e.window, e.flags}
 	start, end := e.end()-int64(e.length), e.end()
 	repeated := e.length > 0 && s.see(start, end)
 	verdict := fresh

@@ -17,6 +17,7 @@ type timeline struct {
 	reach [2]time.Duration
 	tls   *tlsflow.Summary
 	exchange
+	offers [2]offer
 	// sack says that both sides offered selective acknowledgements.
 	sack bool
 	// lostTails counts each side's retransmissions that only the explanation uncovered.
@@ -25,7 +26,8 @@ type timeline struct {
 
 func newTimeline(f *flow, tls *tlsflow.Summary) *timeline {
 	t := &timeline{log: f.detail.log, client: uint8(f.client), server: uint8(1 - f.client), tls: tls}
-	t.sack = f.senders[0].sackPermitted && f.senders[1].sackPermitted
+	t.offers = [2]offer{f.senders[0].offer, f.senders[1].offer}
+	t.sack = t.offers[0].sack && t.offers[1].sack
 	t.reach = [2]time.Duration{t.shortestAck(0), t.shortestAck(1)}
 	return t
 }
@@ -71,6 +73,11 @@ func (t *timeline) describe(c *Connection) {
 			break
 		}
 	}
+	t.measure(c)
+}
+
+// measure fills in the times that depend on where the response starts.
+func (t *timeline) measure(c *Connection) {
 	if c.Breakdown = t.explain(); t.tls == nil {
 		if c.Breakdown.Until == untilFirstByte {
 			c.FirstByte = c.Breakdown.Total

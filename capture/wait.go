@@ -53,6 +53,8 @@ type Wait struct {
 
 	// ackDelay is the part of a pause that is charged apart, to a delayed ACK.
 	ackDelay time.Duration
+	// released is how much the ACK that ended a pause acknowledged.
+	released int64
 }
 
 // Breakdown accounts for the time from a connection's first SYN to the first

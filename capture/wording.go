@@ -97,10 +97,13 @@ func (t *timeline) lostData(resent *event, within turn, due time.Duration) Wait 
 		return lostSYNACK(RecoveryTimeout)
 	}
 	wait := t.segmentWait(resent, within)
-	if original, byProbing := t.recut(resent); original != nil {
-		wait = t.segmentWait(original, turn{})
-		wait.Recovery = RecoverySmallerSegment
-		wait.Text += fmt.Sprintf(", of %d bytes, was too large for the path and was sent again in smaller segments", original.length)
+	if original, byProbing := t.recut(resent); original != nil && !t.lostAfterCutting(resent) || t.refillsInPieces(resent) {
+		if original != nil {
+			wait = t.segmentWait(original, turn{})
+			wait.Text += fmt.Sprintf(", of %d bytes,", original.length)
+		}
+		wait.Cause, wait.Recovery, wait.FromClient = CausePathMTU, RecoverySmallerSegment, resent.side == t.client
+		wait.Text += " was too large for the path and was sent again in smaller segments"
 		if byProbing {
 			wait.Cause, wait.Text = CauseMTUBlackHole, wait.Text+", but only after timeouts"
 		}
@@ -186,6 +189,13 @@ func (t *timeline) fullWindow(sender uint8, w window) Wait {
 		text = fmt.Sprintf("the %s's congestion window, shrunk by an earlier loss, was full", t.name(sender))
 	}
 	return Wait{Cause: CauseCongestionWindow, RoundTrips: 1, FromClient: sender == t.client, Text: text}
+}
+
+func (t *timeline) closedWindow(sender uint8) Wait {
+	return Wait{
+		Cause: CauseReceiveWindow, RoundTrips: 1, FromClient: sender == t.client,
+		Text: fmt.Sprintf("the %s had filled the %s's receive window", t.name(sender), t.name(1-sender)),
+	}
 }
 
 func slowPath() Wait {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pqlab/pqlab/cmd/pqlab/internal/pcapview"
 	"github.com/pqlab/pqlab/internal/ladder"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 func init() { commands = append(commands, pcapCommand) }
@@ -31,7 +32,7 @@ var pcapFilters = []struct{ name, usage string }{
 func pcapCommand() *cli.Command {
 	flags := []cli.Flag{
 		&cli.StringFlag{Name: "format", Value: "text", Usage: "the `FORMAT`: text, json, csv"},
-		&cli.StringSliceFlag{Name: "keylog", KeepSpace: true, Usage: "decrypt TLS 1.3 handshakes with the secrets in `FILE`"},
+		&cli.StringSliceFlag{Name: "keylog", KeepSpace: true, Usage: "decrypt TLS 1.2 and 1.3 with the secrets in `FILE`"},
 		&cli.IntFlag{Name: "top", Value: 5, Usage: "show the `N` slowest connections in text"},
 		&cli.BoolFlag{Name: "ladder", DisableDefaultText: true, Usage: "show those connections packet by packet"},
 		&cli.StringFlag{Name: "svg", Usage: "save the ladder of the slowest matching connection as `FILE`"},
@@ -162,6 +163,6 @@ func saveCaptureLadder(c *cli.Context, e pcapview.Entry, matched int) error {
 	if matched > 1 {
 		which = fmt.Sprintf(", the slowest of %d,", matched)
 	}
-	fmt.Fprintf(c.App.ErrWriter, "Saved the ladder of stream %d%s as %s\n", e.Stream, which, path)
+	fmt.Fprintf(c.App.ErrWriter, "Saved the ladder of stream %d%s as %s\n", e.Stream, which, table.Visible(path))
 	return nil
 }

@@ -34,6 +34,8 @@ type Segment struct {
 	// Options; each is zero where absent.
 	MSS           uint16
 	SACKPermitted bool
+	Scales        bool
+	WindowShift   uint8
 	TSVal, TSEcr  uint32
 	SACKs         int
 	SACK          [4][2]uint32
@@ -157,6 +159,9 @@ func (s *Segment) readOptions(options []layers.TCPOption) {
 			s.TSVal, s.TSEcr = binary.BigEndian.Uint32(data), binary.BigEndian.Uint32(data[4:])
 		case kind == layers.TCPOptionKindMSS && len(data) == 2:
 			s.MSS = binary.BigEndian.Uint16(data)
+		case kind == layers.TCPOptionKindWindowScale && len(data) == 1:
+			const largestShift = 14
+			s.Scales, s.WindowShift = true, min(data[0], largestShift)
 		case kind == layers.TCPOptionKindSACKPermitted:
 			s.SACKPermitted = true
 		case kind == layers.TCPOptionKindSACK:

@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +33,22 @@ func inThisLab(wait capture.Wait, path lab.Config) capture.Wait {
 	return wait
 }
 
+// cutShort says what a response was doing when its request timed out, if one had begun.
+func cutShort(c *capture.Connection, gaveUp time.Duration) string {
+	began := c.FirstByte
+	if began == 0 {
+		// Even its first record may not have been whole.
+		if c.Secured == 0 || c.LastData <= c.Secured || slices.ContainsFunc(c.TLS.Records, func(r capture.Record) bool { return !r.FromClient && r.At >= c.LastData }) {
+			return ""
+		}
+		began = c.Secured
+	}
+	if silence := gaveUp - c.LastData; silence > max((gaveUp-began)/2, 2*c.RTT) {
+		return "the response began, and then no more of it came"
+	}
+	return "the response was still arriving"
+}
+
 // recordCause lists a request's waits and names the largest. The packets explain
 // the time from the SYN to the response; the clock alone sees the client start
 // and read, and quickestStart is the yardstick for that.
@@ -52,7 +69,7 @@ func (r *Result) recordCause(quickestStart float64, path lab.Config) {
 	}
 
 	largest := archive.Wait{Cause: capture.CauseNone}
-	if !record.OK {
+	if !record.OK && r.Connection.Status == 0 {
 		largest.Cause = capture.CauseUnknown
 	}
 	for _, wait := range record.Waits {
@@ -60,11 +77,16 @@ func (r *Result) recordCause(quickestStart float64, path lab.Config) {
 			largest = wait
 		}
 	}
-	record.Cause = largest.Cause
+	if record.Cause = largest.Cause; r.Connection.FirstByteUnclear {
+		record.Cause = capture.CauseUnknown // a longer wait may be hidden
+	}
 	if ending := inThisLab(breakdown.Ending, path); !record.OK && ending.Cause != "" {
 		// A diagnosis leaves out the cost, so that like failures read alike.
 		record.Cause = ending.Cause
 		record.Diagnosis, _, _ = strings.Cut(ending.Text, "; that cost")
+	}
+	if c := r.Connection; record.Error == timedOut && record.Diagnosis == "" {
+		record.Diagnosis = cutShort(c, r.Ended.Sub(c.Start))
 	}
 	// On a shorter path a full window cannot be told from work.
 	if record.TTFB.Known && breakdown.Until == "first byte" && r.Connection.RTT >= 5*time.Millisecond {

@@ -81,9 +81,13 @@ func (v *csvView) breakdown(e Entry) {
 	v.ms(b.Processing)
 	v.int(len(b.Waits))
 	v.ms(e.waited())
-	largest := b.Largest()
+	largest := e.largest()
 	v.word(largest.Cause)
-	v.ms(largest.Cost)
+	if e.FirstByteUnclear {
+		v.empty(1)
+	} else {
+		v.ms(largest.Cost)
+	}
 	v.word(strings.Join(largest.Alternatives, " "))
 	v.word(largest.Packet)
 	v.text(largest.Message)

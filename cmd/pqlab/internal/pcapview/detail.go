@@ -14,6 +14,8 @@ import (
 	"github.com/pqlab/pqlab/internal/table"
 )
 
+const whyUnclear = "Without keys, a response can look like a session ticket, early hints or HTTP/2's settings; give --keylog."
+
 // Title names a connection in a line.
 func (e Entry) Title(withFile bool) string {
 	if withFile {
@@ -48,6 +50,12 @@ func (e Entry) writeFacts(w io.Writer) {
 	}
 	if len(phases) > 0 {
 		fmt.Fprintln(w, strings.Join(phases, ", "))
+	}
+	if e.Status != 0 {
+		fmt.Fprintf(w, "The first response has the HTTP status %d.\n", e.Status)
+	}
+	if e.FirstByteUnclear {
+		fmt.Fprintln(w, wrap("First byte: cannot tell. "+whyUnclear, ""))
 	}
 	if e.C2S.SYNs == 0 {
 		fmt.Fprintln(w, "The capture missed the opening SYN, so the time is not accounted for.")

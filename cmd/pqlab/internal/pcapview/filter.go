@@ -15,7 +15,8 @@ import (
 var Causes = []string{
 	capture.CauseNone, capture.CauseSYNLost, capture.CauseSYNACKLost, capture.CauseClientDataLost,
 	capture.CauseServerDataLost, capture.CauseACKLost, capture.CauseCongestionWindow, capture.CauseDelayedACK,
-	capture.CauseServerBusy, capture.CauseHost, capture.CausePathDelay, capture.CauseMTUBlackHole, capture.CauseConnectionReset, capture.CauseUnknown,
+	capture.CauseReceiveWindow, capture.CauseServerBusy, capture.CauseHost, capture.CausePathDelay, capture.CausePathMTU,
+	capture.CauseMTUBlackHole, capture.CauseConnectionReset, capture.CauseUnknown,
 }
 
 // Filter chooses connections. Each field that is set must match, by any one of

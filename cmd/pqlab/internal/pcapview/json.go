@@ -65,6 +65,8 @@ type jsonConnection struct {
 	Handshake   *float64          `json:"handshake_ms"`
 	Response    *float64          `json:"response_ms"`
 	FirstByte   *float64          `json:"first_byte_ms"`
+	Unclear     bool              `json:"first_byte_unclear"`
+	Status      *int              `json:"status"`
 	Cause       *string           `json:"cause"`
 	Breakdown   *jsonBreakdown    `json:"breakdown"`
 	Waits       []jsonWait        `json:"waits"`
@@ -80,6 +82,7 @@ type jsonBreakdown struct {
 	Network    float64 `json:"network_ms"`
 	Processing float64 `json:"processing_ms"`
 	Wait       float64 `json:"wait_ms"`
+	RoundTrips int     `json:"round_trips"`
 }
 
 type jsonWait struct {
@@ -140,13 +143,13 @@ func newJSONConnection(e Entry) *jsonConnection {
 		Duration: ms(e.Duration), RTT: known(ms(e.RTT)), Connect: known(ms(e.Established)),
 		Handshake: known(ms(e.handshake())), Response: known(ms(e.response())), FirstByte: known(ms(e.FirstByte)),
 		Cause: known(e.cause()), Waits: jsonWaits(e.Breakdown.Waits), Later: jsonWaits(e.Breakdown.Later),
-		C2S: e.C2S, S2C: e.S2C,
+		C2S: e.C2S, S2C: e.S2C, Unclear: e.FirstByteUnclear, Status: known(e.Status),
 	}
 	if !e.Start.IsZero() {
 		c.Start = known(e.Start.UTC().Format(timeLayout))
 	}
 	if b := &e.Breakdown; e.explained() {
-		c.Breakdown = &jsonBreakdown{ms(b.Total), b.Until, ms(b.Network), ms(b.Processing), ms(e.waited())}
+		c.Breakdown = &jsonBreakdown{ms(b.Total), b.Until, ms(b.Network), ms(b.Processing), ms(e.waited()), b.RoundTrips}
 	}
 	if e.TLS != nil {
 		c.TLS = newJSONTLS(e.TLS)

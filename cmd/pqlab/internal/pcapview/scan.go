@@ -90,7 +90,7 @@ func (s *Scan) newAnalyzer(name string, stop func()) *capture.Analyzer {
 	analyzer := capture.NewAnalyzer(func(c *capture.Connection) {
 		if c.TLS != nil && c.TLS.Decrypted {
 			s.opened++
-		} else if c.TLS != nil && c.TLS.Version == "TLS 1.3" {
+		} else if c.TLS != nil && (c.TLS.Version == "TLS 1.3" || c.TLS.Version == "TLS 1.2") {
 			s.unopened++
 		}
 		if entry := (Entry{name, c}); s.writeErr == nil && s.Filter.matches(entry) {
@@ -152,7 +152,7 @@ func (s *Scan) warnOfResults() {
 	switch {
 	case s.keyLines == 0 || s.opened > 0:
 	case s.unopened == 0:
-		s.warn("the key log opened nothing: it is used for TLS 1.3 handshakes, and there are none")
+		s.warn("the key log opened nothing: it is used for TLS 1.2 and 1.3 handshakes, and there are none")
 	default:
 		s.warn("the key log opened no handshake; check that it was written during this capture, and that packets were captured whole")
 	}

@@ -15,11 +15,11 @@ import (
 
 // summary counts over any number of connections in bounded memory.
 type summary struct {
-	connections, tls, explained, undelayed, stalled int
-	versions, groups, signatures, alerts            tally
-	handshakes, tcp                                 tally
-	rtt, connect, handshake, response, firstByte    sample
-	causes                                          map[string]*causeTotal
+	connections, tls, explained, undelayed, stalled, unclear int
+	versions, groups, signatures, alerts                     tally
+	handshakes, tcp                                          tally
+	rtt, connect, handshake, response, firstByte             sample
+	causes                                                   map[string]*causeTotal
 }
 
 // causeTotal has its times in milliseconds.
@@ -47,6 +47,11 @@ func (s *summary) add(e Entry) {
 	if e.explained() {
 		s.addWaits(e.Breakdown.Waits)
 	}
+	if e.FirstByteUnclear {
+		s.unclear++
+	} else if e.explained() && len(e.Breakdown.Waits) == 0 {
+		s.undelayed++
+	}
 	if e.Breakdown.Until == "stall" {
 		s.stalled++
 	}
@@ -71,9 +76,7 @@ func (s *summary) addTLS(t *capture.TLS) {
 }
 
 func (s *summary) addWaits(waits []capture.Wait) {
-	if s.explained++; len(waits) == 0 {
-		s.undelayed++
-	}
+	s.explained++
 	for _, wait := range waits {
 		if s.causes[wait.Cause] == nil {
 			s.causes[wait.Cause] = new(causeTotal)
@@ -125,6 +128,9 @@ func (s *summary) writeTimes(w io.Writer) {
 	}
 	if s.stalled > 0 {
 		notes = append(notes, count(s.stalled, "connection")+" stalled. A phase that never ended is in no percentile.")
+	}
+	if s.unclear > 0 {
+		notes = append(notes, "First byte: cannot tell for "+count(s.unclear, "connection")+", whose time is explained only up to the request. "+whyUnclear)
 	}
 	slices.Sort(notes)
 	writeTable(w, "Time (ms)|>connections|>p50|>p95|>p99|>max", rows, slices.Compact(notes))

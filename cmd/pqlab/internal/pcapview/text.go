@@ -135,8 +135,12 @@ func (v *textView) writeList() {
 		if e.TLS != nil {
 			server, group = cmp.Or(shorten(e.TLS.SNI), server), e.TLS.Group
 		}
+		firstByte := timeCell(e.FirstByte)
+		if e.FirstByteUnclear {
+			firstByte = table.Text("cannot tell")
+		}
 		rows = append(rows, append(row, table.Int(e.Stream), table.Text(server), table.Text(group),
-			timeCell(e.handshake()), timeCell(e.FirstByte), table.Int(e.C2S.Retransmissions+e.S2C.Retransmissions), table.Text(e.cause())))
+			timeCell(e.handshake()), firstByte, table.Int(e.C2S.Retransmissions+e.S2C.Retransmissions), table.Text(e.cause())))
 	}
 	writeTable(v.out, headings, rows, nil)
 }
@@ -179,6 +183,9 @@ func (v *textView) writeSlowest() {
 		}
 		if len(waits) > maxSentences {
 			say("and " + count(len(waits)-maxSentences, "shorter wait"))
+		}
+		if e.FirstByteUnclear {
+			say("cannot tell when the response began")
 		}
 		fmt.Fprint(v.out, indent, "$ ", v.command(e), "\n")
 	}

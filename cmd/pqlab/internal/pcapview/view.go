@@ -82,7 +82,15 @@ func (e Entry) cause() string {
 	if !e.explained() {
 		return ""
 	}
-	return e.Breakdown.Largest().Cause
+	return e.largest().Cause
+}
+
+// largest is the costliest wait. Where the response's start is unclear, a costlier one may be hidden.
+func (e Entry) largest() capture.Wait {
+	if e.FirstByteUnclear {
+		return capture.Wait{Cause: capture.CauseUnknown}
+	}
+	return e.Breakdown.Largest()
 }
 
 func ms(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
