@@ -175,6 +175,7 @@ func (r *runner) prepare(ctx context.Context, profiles []grid.Profile) error {
 	}
 	checks := newPreflight(r.scratch, r.options.Log)
 	checks.trace, checks.anyClient, checks.gridDir = r.options.Trace, r.anyClient, r.plan.grid.Dir
+	checks.keepSecrets = r.plan.grid.KeepSecrets
 	r.setups, gaps, err = checks.prepareAll(ctx, profiles, r.plan.grid.Timeout)
 	for i, gap := range gaps {
 		gaps[i].Reason, gaps[i].Remedy = r.hideScratch(gap.Reason), r.hideScratch(gap.Remedy)

@@ -88,13 +88,15 @@ client_command:
 
 func TestWhatAProgramSendsInTheClearOrPrintsIsNotStored(t *testing.T) {
 	need.Tool(t, "curl")
-	const script = `cat headers >/dev/udp/$1/53; cat headers >&2; curl --disable -s -m 2 -H @headers http://$2/; exit 1`
+	// Only the trial request speaks TLS.
+	const script = `mkdir tried && exec curl --disable -sk https://$2/
+cat headers >/dev/udp/$1/53; curl --disable -s -m 2 -H @headers http://$2/; cat headers >&2; exit 1`
 	out, log, err := sweepOwn(t, `{tls: classical, client_command: [bash, client.sh, "{address}", "{host}"]}`,
 		map[string][]byte{"headers": []byte("Authorization: Bearer FILE-TOKEN\n"), "client.sh": []byte(script)})
 	if err != nil {
 		t.Fatal(err, log)
 	}
-	if _, profiles := readBack(t, out); !profiles[0].requests[0].Captured {
+	if _, profiles := readBack(t, out); !profiles[0].requests[1].Captured || profiles[0].requests[1].OK {
 		t.Fatal("the failure's packets were not kept")
 	}
 	if strings.Contains(everyByte(t, out), "FILE-TOKEN") {

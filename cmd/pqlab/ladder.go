@@ -225,9 +225,15 @@ func (r *archivedRequest) show(c *cli.Context) error {
 		return err
 	}
 	client, server := r.archive.CapturePaths(*r.batch)
-	fmt.Fprintf(w, "\nCaptures, with TLS keys embedded; this request is tcp.port == %d:\n  %s\n  %s\n", r.ClientPort.Value, client, server)
+	keys := "TLS keys embedded"
+	if settings := r.archive.Manifest.Settings; settings["keep_secrets"] == "" && (isCommand(r.profile.Axes["client_command"]) || isCommand(r.profile.Axes["server_command"])) {
+		keys = "the handshake's keys embedded"
+	}
+	fmt.Fprintf(w, "\nCaptures, with %s; this request is tcp.port == %d:\n  %s\n  %s\n", keys, r.ClientPort.Value, client, server)
 	return saveLadderSVG(c, title, connection)
 }
+
+func isCommand(column string) bool { return column != "" && column != "none" }
 
 // blindAccount stands in for the breakdown in the direct layout.
 func (r *archivedRequest) blindAccount(w io.Writer, _ *capture.Connection) error {
@@ -266,12 +272,4 @@ func saveLadderSVG(c *cli.Context, title string, connection *capture.Connection)
 		return err
 	}
 	return streamToFile(path, func(w io.Writer) error { return ladder.SVG(w, title, connection) })
-}
-
-// spellControls keeps text from an archive or a child from driving the terminal.
-func spellControls(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-		return strings.Trim(strconv.QuoteToGraphic(text), `"`)
-	}
-	return text
 }

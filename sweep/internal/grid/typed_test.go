@@ -77,7 +77,7 @@ func TestSpellingsGiveOnePlan(t *testing.T) {
 	for name, text := range spellings(t) {
 		t.Run(name, func(t *testing.T) {
 			got := mustParse(t, text)
-			got.Text = want.Text
+			got.Text, got.archivedText = want.Text, want.archivedText
 			if !reflect.DeepEqual(got, want) {
 				t.Errorf("got %v, want %v", got.canonical, want.canonical)
 			}
