@@ -2,8 +2,10 @@ package archive
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -36,6 +38,8 @@ type Writer struct {
 type Captures struct {
 	// Client and Server are what each side's tap saw. Empty means none.
 	Client, Server []byte
+	// ClientFile and ServerFile are paths to read in their place, for captures too large to hold.
+	ClientFile, ServerFile string
 }
 
 // Attempt is one measurement of a batch.
@@ -92,10 +96,27 @@ func (w *Writer) AddRun(r Run) error {
 func (w *Writer) AddBatch(b Batch, c Captures, superseded ...Attempt) error {
 	key := batchKey{b.Profile, b.Index}
 	var files []newFile
-	add := func(suffix string, data []byte) {
+	var sources []*os.File
+	defer func() {
+		for _, source := range sources {
+			_ = source.Close() // only read from
+		}
+	}()
+	add := func(suffix string, data []byte, path string) error {
+		if path != "" {
+			// It is opened here, because the commit may run with a user's lesser rights.
+			source, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			file, err := copyOf(key.file(suffix), source)
+			files, sources = append(files, file), append(sources, source)
+			return err
+		}
 		if len(data) > 0 {
 			files = append(files, fileOf(key.file(suffix), data))
 		}
+		return nil
 	}
 	for i, attempt := range append(slices.Clip(superseded), Attempt{b, c}) {
 		record, err := encodeBatch(attempt.Batch)
@@ -109,11 +130,32 @@ func (w *Writer) AddBatch(b Batch, c Captures, superseded ...Attempt) error {
 		if i < len(superseded) {
 			infix = attemptInfix(i + 1)
 		}
-		add(infix+clientCaptureSuffix, attempt.Captures.Client)
-		add(infix+serverCaptureSuffix, attempt.Captures.Server)
-		add(infix+recordSuffix, record)
+		captures := attempt.Captures
+		err = errors.Join(add(infix+clientCaptureSuffix, captures.Client, captures.ClientFile),
+			add(infix+serverCaptureSuffix, captures.Server, captures.ServerFile), add(infix+recordSuffix, record, ""))
+		if err != nil {
+			return fmt.Errorf("cannot add batch %d of %s: %w", b.Index, b.Profile, err)
+		}
 	}
 	return w.commitBatch(key, files)
+}
+
+// copyOf is fileOf for the contents of a file outside the archive, which it reads twice and never holds.
+func copyOf(name string, source *os.File) (newFile, error) {
+	info, err := source.Stat()
+	if err != nil {
+		return newFile{}, err
+	}
+	if err := checkSize(name, info.Size()); err != nil {
+		return newFile{}, fmt.Errorf("%s: %w; lower batch, or keep fewer captures", name, err)
+	}
+	writeTo := func(w io.Writer) error {
+		_, err := io.Copy(io.MultiWriter(newGauge(name), w), io.NewSectionReader(source, 0, info.Size()))
+		return err
+	}
+	hash := sha256.New()
+	err = writeTo(hash)
+	return newFile{entry{name, [sha256.Size]byte(hash.Sum(nil))}, writeTo}, err
 }
 
 // commitBatch takes a batch's files, of which the last is the record that counts.

@@ -23,7 +23,7 @@ func (r *runner) measureUndisturbed(ctx context.Context, j job) (attempts []arch
 			return nil, r.explainShortage(err)
 		}
 		if err = r.explainShortage(err); err != nil && !r.plan.single {
-			return nil, fmt.Errorf("%s: %w; what is finished is kept, and the same command resumes", j.profile, err)
+			return nil, fmt.Errorf("%s: %w; what is finished is kept", j.profile, err)
 		} else if err != nil {
 			return nil, err
 		}
@@ -128,8 +128,7 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 		slices.Sort(lateness)
 		batch.LinkLateP99 = rig.Millis(lateness[(len(lateness)*99+99)/100-1])
 	}
-	captures, err = keeper.captures()
-	return batch, captures, err
+	return batch, keeper.captures(), nil
 }
 
 // trial seeds the link for a batch's request i, which is negative for a warm-up.

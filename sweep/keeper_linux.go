@@ -3,12 +3,14 @@ package sweep
 import (
 	"cmp"
 	"errors"
+	"iter"
 	"math"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
@@ -21,30 +23,37 @@ const cleanCaptures = 3
 type keeper struct {
 	mode           string
 	dir            string
-	client, server *live.Recording
+	client, server *captureFile
 	// A request is slow once it is margin behind the fastest so far, in ms.
 	fastest, margin float64
 }
 
-// appendFile is a file that is only open while it is written to.
-type appendFile string
+// captureFile is a recording whose file is only open while it is added to.
+type captureFile struct {
+	path      string
+	file      *os.File
+	recording *live.Recording
+}
 
-func (path appendFile) Write(data []byte) (int, error) {
-	file, err := os.OpenFile(string(path), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return 0, err
+func newCaptureFile(dir, tap string) *captureFile {
+	c := &captureFile{path: filepath.Join(dir, tap)}
+	c.recording = live.NewRecording(c, tap)
+	return c
+}
+
+func (c *captureFile) Write(data []byte) (int, error) { return c.file.Write(data) }
+
+func (c *captureFile) add(packets iter.Seq[capture.Packet], keyLog []byte) (err error) {
+	if c.file, err = os.OpenFile(c.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		return err
 	}
-	written, err := file.Write(data)
-	return written, errors.Join(err, file.Close())
+	return errors.Join(c.recording.AddStream(packets, keyLog), c.file.Close())
 }
 
 func newKeeper(scratch, mode string, rtt time.Duration) (*keeper, error) {
 	dir, err := os.MkdirTemp(scratch, "captures-")
-	recording := func(tap string) *live.Recording {
-		return live.NewRecording(appendFile(filepath.Join(dir, tap)), tap)
-	}
 	return &keeper{
-		mode: mode, dir: dir, client: recording("client"), server: recording("server"),
+		mode: mode, dir: dir, client: newCaptureFile(dir, "client"), server: newCaptureFile(dir, "server"),
 		fastest: math.Inf(1), margin: rig.Millis(min(max(rtt/2, 15*time.Millisecond), 50*time.Millisecond)).Value,
 	}, err
 }
@@ -66,16 +75,26 @@ func (k *keeper) offer(result *rig.Result) error {
 	if !record.Captured {
 		return nil
 	}
-	return errors.Join(k.client.Add(result.ClientPackets, result.KeyLog), k.server.Add(result.ServerPackets, result.KeyLog))
+	return errors.Join(k.client.add(result.ClientPackets, result.KeyLog), k.server.add(result.ServerPackets, result.KeyLog))
 }
 
-func (k *keeper) captures() (archive.Captures, error) {
-	client, clientErr := os.ReadFile(filepath.Join(k.dir, "client"))
-	server, serverErr := os.ReadFile(filepath.Join(k.dir, "server"))
-	if errors.Is(clientErr, os.ErrNotExist) {
-		return archive.Captures{}, nil
+// captures hands over the files, if any request was kept. They last until discardCaptures.
+func (k *keeper) captures() archive.Captures {
+	if k.client.file == nil {
+		return archive.Captures{}
 	}
-	return archive.Captures{Client: client, Server: server}, errors.Join(clientErr, serverErr)
+	k.dir = ""
+	return archive.Captures{ClientFile: k.client.path, ServerFile: k.server.path}
 }
 
+// close removes what was not handed over.
 func (k *keeper) close() error { return os.RemoveAll(k.dir) }
+
+// discardCaptures frees the disk that some attempts' captures waited on.
+func discardCaptures(attempts []archive.Attempt) {
+	for _, attempt := range attempts {
+		if file := attempt.Captures.ClientFile; file != "" {
+			_ = os.RemoveAll(filepath.Dir(file)) // what stays goes with the temporary folder
+		}
+	}
+}

@@ -36,6 +36,7 @@ func (r *runner) applyLoad(ctx context.Context, bench *rig.Rig, j job, batch *ar
 	l := &archive.Load{
 		ClientCores: loaded.ClientCPU.Seconds() / batch.Seconds, ServerCores: loaded.ServerCPU.Seconds() / batch.Seconds,
 		MachineCores: machine.Busy(loaded.Started, loaded.Ended), Cores: thisHost().CPUs, PeakOpen: loaded.PeakOpen,
+		SteadySuccesses: loaded.SteadySuccesses, SteadySeconds: loaded.SteadySeconds,
 	}
 	// Only the go stack's server has more than one thread.
 	serverRoom := 1.0

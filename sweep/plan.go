@@ -160,8 +160,7 @@ func (p *Plan) job(profile *grid.Profile, index int) job {
 	if profile.Primitive != "" {
 		return job{profile: profile, requests: g.Timings}
 	}
-	first := index * g.Batch
-	end := min(first+g.Batch, g.Requests)
+	first, end := g.BatchStart(*profile, index), g.BatchStart(*profile, index+1)
 	warmedBy := func(request int) int { return (request*g.Warmup + g.Requests - 1) / g.Requests }
 	return job{profile: profile, index: index, first: first, requests: end - first, warmup: warmedBy(end) - warmedBy(first)}
 }

@@ -3,6 +3,8 @@ package live
 import (
 	"encoding/binary"
 	"io"
+	"iter"
+	"slices"
 
 	"github.com/google/gopacket"
 	"github.com/google/gopacket/layers"
@@ -23,7 +25,12 @@ type Recording struct {
 func NewRecording(file io.Writer, name string) *Recording { return &Recording{file: file, name: name} }
 
 // Add appends Ethernet frames, behind the key log lines that decrypt them.
-func (r *Recording) Add(packets []capture.Packet, keyLog []byte) (err error) {
+func (r *Recording) Add(packets []capture.Packet, keyLog []byte) error {
+	return r.AddStream(slices.Values(packets), keyLog)
+}
+
+// AddStream is Add for frames that need not fit in memory.
+func (r *Recording) AddStream(packets iter.Seq[capture.Packet], keyLog []byte) (err error) {
 	if r.writer == nil {
 		device := pcapgo.NgInterface{Name: r.name, LinkType: layers.LinkTypeEthernet, TimestampResolution: 9}
 		options := pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "pqlab"}}
@@ -39,7 +46,7 @@ func (r *Recording) Add(packets []capture.Packet, keyLog []byte) (err error) {
 			return err
 		}
 	}
-	for _, packet := range packets {
+	for packet := range packets {
 		info := gopacket.CaptureInfo{Timestamp: packet.Time, CaptureLength: len(packet.Data), Length: packet.Length}
 		if err := r.writer.WritePacket(info, packet.Data); err != nil {
 			return err

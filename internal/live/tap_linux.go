@@ -15,18 +15,19 @@ import (
 	"github.com/pqlab/pqlab/internal/wire"
 )
 
-// tapQueue bounds what the kernel holds for a tap between two drains. It is a
-// limit, not an allocation.
-const tapQueue = 64 << 20
+// tapQueue bounds what the kernel holds for a tap that is not being read. It is a
+// limit, not an allocation. The kernel doubles it, and the largest response then fits whole.
+const tapQueue = 128 << 20
 
 // Tap records every frame that crosses one Ethernet interface. The kernel
-// stamps and queues them, and nothing reads until Drain, so a tap takes no CPU
-// from the request that it watches.
+// stamps and queues them, and nothing reads a small request's until it is over,
+// so a tap takes no CPU from the request that it watches.
 type Tap struct {
 	fd       int
 	maxFrame int
-	arena    []byte
-	packets  []capture.Packet
+	// frames is room for one batch, and spool holds what has been read.
+	frames []byte
+	spool  *Spool
 }
 
 // OpenTap starts a tap on an interface in the calling thread's namespace.
@@ -51,28 +52,63 @@ func OpenTap(name string) (*Tap, error) {
 		return nil, fmt.Errorf("tap %s: %w", name, errors.Join(err, unix.Close(fd)))
 	}
 	const ethernetHeader = 14
-	return &Tap{fd: fd, maxFrame: device.MTU + ethernetHeader}, nil
+	maxFrame := device.MTU + ethernetHeader
+	return &Tap{fd: fd, maxFrame: maxFrame, frames: make([]byte, batch*maxFrame)}, nil
 }
 
-// Drain returns the frames seen since the last call, which stay valid until
-// the next, and how many more the tap missed for want of room.
-func (t *Tap) Drain() (packets []capture.Packet, missed int, err error) {
-	t.packets, t.arena = t.packets[:0], t.arena[:0]
-	for more := true; more; {
-		if more, err = t.receive(); err != nil {
-			return nil, 0, fmt.Errorf("read tap: %w", err)
-		}
+// Record has the tap fill a spool from now on, and closes the one that it had.
+func (t *Tap) Record(spool *Spool) (err error) {
+	if t.spool != nil {
+		err = t.spool.Close()
+	}
+	t.spool = spool
+	return err
+}
+
+// Spool is the one that Record last gave, or nil.
+func (t *Tap) Spool() *Spool { return t.spool }
+
+// Relieve empties the kernel's queue if much waits there, and reports whether it did.
+func (t *Tap) Relieve() (bool, error) {
+	var memory struct{ queued, limit uint32 } // how SO_MEMINFO begins
+	size := uint32(unsafe.Sizeof(memory))
+	if _, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(t.fd), unix.SOL_SOCKET, unix.SO_MEMINFO,
+		uintptr(unsafe.Pointer(&memory)), uintptr(unsafe.Pointer(&size)), 0); errno != 0 {
+		return false, fmt.Errorf("read tap's queue: %w", errno)
+	}
+	// Without root, the limit may be far below what was asked for.
+	if memory.queued < min(spoolMemory, memory.limit/4) {
+		return false, nil
+	}
+	return true, t.empty()
+}
+
+// Drain spools all that waits, and returns how many frames the tap has missed
+// for want of room since the last call.
+func (t *Tap) Drain() (missed int, err error) {
+	if err := t.empty(); err != nil {
+		return 0, err
 	}
 	stats, err := unix.GetsockoptTpacketStats(t.fd, unix.SOL_PACKET, unix.PACKET_STATISTICS)
 	if err != nil {
-		return nil, 0, fmt.Errorf("read tap's counters: %w", err)
+		return 0, fmt.Errorf("read tap's counters: %w", err)
 	}
-	return t.packets, int(stats.Drops), nil
+	return int(stats.Drops), nil
 }
+
+func (t *Tap) empty() (err error) {
+	for more := true; more; {
+		if more, err = t.receive(); err != nil {
+			return fmt.Errorf("read tap: %w", err)
+		}
+	}
+	return t.spool.Err()
+}
+
+const batch = 16
 
 // receive reads up to one batch of frames, and reports whether more may wait.
 func (t *Tap) receive() (more bool, err error) {
-	const batch = 16
 	type stamp struct {
 		header unix.Cmsghdr
 		time   unix.Timespec
@@ -85,12 +121,8 @@ func (t *Tap) receive() (more bool, err error) {
 		vectors [batch]unix.Iovec
 		stamps  [batch]stamp
 	)
-	if room := batch * t.maxFrame; cap(t.arena)-len(t.arena) < room {
-		t.arena = make([]byte, 0, 2*room) // frames already returned keep the old arena
-	}
-	free := t.arena[len(t.arena):cap(t.arena)]
 	for i := range headers {
-		vectors[i].Base = &free[i*t.maxFrame]
+		vectors[i].Base = &t.frames[i*t.maxFrame]
 		vectors[i].SetLen(t.maxFrame)
 		headers[i].message = unix.Msghdr{Iov: &vectors[i], Iovlen: 1, Control: (*byte)(unsafe.Pointer(&stamps[i]))}
 		headers[i].message.SetControllen(int(unsafe.Sizeof(stamp{})))
@@ -104,14 +136,13 @@ func (t *Tap) receive() (more bool, err error) {
 		return false, errno
 	}
 	for i := range int(count) {
-		length, start := int(headers[i].length), len(t.arena)
-		t.arena = append(t.arena, free[i*t.maxFrame:][:min(length, t.maxFrame)]...)
-		t.packets = append(t.packets, capture.Packet{
-			Time: time.Unix(stamps[i].time.Unix()), Link: wire.LinkEthernet, Data: t.arena[start:], Length: length,
+		length := int(headers[i].length)
+		t.spool.Add(capture.Packet{
+			Time: time.Unix(stamps[i].time.Unix()), Link: wire.LinkEthernet, Data: t.frames[i*t.maxFrame:][:min(length, t.maxFrame)], Length: length,
 		})
 	}
 	return count == batch, nil
 }
 
 // Close ends the tap.
-func (t *Tap) Close() error { return slowfd.Close(t.fd) }
+func (t *Tap) Close() error { return errors.Join(t.Record(nil), slowfd.Close(t.fd)) }

@@ -2,7 +2,9 @@ package grid
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/pqlab/pqlab/lab"
 )
@@ -32,6 +34,8 @@ func (g *Grid) refuseImpossible(p Profile, at places) error {
 		return at.culprit("drop", "layout").errorf("layout direct needs netem, which cannot drop a chosen packet; use layout routed")
 	case 3*p.RTT >= g.Timeout:
 		return at.culprit("rtt", "timeout").errorf("a request takes three round trips, %v at rtt %v, and the timeout is %v; raise timeout or lower rtt", 3*p.RTT, p.RTT, g.Timeout)
+	case p.Response > 0 && p.leastRequestTime() >= g.Timeout:
+		return g.refuseResponse(p, at)
 	case p.Session != "fresh" && p.Client != "persistent":
 		return at.culprit("session", "client").errorf("session %s needs a client that outlives a request; use client persistent, or exclude the combination", sessionColumn(p))
 	case p.Session != "fresh" && p.Response == NoResponse:
@@ -46,6 +50,17 @@ func (g *Grid) refuseImpossible(p Profile, at places) error {
 	return nil
 }
 
+// refuseResponse rejects a response that would time out in every request.
+func (g *Grid) refuseResponse(p Profile, at places) error {
+	least := p.leastRequestTime()
+	remedy := fmt.Sprintf("raise timeout to %v or more, lower response, or exclude the combination", (2 * least).Truncate(time.Second)+time.Second)
+	if _, err := timeLimit((2*least + time.Second).Truncate(time.Second).String()); err != nil {
+		remedy = "lower response, give it a faster path, or exclude the combination"
+	}
+	return at.culprit("response", "timeout").errorf("a response of %d bytes takes at least %v on this path, and the timeout is %v; %s",
+		p.Response, least.Round(time.Millisecond), g.Timeout, remedy)
+}
+
 // refuseUnderLoad rejects what concurrent requests cannot do. load is workers or rate.
 func (g *Grid) refuseUnderLoad(p Profile, load string, at places) error {
 	switch {
@@ -57,6 +72,21 @@ func (g *Grid) refuseUnderLoad(p Profile, load string, at places) error {
 		return at.culprit(load, "primitive").errorf("primitive %s sends no requests for %s to start; use primitive none, or exclude the combination", p.Primitive, load)
 	case g.Batch > maxLoadBatch:
 		return at.culprit("batch", load).errorf("with %s a batch holds at most %d requests; lower batch", load, maxLoadBatch)
+	case g.Requests < p.Workers:
+		return at.culprit(load, "requests").errorf("%d requests cannot keep %d workers busy; raise requests to %d or more, or lower workers", g.Requests, p.Workers, 3*p.Workers)
+	}
+	if _, typed := at["batch"]; !typed {
+		return nil
+	}
+	// Even at its default, a batch that is typed makes another plan of a load.
+	g.canonical["batch"] = strconv.Itoa(g.Batch)
+	switch last := g.Requests - (g.Batches()-1)*g.Batch; {
+	case last < p.Workers:
+		return at["batch"].errorf("batch %d leaves a batch of %d requests, which cannot keep %d workers busy; leave batch out, or make it a divisor of requests that is at least workers",
+			g.Batch, last, p.Workers)
+	case g.Batches() > 1 && float64(g.Batch) < p.Rate*3*p.RTT.Seconds():
+		return at["batch"].errorf("at rate %s a batch of %d has all started before its first request can end, so the load never builds up; leave batch out, or raise it",
+			rateColumn(p.Rate), g.Batch)
 	}
 	return nil
 }

@@ -3,18 +3,13 @@
 package rig
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/live"
 	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
 )
@@ -38,6 +33,11 @@ type Loaded struct {
 	ClientCPU, ServerCPU time.Duration
 	PeakOpen             int
 	Lateness             []time.Duration
+	// SteadySuccesses over SteadySeconds is the throughput, with no ramp or drain in it.
+	SteadySuccesses int
+	SteadySeconds   float64
+
+	turns []turn
 }
 
 // callers lends out the callers of a load, and makes more up to a limit.
@@ -76,7 +76,7 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 	if err := r.lab.Begin(trial); err != nil {
 		return loaded, err
 	}
-	taps := r.startTapping()
+	taps := r.startTapping(serverPort)
 	serverBefore := r.server.cpu()
 	attempts, err := r.generate(ctx, trial, load, &pool, &loaded)
 	loaded.ServerCPU = r.server.cpu() - serverBefore
@@ -84,7 +84,9 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 		_, err = r.awaitIdleServer(ctx)
 	}
 	link, linkErr := r.lab.End()
-	if err = errors.Join(err, linkErr, taps.stop(), r.server.alive()); err != nil {
+	err = errors.Join(err, linkErr, taps.stop())
+	missed, tapErr := taps.drain()
+	if err = errors.Join(err, tapErr, r.server.alive()); err != nil {
 		return loaded, err
 	}
 	if err := r.checkLoad(attempts); err != nil {
@@ -94,12 +96,15 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 		return loaded, ErrClockStepped
 	}
 	loaded.Lateness = link.Lateness
-	atClient, atServer := live.ByClientPort(taps.packets[0], serverPort), live.ByClientPort(taps.packets[1], serverPort)
+	drops := map[uint16][]lab.Drop{}
+	for _, drop := range link.Drops {
+		drops[drop.ClientPort] = append(drops[drop.ClientPort], drop)
+	}
 	for i, a := range attempts {
 		port := uint16(firstLoadPort + i)
-		result := &Result{ClientPackets: atClient[port], ServerPackets: atServer[port]}
-		result.Link.Drops = slices.DeleteFunc(slices.Clone(link.Drops), func(d lab.Drop) bool { return d.ClientPort != port })
-		r.interpret(result, a, taps.missed+link.Missed, loaded.Ended)
+		result := &Result{Link: lab.LinkLog{Drops: drops[port]}}
+		result.ClientPackets, result.ServerPackets = taps.packets(port)
+		r.interpret(result, a, missed+link.Missed, loaded.Ended)
 		// The link counts for the whole load; only its log is by connection.
 		record := &result.Record
 		record.LinkPackets, record.LinkDrops = archive.Optional[int]{}, archive.Optional[int]{Value: len(record.Drops), Known: r.setup.Lab.Link == lab.Builtin}
@@ -110,22 +115,26 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 			result.blindToLoss(archive.Optional[int]{}, archive.Optional[int]{})
 		}
 		loaded.ClientCPU += a.client.ran
-		if err := each(i, result); err != nil {
+		loaded.turns[i].ok = record.OK
+		if err := errors.Join(each(i, result), taps.spoolErr()); err != nil {
 			return loaded, err
 		}
 	}
+	loaded.SteadySuccesses, loaded.SteadySeconds = steadyPart(load, loaded.turns)
 	return loaded, nil
 }
 
 // checkLoad is checkHealth for all of a load's requests.
 func (r *Rig) checkLoad(attempts []attempt) error {
 	var failed bool
-	var clientErrors []byte
 	for _, a := range attempts {
-		failed, clientErrors = failed || a.failure != "", append(clientErrors, a.errors...)
+		if err := r.checkHealth(false, a.errors, nil); err != nil {
+			return err
+		}
+		failed = failed || a.failure != ""
 	}
 	serverErrors, err := r.server.errors.take()
-	return errors.Join(err, r.checkHealth(failed, clientErrors, serverErrors))
+	return errors.Join(err, r.checkHealth(failed, nil, serverErrors))
 }
 
 // generate starts the requests. On a schedule, a request's clock runs from when
@@ -133,7 +142,7 @@ func (r *Rig) checkLoad(attempts []attempt) error {
 func (r *Rig) generate(ctx context.Context, trial lab.Trial, load Load, pool *callers, loaded *Loaded) ([]attempt, error) {
 	attempts := make([]attempt, load.Requests)
 	group, ctx := errgroup.WithContext(ctx)
-	loaded.Started = time.Now()
+	loaded.Started, loaded.turns = time.Now(), make([]turn, load.Requests)
 	var err error
 	for i := range attempts {
 		var intended time.Time
@@ -148,6 +157,7 @@ func (r *Rig) generate(ctx context.Context, trial lab.Trial, load Load, pool *ca
 		group.Go(func() (err error) {
 			a := &attempts[i]
 			*a, err = r.call(ctx, c, order{session: r.sessionFor(trial.SeedToServer + uint64(i)), port: uint16(firstLoadPort + i)})
+			loaded.turns[i].ended = time.Since(loaded.Started)
 			if pool.idle <- c; load.Rate > 0 {
 				a.lag, a.launched = a.launched.Sub(intended), intended
 			}
@@ -183,41 +193,4 @@ func (r *Rig) nextCaller(ctx context.Context, pool *callers, at time.Time) (*cal
 	case c := <-pool.idle:
 		return c, nil
 	}
-}
-
-// tapping empties both taps while a load runs, since it would overflow them.
-type tapping struct {
-	packets [2][]capture.Packet
-	missed  int
-	err     error
-	done    chan struct{}
-	running sync.WaitGroup
-}
-
-func (r *Rig) startTapping() *tapping {
-	t := &tapping{done: make(chan struct{})}
-	t.running.Go(func() {
-		for last := false; !last && t.err == nil; {
-			select {
-			case <-t.done:
-				last = true
-			case <-time.After(100 * time.Millisecond):
-			}
-			for side, tap := range []*live.Tap{r.clientTap, r.serverTap} {
-				packets, missed, err := tap.Drain()
-				for _, packet := range packets {
-					packet.Data = bytes.Clone(packet.Data)
-					t.packets[side] = append(t.packets[side], packet)
-				}
-				t.missed, t.err = t.missed+missed, errors.Join(t.err, err)
-			}
-		}
-	})
-	return t
-}
-
-func (t *tapping) stop() error {
-	close(t.done)
-	t.running.Wait()
-	return t.err
 }

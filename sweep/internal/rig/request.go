@@ -5,6 +5,7 @@ package rig
 import (
 	"context"
 	"errors"
+	"iter"
 	"math/rand/v2"
 	"time"
 
@@ -20,7 +21,7 @@ type Result struct {
 	Record archive.Request
 	// Connection is nil where the client sent no SYN.
 	Connection                   *capture.Connection
-	ClientPackets, ServerPackets []capture.Packet
+	ClientPackets, ServerPackets iter.Seq[capture.Packet]
 	KeyLog                       []byte
 	ClientErrors, ServerErrors   []byte
 	Link                         lab.LinkLog
@@ -37,7 +38,7 @@ type Result struct {
 
 // pair analyses the connections in both taps' packets.
 func (r *Result) pair() []*capture.Connection {
-	return capture.Pair(r.ClientPackets, r.ServerPackets, r.KeyLog)
+	return capture.PairStreams(r.ClientPackets, r.ServerPackets, r.KeyLog)
 }
 
 // Request makes one request. A request that fails is a result; an error means
@@ -81,19 +82,17 @@ func (r *Rig) request(ctx context.Context, trial lab.Trial, o order) (result *Re
 	if err = errors.Join(err, r.lab.Begin(trial)); err != nil {
 		return nil, false, err
 	}
+	taps := r.startTapping(0)
 	attempt, err := r.call(ctx, r.caller, o)
-	if err != nil {
-		return nil, false, err
-	}
 	// A request that timed out leaves TCP's backed-off timers running.
 	free = attempt.failure != timedOut && (!kept || attempt.failure == "")
-	if free && trial.Isolated {
+	if err == nil && free && trial.Isolated {
 		free, err = r.awaitIdleServer(ctx)
 	}
-	if err = errors.Join(err, r.server.alive()); err != nil {
+	if err = errors.Join(err, taps.stop(), r.server.alive()); err != nil {
 		return nil, false, err
 	}
-	if result, err = r.collect(attempt); err != nil {
+	if result, err = r.collect(attempt, taps); err != nil {
 		return nil, false, err
 	}
 	if err = r.checkHealth(!result.Record.OK, result.ClientErrors, result.ServerErrors); err != nil || r.setup.Lab.Layout != lab.Direct {
@@ -134,28 +133,28 @@ func (r *Rig) kernelRetransmissions() (counts [2]int, err error) {
 }
 
 // collect gathers what the link, the taps and the processes saw of an attempt.
-func (r *Rig) collect(a attempt) (*Result, error) {
+func (r *Rig) collect(a attempt, taps *tapping) (*Result, error) {
 	result := new(Result)
-	var missed [2]int
-	var errs [5]error
+	var missed int
+	var errs [4]error
 	result.Link, errs[0] = r.lab.End()
 	drained := time.Now()
-	result.ClientPackets, missed[0], errs[1] = r.clientTap.Drain()
-	result.ServerPackets, missed[1], errs[2] = r.serverTap.Drain()
-	result.ServerErrors, errs[3] = r.server.errors.take()
+	missed, errs[1] = taps.drain()
+	result.ClientPackets, result.ServerPackets = taps.packets(0)
+	result.ServerErrors, errs[2] = r.server.errors.take()
 	var serverKeys []byte
-	if serverKeys, errs[4] = r.server.own.secrets(); len(a.keyLog) == 0 {
+	if serverKeys, errs[3] = r.server.own.secrets(); len(a.keyLog) == 0 {
 		a.keyLog = serverKeys
 	}
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	r.interpret(result, a, missed[0]+missed[1], drained)
+	r.interpret(result, a, missed, drained)
 	server := r.server.meter.lap()
 	result.CPU = a.client.ran + server.ran
 	if a.client.known && server.known {
 		result.Record.RunQueueWait = Millis(a.client.queued + server.queued)
 		result.Record.ClientCPU, result.Record.ServerCPU = Millis(a.client.ran), Millis(server.ran)
 	}
-	return result, nil
+	return result, taps.spoolErr()
 }
