@@ -49,7 +49,7 @@ func (b builtinLink) end() (LinkLog, error) {
 	}
 	log := LinkLog{
 		Packets: report.Log.Packets, Lost: report.Log.Lost, Overflowed: report.Log.Overflowed,
-		Blocked: report.Log.Blocked, Lateness: report.Log.Lateness, Missed: report.Missed,
+		Blocked: report.Log.Blocked, Lateness: report.Log.Lateness, Missed: report.Missed + report.Log.Missed,
 	}
 	for _, d := range report.Log.Drops {
 		log.Drops = append(log.Drops, Drop{

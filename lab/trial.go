@@ -35,8 +35,8 @@ type LinkLog struct {
 	// The rest is filled by the builtin link only.
 	Blocked  int // too big for the path MTU, or stopped by the middlebox
 	Drops    []Drop
-	Lateness []time.Duration // of each packet released
-	Missed   int             // frames that the link's own sockets failed to keep
+	Lateness []time.Duration // of each packet released or, past 32,768, of a fair sample with the worst
+	Missed   int             // frames that the link's own sockets or memory failed to keep
 }
 
 // Drop is a packet that the builtin link did not deliver.

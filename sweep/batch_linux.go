@@ -55,6 +55,9 @@ func (r *runner) measureWhole(ctx context.Context, j job) (archive.Batch, archiv
 	}
 }
 
+// mostDrops bounds a record's list of lost packets, as far as a ladder goes. Its count stays whole.
+const mostDrops = 1000
+
 // measure runs one batch in a lab of its own.
 func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captures archive.Captures, err error) {
 	if j.profile.Primitive != "" {
@@ -96,16 +99,20 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 		}
 		r.drops.note(j.profile, result)
 		r.options.Trace(traceOf(bench, result))
+		if len(result.Record.Drops) > mostDrops {
+			result.Record.Drops = slices.Clone(result.Record.Drops[:mostDrops])
+		}
 		batch.Requests, spans = append(batch.Requests, result.Record), append(spans, [2]time.Time{result.Launched, result.Ended})
 		keeper.learn(result.Record)
 		return nil
 	}
 
-	var lateness []time.Duration
+	late := lateness{}
 	for i := -j.warmup; i < 0 || i < j.requests && !underLoad(j.profile); i++ {
 		result, err := r.lanes.request(ctx, bench, j.profile, j.warmup+i, r.plan.trial(j, i))
 		if err == nil && i >= 0 {
-			lateness, err = append(lateness, result.Link.Lateness...), keep(i, result)
+			late.add(result.Link.Lateness)
+			err = keep(i, result)
 		}
 		if err != nil {
 			return batch, captures, err
@@ -114,7 +121,7 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 	}
 	if underLoad(j.profile) {
 		// Waiting for the CPU is what a load measures, so the guard stands aside.
-		if lateness, err = r.applyLoad(ctx, bench, j, &batch, keep); err != nil {
+		if err := r.applyLoad(ctx, bench, j, &batch, late, keep); err != nil {
 			return batch, captures, err
 		}
 	} else {
@@ -124,10 +131,7 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 		}
 		batch.Disturbed, batch.Seconds = guard(batch.Requests), time.Since(started).Seconds()
 	}
-	if len(lateness) > 0 {
-		slices.Sort(lateness)
-		batch.LinkLateP99 = rig.Millis(lateness[(len(lateness)*99+99)/100-1])
-	}
+	batch.LinkLateP99, batch.Priority = late.p99(), bench.Priority()
 	return batch, keeper.captures(), nil
 }
 

@@ -23,6 +23,7 @@ import (
 type lanes struct {
 	// slots holds a token for each lab that is open.
 	slots   chan struct{}
+	room    *room
 	machine *load.Monitor
 	// pacer is nil for the serial method.
 	pacer *pace.Pacer
@@ -40,7 +41,10 @@ type lanes struct {
 // laneGCPercent trades a little CPU, none of it timed, for a smaller heap.
 const laneGCPercent = 40
 
-type costKey struct{ stack, tls, client string }
+type costKey struct {
+	stack, tls, client string
+	response           int
+}
 
 // startLanes makes room for so many labs at once, or for the most if that is 0,
 // as far as the open-file limit allows.
@@ -50,7 +54,7 @@ func startLanes(log io.Writer, limit int) *lanes {
 		gcPercent: debug.SetGCPercent(laneGCPercent),
 		machine:   load.Start(), meter: progress.Start(log, "requests"),
 		slots: make(chan struct{}, max(min(limit, lanesForDescriptors()), 1)),
-		costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
+		room:  newRoom(), costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
 	}
 	if cap(l.slots) < limit {
 		l.meter.Printf("the limit of %d open files leaves room for %s; for more, %s", descriptorLimit(), count(cap(l.slots), "lane"), raiseDescriptors)
@@ -75,10 +79,16 @@ func (l *lanes) stop() {
 func (l *lanes) run(ctx context.Context, jobs []job, do func(context.Context, job) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, j := range jobs {
+		leave, err := l.room.enter(ctx, j)
+		if err != nil {
+			break
+		}
 		if l.admit(ctx) != nil {
+			leave()
 			break
 		}
 		group.Go(func() error {
+			defer leave()
 			defer func() { <-l.slots }()
 			return do(ctx, j)
 		})
@@ -116,7 +126,7 @@ func (l *lanes) weight(p *grid.Profile) float64 {
 
 // request makes a lane's next request when the pacer allows, and learns what it cost.
 func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, turn int, trial lab.Trial) (*rig.Result, error) {
-	key := costKey{p.Stack, p.TLS, p.Client}
+	key := costKey{p.Stack, p.TLS, p.Client, p.Response}
 	l.mu.Lock()
 	cost := cmp.Or(l.costs[key], requestCPU(p))
 	l.mu.Unlock()
@@ -135,6 +145,7 @@ func (l *lanes) request(ctx context.Context, bench *rig.Rig, p *grid.Profile, tu
 	if err != nil {
 		return nil, err
 	}
+	l.room.learn(p, result.Record.ServerBytes.Value)
 	l.meter.Step(l.weight(p))
 	l.machine.Spent(result.CPU)
 	if result.Record.OK && result.CPU > 0 {

@@ -16,7 +16,7 @@ import (
 const saturatedShare = 0.9
 
 // applyLoad makes a batch's measured requests all at once, and says what limited them.
-func (r *runner) applyLoad(ctx context.Context, bench *rig.Rig, j job, batch *archive.Batch, keep func(int, *rig.Result) error) ([]time.Duration, error) {
+func (r *runner) applyLoad(ctx context.Context, bench *rig.Rig, j job, batch *archive.Batch, late lateness, keep func(int, *rig.Result) error) error {
 	p := j.profile
 	load := rig.Load{Requests: j.requests, Open: p.Workers, Rate: p.Rate}
 	if p.Rate > 0 {
@@ -25,7 +25,7 @@ func (r *runner) applyLoad(ctx context.Context, bench *rig.Rig, j job, batch *ar
 	began := time.Now()
 	loaded, err := bench.Load(ctx, r.plan.trial(j, 0), load, keep)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for range j.requests {
 		r.lanes.meter.Step(r.lanes.weight(p))
@@ -52,7 +52,8 @@ func (r *runner) applyLoad(ctx context.Context, bench *rig.Rig, j job, batch *ar
 	if batch.Load = l; l.Generator != "" {
 		r.lanes.meter.Printf("%s: the load generator was the bottleneck: %s", p, l.Generator)
 	}
-	return loaded.Lateness, nil
+	late.add(loaded.Lateness)
+	return nil
 }
 
 func coresOf(pinned []int, machine float64) float64 {

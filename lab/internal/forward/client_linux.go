@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pqlab/pqlab/internal/realtime"
 	"github.com/pqlab/pqlab/internal/worker"
 	"github.com/pqlab/pqlab/lab/internal/model"
 )
@@ -144,5 +145,6 @@ func startWorker() (*os.File, error) {
 		return nil, errors.Join(err, ours.Close())
 	}
 	go cmd.Wait() //nolint:errcheck // each link reports the worker's death
+	realtime.Watch(cmd.Process.Pid)
 	return ours, nil
 }

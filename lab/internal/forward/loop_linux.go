@@ -119,6 +119,7 @@ func (l *loop) remove(w *wire) {
 		_ = unix.EpollCtl(l.setOf(w), unix.EPOLL_CTL_DEL, fd, nil) // absent if add failed
 	}
 	l.do(func() {
+		w.link.Close()
 		l.wires = slices.DeleteFunc(l.wires, func(other *wire) bool { return other == w })
 		if w.polled {
 			l.polledWires--

@@ -8,6 +8,8 @@ import (
 	_ "unsafe" // for go:linkname
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pqlab/pqlab/internal/realtime"
 )
 
 // Raw system calls alone do not keep Go's scheduler off the path. Every 10 ms it
@@ -31,11 +33,12 @@ func quietRuntime() {
 	debug.SetGCPercent(-1)
 }
 
-// becomeRealTime gives the calling goroutine a thread that runs ahead of ordinary work.
+// becomeRealTime gives the calling goroutine a thread that runs ahead of
+// ordinary work, for as long as the warden of package realtime lets it.
 func becomeRealTime() {
 	runtime.LockOSThread()
 	// Where this is denied the link still works, and its log shows how late it is.
-	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 10, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0)
+	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: realtime.Link, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0)
 }
 
 func (l *loop) pin()   { procPin(); l.pinned = true }

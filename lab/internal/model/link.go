@@ -42,8 +42,13 @@ type Trial struct {
 type Log struct {
 	Packets, Lost, Overflowed, Blocked int
 	Drops                              []Drop
-	Lateness                           []time.Duration
+	// Lateness is each released packet's or, past mostLateness, a fair sample that holds the worst.
+	Lateness []time.Duration
+	// Missed frames found no memory. That is the lab's failure, and no part of the path.
+	Missed int
 }
+
+const mostLateness = 1 << 15
 
 // Drop is a frame that the link did not deliver.
 type Drop struct {
@@ -66,6 +71,8 @@ type Link struct {
 	number int  // of the latest trial, from 1
 	open   bool // between Begin and End
 	log    Log
+	// released counts the trial's packets that have left.
+	released int
 }
 
 // New returns a link that drops nothing until its first trial.
@@ -83,6 +90,7 @@ func (l *Link) Begin(trial Trial) {
 	l.trial, l.open = trial, true
 	l.number++
 	l.log = Log{Drops: l.log.Drops[:0], Lateness: l.log.Lateness[:0]}
+	l.released = 0
 	l.namer.forgetIdle()
 	for d, seed := range trial.Seeds {
 		l.lanes[d].seed(StreamSeed(seed, Direction(d)))
@@ -151,6 +159,10 @@ func (l *Link) admit(d Direction, frame []byte, p *packet, at time.Duration, imp
 		l.answer(d, frame, p, at, reason)
 		return
 	}
+	if l.buffers.lent >= mostLent {
+		l.log.Missed++
+		return
+	}
 	frame = l.buffers.copyOf(frame)
 	if l.path.ClampMSS && l.path.MTU > 0 && (p.name.Kind == Syn || p.name.Kind == SynAck) {
 		clampMSS(frame, l.path.MTU)
@@ -175,6 +187,26 @@ func (l *Link) record(p *packet, at time.Duration, reason string) {
 	})
 }
 
+// noteLateness keeps a reservoir sample, whose first place is for the worst.
+func (l *Link) noteLateness(late time.Duration) {
+	sample := l.log.Lateness
+	if l.released++; len(sample) < mostLateness {
+		l.log.Lateness = append(sample, late)
+		return
+	}
+	if place := scramble(uint64(l.released)) % uint64(l.released); place > 0 && place < mostLateness {
+		late, sample[place] = max(late, sample[place]), late
+	}
+	sample[0] = max(sample[0], late)
+}
+
+// Close gives back the buffers of the frames in flight.
+func (l *Link) Close() {
+	for l.open = false; l.Due() != Never; {
+		l.Release(l.Due())
+	}
+}
+
 // Due is when Release next has a frame, or Never.
 func (l *Link) Due() time.Duration {
 	return min(l.lanes[ToServer].next().due(), l.lanes[ToClient].next().due())
@@ -192,7 +224,7 @@ func (l *Link) Release(now time.Duration) (Direction, []byte) {
 	}
 	h := q.pop()
 	if l.open && h.trial == l.number {
-		l.log.Lateness = append(l.log.Lateness, now-h.due)
+		l.noteLateness(now - h.due)
 	}
 	l.buffers.recycle(h.frame)
 	return d, h.frame

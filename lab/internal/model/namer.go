@@ -1,6 +1,9 @@
 package model
 
-import "sort"
+import (
+	"slices"
+	"sort"
+)
 
 // packet is a frame with its place in a connection.
 type packet struct {
@@ -27,8 +30,10 @@ type sender struct {
 	initialSeq       uint32
 	syns, fins, rsts int
 	sent             int // bytes of the stream
-	segments         []span
-	lastAck, acks    int
+	// segments follows the first few, which were acknowledged long ago and end at forgottenEnd.
+	segments                []span
+	forgotten, forgottenEnd int
+	lastAck, acks           int
 }
 
 // span is a payload segment as first transmitted.
@@ -47,7 +52,12 @@ func newNamer() namer {
 // forgetIdle bounds memory over a long run of trials.
 func (n *namer) forgetIdle() {
 	const generation = 512
-	if len(n.recent) >= generation {
+	const mostSpans = 1 << 16
+	var spans int
+	for _, c := range n.recent {
+		spans += cap(c.client.segments) + cap(c.server.segments)
+	}
+	if len(n.recent) >= generation || spans > mostSpans {
 		n.recent, n.older = n.older, n.recent
 		clear(n.recent)
 	}
@@ -103,14 +113,16 @@ func (c *connection) describe(p *packet, s *segment) {
 		from.syns++
 		p.name.Kind, p.name.Attempt = opening, from.syns
 	case len(s.payload) > 0:
-		p.offset, p.length = from.offset(s.seq), len(s.payload)
-		p.name.Kind = Data
-		p.name.Number, p.name.Attempt = from.transmit(p.offset, p.offset+p.length)
+		if p.offset, p.length = from.offset(s.seq), len(s.payload); p.offset >= from.forgottenEnd {
+			p.name.Kind = Data
+			p.name.Number, p.name.Attempt = from.transmit(p.offset, p.offset+p.length)
+		}
 	case s.flags&flagFin != 0:
 		p.offset = from.offset(s.seq)
 		p.name.Kind, p.name.Attempt = Fin, from.fins
 	default:
 		if acked := peer.offset(s.ack); acked != from.lastAck {
+			peer.forgetBefore(from.lastAck)
 			from.lastAck, from.acks = acked, 0
 		}
 		from.acks++
@@ -138,7 +150,19 @@ func (s *sender) transmit(start, end int) (number, attempt int) {
 		s.segments = append(s.segments, span{end: end, attempts: 1})
 		s.sent = end
 	}
-	return first + 1, s.segments[first].attempts
+	return s.forgotten + first + 1, s.segments[first].attempts
+}
+
+// forgetBefore bounds the memory of a long transfer, by letting go of segments that
+// lie far behind an acknowledgement. Should one be sent again, it gets no name.
+func (s *sender) forgetBefore(acked int) {
+	const kept = 512
+	if len(s.segments) <= 2*kept || s.segments[2*kept].end > acked {
+		return
+	}
+	old := sort.Search(len(s.segments), func(i int) bool { return s.segments[i].end > acked }) - kept
+	s.forgotten, s.forgottenEnd = s.forgotten+old, s.segments[old-1].end
+	s.segments = slices.Delete(s.segments, 0, old)
 }
 
 // chosenBy reports whether a rule picks this packet. Call it once per packet.

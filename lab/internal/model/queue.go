@@ -4,20 +4,42 @@ import "time"
 
 // Buffers recycles frame storage. Links that run on one thread share one, so
 // that a new link allocates nothing for its frames.
-type Buffers struct{ free [][]byte }
+type Buffers struct {
+	// free keeps jumbo buffers apart, so that an ACK does not tie one up.
+	free [2][][]byte
+	// lent is the size of those that hold frames.
+	lent int
+}
 
-func (b *Buffers) copyOf(frame []byte) []byte {
-	const usualFrame = 1536
-	last := len(b.free) - 1
-	if last < 0 {
-		return append(make([]byte, 0, usualFrame), frame...)
+const (
+	usualFrame = 1536
+	// mostLent bounds the frames in flight on all links. It is above what one link of usual frames can hold.
+	mostLent = 128 << 20
+)
+
+func (b *Buffers) listFor(size int) *[][]byte {
+	if size > usualFrame {
+		return &b.free[1]
 	}
-	buffer := b.free[last]
-	b.free = b.free[:last]
+	return &b.free[0]
+}
+
+func (b *Buffers) copyOf(frame []byte) (buffer []byte) {
+	free := b.listFor(len(frame))
+	if last := len(*free) - 1; last >= 0 {
+		buffer, (*free)[last], *free = (*free)[last], nil, (*free)[:last]
+	}
+	if cap(buffer) < max(len(frame), usualFrame) {
+		buffer = make([]byte, 0, max(len(frame), usualFrame))
+	}
+	b.lent += cap(buffer)
 	return append(buffer[:0], frame...)
 }
 
-func (b *Buffers) recycle(buffer []byte) { b.free = append(b.free, buffer) }
+func (b *Buffers) recycle(buffer []byte) {
+	free := b.listFor(cap(buffer))
+	*free, b.lent = append(*free, buffer), b.lent-cap(buffer)
+}
 
 // held is a frame waiting out its delay.
 type held struct {

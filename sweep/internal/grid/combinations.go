@@ -53,7 +53,7 @@ func (g *Grid) refuseImpossible(p Profile, at places) error {
 // refuseResponse rejects a response that would time out in every request.
 func (g *Grid) refuseResponse(p Profile, at places) error {
 	least := p.leastRequestTime()
-	remedy := fmt.Sprintf("raise timeout to %v or more, lower response, or exclude the combination", (2 * least).Truncate(time.Second)+time.Second)
+	remedy := fmt.Sprintf("raise timeout to %v or more, lower response, or exclude the combination", (2*least).Truncate(time.Second)+time.Second)
 	if _, err := timeLimit((2*least + time.Second).Truncate(time.Second).String()); err != nil {
 		remedy = "lower response, give it a faster path, or exclude the combination"
 	}

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pqlab/pqlab/internal/realtime"
 )
 
-// Real-time priorities, below the builtin link's. A server's bursts are short
-// and a client's start is long, so the server goes first.
 const (
-	startingPriority = 1
-	talkingPriority  = 2
+	startingPriority = realtime.Starting
+	talkingPriority  = realtime.Talking
 )
 
 // tasks is a whole process, or one thread of it.
@@ -26,23 +26,23 @@ func (t tasks) threads() []int {
 	if t.thread != 0 {
 		return []int{t.thread}
 	}
-	entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", t.process)) // a process that is gone has none
-	threads := make([]int, 0, len(entries))
-	for _, entry := range entries {
-		thread, _ := strconv.Atoi(entry.Name())
-		threads = append(threads, thread)
-	}
-	return threads
+	return realtime.Threads(t.process)
 }
 
 // prefer puts timed work ahead of everything else: pqlab's own analysis, the
 // setting up of other lanes, and other programs. Where that is denied, the
-// guard still measures what the work waited. A Go process must be preferred
-// whole: its runtime spins on other threads, which a lone real-time one starves.
-func (t tasks) prefer(priority uint32) {
-	for _, thread := range t.threads() {
-		_ = unix.SchedSetAttr(thread, &unix.SchedAttr{Policy: unix.SCHED_RR, Priority: priority}, 0)
+// guard still measures what the work waited.
+func (t tasks) prefer(priority uint32) { realtime.Grant(t.process, priority) }
+
+// Priority is as archive.Batch has it. A user's commands are never preferred.
+func (r *Rig) Priority() string {
+	switch {
+	case !r.setup.Isolate || r.setup.ClientCommand != nil && r.setup.ServerCommand != nil:
+		return "normal"
+	case realtime.Allowed():
+		return "real-time"
 	}
+	return "denied"
 }
 
 // usage is the kernel's account of how some threads were served.
