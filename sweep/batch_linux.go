@@ -23,7 +23,10 @@ func (r *runner) measureUndisturbed(ctx context.Context, j job) (attempts []arch
 			return nil, r.explainShortage(err)
 		}
 		if err = r.explainShortage(err); err != nil && !r.plan.single {
-			return nil, fmt.Errorf("%s: %w; what is finished is kept", j.profile, err)
+			if r.plan.HasCommands() {
+				return nil, fmt.Errorf("%s: %w; what is finished is kept", j.profile, err)
+			}
+			return nil, fmt.Errorf("%s: %w; what is finished is kept, and the same command resumes", j.profile, err)
 		} else if err != nil {
 			return nil, err
 		}
@@ -90,7 +93,7 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 	var spans [][2]time.Time
 	keep := func(i int, result *rig.Result) error {
 		result.Record.Index = j.first + i
-		result.KeyLog = archivedKeys(r.plan.grid, j.profile, result.KeyLog)
+		withholdSecrets(r.plan.grid, j.profile, result)
 		if err := keeper.offer(result); err != nil {
 			return err
 		}

@@ -33,6 +33,27 @@ func flightBytes(p *grid.Profile) float64 {
 	return size
 }
 
+// pageBytes is roughly the size of a server's own page.
+const pageBytes = 5000
+
+// serverBytes is roughly all that a profile's server sends for a request.
+func serverBytes(p *grid.Profile) float64 {
+	return flightBytes(p) + float64(max(cmp.Or(p.Response, pageBytes), 0))
+}
+
+// ackShare is about how many ACKs a client sends for each full segment.
+const ackShare = 0.5
+
+// sendingSeconds is how long a request occupies the slower direction of a path with a bandwidth.
+func sendingSeconds(p *grid.Profile) float64 {
+	const clientBytes, barePackets = 2000, 5
+	link := p.LabConfig()
+	payload, headers := p.SegmentBytes()
+	down := p.SendingSeconds(serverBytes(p)+barePackets*headers, link.ToClient.Rate)
+	acks := p.SendingSeconds((barePackets+ackShare*serverBytes(p)/payload)*headers, link.ToServer.Rate)
+	return p.SendingSeconds(clientBytes, link.ToServer.Rate) + max(down, acks)
+}
+
 // requestSeconds is how long one request is expected to hold a lane.
 func requestSeconds(p *grid.Profile) float64 {
 	const (
@@ -44,21 +65,45 @@ func requestSeconds(p *grid.Profile) float64 {
 	)
 	if p.Primitive != "" {
 		return 3 // a second for each operation
-	} else if p.Rate > 0 {
-		return 1 / p.Rate
+	}
+	// Requests that overlap still share the bandwidth.
+	sending, cpu := sendingSeconds(p), requestCPU(p).Seconds()
+	if p.Rate > 0 {
+		return max(1/p.Rate, sending)
 	}
 	rtt := p.RTT.Seconds()
-	segments := (flightBytes(p) + float64(max(p.Response, 5000))) / float64(p.MTU)
-	slowStart := math.Floor(math.Log2(1 + segments/float64(2*p.InitCwnd)))
-	alone := requestCPU(p).Seconds() + analysing + (roundTrips+slowStart)*rtt + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+min(segments, 30)*rtt/2)
-	return max(alone/float64(max(p.Workers, 1)), requestCPU(p).Seconds()/float64(runtime.GOMAXPROCS(0)))
+	payload, _ := p.SegmentBytes()
+	segments := serverBytes(p) / payload
+	// Loss holds a long transfer's window to about 1.22/sqrt(loss) segments (Mathis et al., 1997).
+	lossBound := max(segments-30, 0) * rtt * math.Sqrt(p.Loss) / 1.22
+	transfer := max(sending, p.WindowSeconds(serverBytes(p), 2), lossBound)
+	alone := cpu + analysing + roundTrips*rtt + transfer + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+min(segments, 30)*rtt/2)
+	return max(alone/float64(max(p.Workers, 1)), cpu/float64(runtime.GOMAXPROCS(0)), sending)
 }
 
-// requestBytes is the disk that one request is expected to take.
-func requestBytes(p *grid.Profile, capture string) float64 {
-	const row, headersAndResponse, slowingPackets = 220, 11000, 12
-	kept := map[string]float64{"all": 1, "slow": 1 - math.Pow(1-p.Loss, slowingPackets)}[capture]
-	return row + kept*2*(flightBytes(p)+headersAndResponse+float64(p.Response))
+// profileBytes is the disk that a profile is expected to take.
+func (p *Plan) profileBytes(profile *grid.Profile) float64 {
+	const row, handshake, slowingPackets, pcapngBlock = 220, 6000, 12, 34
+	requests := float64(p.grid.RequestsOf(*profile))
+	first := min(requests, cleanCaptures)
+	kept := map[string]float64{"all": requests, "slow": first + (requests-first)*(1-math.Pow(1-profile.Loss, slowingPackets))}[p.grid.Capture]
+	payload, headers := profile.SegmentBytes()
+	framing := (1 + ackShare) * (headers + pcapngBlock) / payload
+	return requests*row + kept*2*(handshake+serverBytes(profile)*(1+framing))
+}
+
+// cleanCaptures is how many of a profile's first requests are kept for comparison.
+const cleanCaptures = 3
+
+// laneMemory is what the open lanes may need together. The rest of 1 GiB is for
+// the builtin link, the plan and the garbage collector.
+const laneMemory = 512 << 20
+
+// footprint is the most that a job's lane should need. A response counts in
+// both taps, whose queues hold it if pqlab gets no CPU, and in the server.
+func footprint(j job, response int) int64 {
+	const lab, record, copies = 2 << 20, 4 << 10, 3
+	return min(lab+record*int64(j.requests)+copies*int64(max(response, 0)), laneMemory)
 }
 
 // duration is how long the plan should take on this machine when idle, if its
@@ -66,7 +111,7 @@ func requestBytes(p *grid.Profile, capture string) float64 {
 func (p *Plan) duration() time.Duration {
 	// The link's CPU time for a request looks to the pacer like other work.
 	const setUp, linkCPU = 1.5, 0.0015
-	var alone, waiting, cpu, longest float64
+	var alone, waiting, crowding, cpu, longest float64
 	requests, batches := float64(p.grid.Warmup+p.grid.Requests), float64(p.grid.Batches())
 	for i := range p.profiles {
 		profile := &p.profiles[i]
@@ -78,6 +123,7 @@ func (p *Plan) duration() time.Duration {
 		case runsAlone(profile):
 			alone += requests * requestSeconds(profile)
 		default:
+			crowding += requests * requestSeconds(profile) / float64(laneMemory/footprint(p.job(profile, 0), profile.Response))
 			waiting, longest = waiting+requests*requestSeconds(profile)+3*batches*laneCPU.Seconds(), max(longest, first)
 			cpu += requests*(requestCPU(profile).Seconds()/pace.Share+linkCPU) + batches*laneCPU.Seconds()/pace.Share
 		}
@@ -85,7 +131,7 @@ func (p *Plan) duration() time.Duration {
 	seconds := waiting
 	if lanes := float64(cmp.Or(p.grid.Lanes, mostLanes)); lanes > 1 {
 		paced := cpu / float64(runtime.GOMAXPROCS(0))
-		seconds = max(paced, waiting/lanes, longest) + longest/8
+		seconds = max(paced, waiting/lanes, crowding, longest) + longest/8
 	}
 	// Past 292 years a Duration would turn negative.
 	const mostSeconds = 9e9
@@ -98,7 +144,7 @@ func (p *Plan) Describe(w io.Writer) {
 	var stacks []string
 	for i := range p.profiles {
 		profile := &p.profiles[i]
-		bytes += float64(p.grid.RequestsOf(*profile)) * requestBytes(profile, p.grid.Capture)
+		bytes += p.profileBytes(profile)
 		for _, name := range stacksOf(profile) {
 			if !slices.Contains(stacks, name) {
 				stacks = append(stacks, name)
@@ -151,8 +197,10 @@ const laneCPU = 15 * time.Millisecond
 
 // requestCPU is about what a request costs its client and server together.
 func requestCPU(p *grid.Profile) time.Duration {
+	const perByte = 4 * time.Nanosecond
+	transfer := time.Duration(max(p.Response, 0)) * perByte
 	if p.Client == "persistent" {
-		return 3600 * time.Microsecond
+		return 3600*time.Microsecond + transfer
 	}
-	return 14 * time.Millisecond
+	return 14*time.Millisecond + transfer
 }

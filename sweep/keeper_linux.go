@@ -15,9 +15,6 @@ import (
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
 
-// cleanCaptures is how many of a profile's first requests are kept for comparison.
-const cleanCaptures = 3
-
 // keeper decides, as a batch's requests come, whose packets go into the archive.
 // They wait in files, since every lane holds a batch.
 type keeper struct {

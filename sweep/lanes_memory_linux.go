@@ -9,10 +9,6 @@ import (
 	"github.com/pqlab/pqlab/sweep/internal/grid"
 )
 
-// laneMemory is what the open lanes may need together. The rest of 1 GiB is for
-// the builtin link, the plan and the garbage collector.
-const laneMemory = 512 << 20
-
 // room lets in only as many lanes as memory allows.
 type room struct {
 	free *semaphore.Weighted
@@ -45,7 +41,7 @@ func (r *room) enter(ctx context.Context, j job) (leave func(), err error) {
 			return nil, ctx.Err()
 		}
 	}
-	need := min(footprint(j, r.response(j.profile)), laneMemory)
+	need := footprint(j, r.response(j.profile))
 	if err := r.free.Acquire(ctx, need); err != nil {
 		return nil, err
 	}
@@ -53,13 +49,6 @@ func (r *room) enter(ctx context.Context, j job) (leave func(), err error) {
 		r.learn(j.profile, 0) // it may have failed before its first request
 		r.free.Release(need)
 	}, nil
-}
-
-// footprint is the most that a job's lane should need. A response counts in
-// both taps, whose queues hold it if pqlab gets no CPU, and in the server.
-func footprint(j job, response int) int64 {
-	const lab, record, copies = 2 << 20, 4 << 10, 3
-	return lab + record*int64(j.requests) + copies*int64(response)
 }
 
 func (r *room) serverOf(p *grid.Profile) (server *ownServer, first bool) {
@@ -91,7 +80,7 @@ func (r *room) learn(p *grid.Profile, bytes int) {
 func (r *room) response(p *grid.Profile) int {
 	server, _ := r.serverOf(p)
 	if server == nil {
-		return max(p.Response, 0)
+		return p.Response
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
