@@ -93,7 +93,8 @@ func (r *runner) measure(ctx context.Context, j job) (batch archive.Batch, captu
 	var spans [][2]time.Time
 	keep := func(i int, result *rig.Result) error {
 		result.Record.Index = j.first + i
-		withholdSecrets(r.plan.grid, j.profile, result)
+		result.KeyLog = archivedKeys(r.plan.grid, j.profile, result.KeyLog)
+		result.ClientPackets, result.ServerPackets = archivedPackets(r.plan.grid, j.profile, result.ClientPackets, result.ServerPackets)
 		if err := keeper.offer(result); err != nil {
 			return err
 		}

@@ -77,7 +77,7 @@ func requestSeconds(p *grid.Profile) float64 {
 	// Loss holds a long transfer's window to about 1.22/sqrt(loss) segments (Mathis et al., 1997).
 	lossBound := max(segments-30, 0) * rtt * math.Sqrt(p.Loss) / 1.22
 	transfer := max(sending, p.WindowSeconds(serverBytes(p), 2), lossBound)
-	alone := cpu + analysing + roundTrips*rtt + transfer + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+min(segments, 30)*rtt/2)
+	alone := cpu + analysing + handlingSeconds(p) + roundTrips*rtt + transfer + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+min(segments, 30)*rtt/2)
 	return max(alone/float64(max(p.Workers, 1)), cpu/float64(runtime.GOMAXPROCS(0)), sending)
 }
 
@@ -89,7 +89,22 @@ func (p *Plan) profileBytes(profile *grid.Profile) float64 {
 	kept := map[string]float64{"all": requests, "slow": first + (requests-first)*(1-math.Pow(1-profile.Loss, slowingPackets))}[p.grid.Capture]
 	payload, headers := profile.SegmentBytes()
 	framing := (1 + ackShare) * (headers + pcapngBlock) / payload
-	return requests*row + kept*2*(handshake+serverBytes(profile)*(1+framing))
+	return p.attempts(profile) * (requests*row + kept*2*(handshake+serverBytes(profile)*(1+framing)))
+}
+
+// attempts is how often a batch is expected to be measured. A long transfer gives the guard many chances to distrust it.
+func (p *Plan) attempts(profile *grid.Profile) float64 {
+	const long = 10e6
+	if profile.Response >= long && p.grid.Remeasure > 0 && !underLoad(profile) {
+		return 1.5
+	}
+	return 1
+}
+
+// handlingSeconds is what pqlab itself takes over a profile's response, to spool, analyse and store it.
+func handlingSeconds(p *grid.Profile) float64 {
+	const perByte = 20e-9
+	return perByte * float64(max(p.Response, 0))
 }
 
 // cleanCaptures is how many of a profile's first requests are kept for comparison.
@@ -112,10 +127,12 @@ func (p *Plan) duration() time.Duration {
 	// The link's CPU time for a request looks to the pacer like other work.
 	const setUp, linkCPU = 1.5, 0.0015
 	var alone, waiting, crowding, cpu, longest float64
-	requests, batches := float64(p.grid.Warmup+p.grid.Requests), float64(p.grid.Batches())
+	trials := map[[2]any]float64{}
 	for i := range p.profiles {
 		profile := &p.profiles[i]
-		// A profile's first batch is its largest, and a primitive's only one.
+		requests, batches := p.attempts(profile)*float64(p.grid.Warmup+p.grid.Requests), float64(p.grid.BatchesOf(*profile))
+		trials[[2]any{profile.Stack + " " + profile.TLS, profile.Response}] = handlingSeconds(profile)
+		// No batch of a profile is much larger than its first, which is a primitive's only one.
 		first := p.job(profile, 0).weight()
 		switch {
 		case profile.Primitive != "":
@@ -125,8 +142,12 @@ func (p *Plan) duration() time.Duration {
 		default:
 			crowding += requests * requestSeconds(profile) / float64(laneMemory/footprint(p.job(profile, 0), profile.Response))
 			waiting, longest = waiting+requests*requestSeconds(profile)+3*batches*laneCPU.Seconds(), max(longest, first)
-			cpu += requests*(requestCPU(profile).Seconds()/pace.Share+linkCPU) + batches*laneCPU.Seconds()/pace.Share
+			cpu += requests*(requestCPU(profile).Seconds()/pace.Share+linkCPU+handlingSeconds(profile)) + batches*laneCPU.Seconds()/pace.Share
 		}
+	}
+	// The preflight fetches each response once.
+	for _, seconds := range trials {
+		alone += seconds
 	}
 	seconds := waiting
 	if lanes := float64(cmp.Or(p.grid.Lanes, mostLanes)); lanes > 1 {
@@ -197,7 +218,7 @@ const laneCPU = 15 * time.Millisecond
 
 // requestCPU is about what a request costs its client and server together.
 func requestCPU(p *grid.Profile) time.Duration {
-	const perByte = 4 * time.Nanosecond
+	const perByte = 8 * time.Nanosecond
 	transfer := time.Duration(max(p.Response, 0)) * perByte
 	if p.Client == "persistent" {
 		return 3600*time.Microsecond + transfer
