@@ -23,6 +23,13 @@ type flight struct {
 	// FirstByteMS is 0 where no response was asked for, or none could be told apart.
 	FirstByteMS float64 `json:"first_byte_ms,omitzero"`
 	Requests    int     `json:"requests"`
+	// PathMTU counts the round trips that learning the path's MTU took. ServerNagle and
+	// ClientNagle count those that each end's Nagle algorithm took. All run to the first byte.
+	PathMTU     int `json:"path_mtu_round_trips"`
+	ServerNagle int `json:"server_nagle_round_trips"`
+	ClientNagle int `json:"client_nagle_round_trips"`
+	// heldByNagle says that one of the server's came within its flight.
+	heldByNagle bool
 	// spread is how far the flight's length varied, as ECDSA signatures make it.
 	spread int
 }
@@ -114,6 +121,10 @@ func medianFlight(flights []flight) flight {
 		HandshakeMS: medianBy(flights, func(f flight) float64 { return f.HandshakeMS }),
 		FirstByteMS: medianBy(flights, func(f flight) float64 { return f.FirstByteMS }),
 		Requests:    len(flights),
+		PathMTU:     medianBy(flights, func(f flight) int { return f.PathMTU }),
+		ServerNagle: medianBy(flights, func(f flight) int { return f.ServerNagle }),
+		ClientNagle: medianBy(flights, func(f flight) int { return f.ClientNagle }),
+		heldByNagle: 2*len(slices.DeleteFunc(slices.Clone(flights), func(f flight) bool { return f.heldByNagle })) < len(flights),
 		spread:      slices.MaxFunc(flights, byBytes).Bytes - slices.MinFunc(flights, byBytes).Bytes,
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pqlab/pqlab/internal/pki"
 	"github.com/pqlab/pqlab/internal/scratch"
 	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
@@ -131,7 +132,7 @@ func (p *Plan) findCliff(ctx context.Context, log io.Writer) (_ *cliff, err erro
 	if c.Flight, err = measureFlight(ctx, setup, tableRequests); err != nil {
 		return nil, err
 	}
-	if c.Remedies, err = remediesFor(profile, setup, prepare); err != nil {
+	if c.Remedies, err = remediesFor(ctx, profile, setup, prepare); err != nil {
 		return nil, err
 	}
 	window, err := largerWindow(ctx, setup, probe{profile.InitCwnd, c.Flight})
@@ -153,11 +154,23 @@ func (p *Plan) findCliff(ctx context.Context, log io.Writer) (_ *cliff, err erro
 func (c *cliff) findEdges(ctx context.Context, setup rig.Setup, windowBytes int) error {
 	// The nearer a chain is to the profile's own, the more alike their segments are.
 	chains := []*variant{{Change: "as given", Flight: &c.Flight, setup: setup}}
-	for _, remedy := range c.Remedies {
-		if remedy.Kind == "chain" || remedy.Kind == "algorithm" {
-			chains = append(chains, remedy)
+	ofKind := func(kind string) []*variant {
+		return slices.DeleteFunc(slices.Clone(c.Remedies), func(v *variant) bool { return v.Kind != kind })
+	}
+	chains = append(chains, ofKind("chain")...)
+	if shortest := chains[len(chains)-1]; c.Flight.Waits > 0 && (shortest.Flight == nil || shortest.Flight.Waits >= c.Flight.Waits) {
+		// With its own kind of key, the leaf's signature in the handshake keeps its length.
+		lighter := &variant{Change: "the leaf's algorithm under " + smallestKey}
+		var err error
+		lighter.setup, err = reissued(ctx, shortest.setup, "", smallestKey)
+		if chains = append(chains, lighter); lighter.excuse(err) != nil {
+			return err
+		}
+		if err := measureVariants(ctx, []*variant{lighter}); err != nil {
+			return err
 		}
 	}
+	chains = append(chains, ofKind("algorithm")...)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		if c.Room, err = findEdge(ctx, chains, c.Flight.Waits, windowBytes); c.Room != nil {
@@ -207,17 +220,18 @@ func largerWindow(ctx context.Context, setup rig.Setup, now probe) (*variant, er
 }
 
 // remediesFor prepares the shorter chains, the other algorithms, compression and resumption.
-func remediesFor(profile grid.Profile, setup rig.Setup, prepare func(grid.Profile) (rig.Setup, error)) (remedies []*variant, err error) {
-	sent, err := certificatesIn(setup.Endpoint.Credentials.Intermediates)
+func remediesFor(ctx context.Context, profile grid.Profile, setup rig.Setup, prepare func(grid.Profile) (rig.Setup, error)) (remedies []*variant, err error) {
+	chain, err := setup.Endpoint.Credentials.Chain()
 	if err != nil {
 		return nil, err
 	}
+	sent := chain.Sent[1:]
 	for keep := len(sent) - 1; keep >= 0; keep-- {
-		shorter := &variant{Kind: "chain", Change: fmt.Sprintf("%d of %s", keep, count(len(sent), "intermediate")), setup: setup}
+		shorter := &variant{Kind: "chain", Change: fmt.Sprintf("%d of %s", keep, count(len(sent), "intermediate"))}
 		if keep == 0 {
 			shorter.Change = "no intermediates"
 		}
-		if shorter.setup.Endpoint.Credentials, err = shortenChain(setup.Scratch, setup.Endpoint.Credentials, keep); err != nil {
+		if shorter.setup, err = shortened(setup, keep); err != nil {
 			return nil, err
 		}
 		remedies = append(remedies, shorter)
@@ -232,15 +246,17 @@ func remediesFor(profile grid.Profile, setup rig.Setup, prepare func(grid.Profil
 		remedies = append(remedies, &v)
 	}
 
-	depth := len(profile.Chain)
-	if profile.Files != (grid.Files{}) {
-		depth = len(sent) + 2
-	}
 	for _, algorithm := range []string{"mldsa65", "mldsa44", smallestKey} {
+		other := variant{Kind: "algorithm", Change: algorithm + " throughout", otherKey: algorithm != pki.KeyAlgorithm(chain.Sent[0])}
 		changed := profile
-		changed.Files, changed.Chain = grid.Files{}, slices.Repeat([]string{algorithm}, depth)
-		if !slices.Equal(changed.Chain, profile.Chain) {
-			add(variant{Kind: "algorithm", Change: algorithm + " throughout", otherKey: algorithm != profile.Chain[0]}, changed)
+		if changed.Chain = slices.Repeat([]string{algorithm}, len(profile.Chain)); profile.Files != (grid.Files{}) {
+			var failure error
+			other.setup, failure = reissued(ctx, setup, algorithm)
+			err = cmp.Or(err, other.excuse(failure))
+			remedies = append(remedies, &other)
+		} else if !slices.Equal(changed.Chain, profile.Chain) {
+			// pqlab's own chains differ only in their keys, and under mutual the client's changes too.
+			add(other, changed)
 		}
 	}
 

@@ -1,7 +1,6 @@
 package sweep
 
 import (
-	"crypto/x509"
 	"io"
 	"slices"
 	"testing"
@@ -10,18 +9,6 @@ import (
 	"github.com/pqlab/pqlab/internal/stacktest"
 	"github.com/pqlab/pqlab/sweep/internal/rig"
 )
-
-func TestCliffPaddingHasTheSizeAskedFor(t *testing.T) {
-	for _, size := range []int{leastPadding - entryOverhead, 300, 1000, 4096, 65_000, longestFlight} {
-		der, err := paddingCertificate(size)
-		check(t, err)
-		_, err = x509.ParseCertificate(der)
-		check(t, err)
-		if len(der) != size {
-			t.Errorf("asked for %d bytes, and got %d", size, len(der))
-		}
-	}
-}
 
 // cliffOf also returns a set-up of the same profile with new keys, to check the answer against.
 func cliffOf(t *testing.T, text string) (*cliff, rig.Setup) {
@@ -86,8 +73,7 @@ func TestCliffIsPassedWithAnIntermediate(t *testing.T) {
 	narrower.Lab.InitCwnd = remedy("initcwnd").setup.Lab.InitCwnd - 1
 	wantWaits(t, narrower, 0, 1)
 
-	var err error
-	setup.Endpoint.Credentials, err = shortenChain(setup.Scratch, setup.Endpoint.Credentials, 0)
+	setup, err := shortened(setup, 0)
 	check(t, err)
 	allowed := found.Flight.Bytes - found.Excess.Bytes - remedy("chain").Flight.Bytes
 	wantWaits(t, setup, allowed-cliffMargin, 0)

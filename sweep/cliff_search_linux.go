@@ -78,11 +78,32 @@ type edge struct {
 	Chain string `json:"padded_chain"`
 	// Approximate says that it signs with another key, and so may cut the flight into other segments.
 	Approximate bool `json:"approximate"`
+	// NagleFrom is the shortest flight on the near side that Nagle's algorithm
+	// was seen to hold for a round trip, or 0.
+	NagleFrom int `json:"nagle_from_bytes,omitzero"`
 }
 
-func padded(setup rig.Setup, bytes int) (_ rig.Setup, err error) {
-	setup.Endpoint.Credentials, err = padChain(setup.Scratch, setup.Endpoint.Credentials, bytes)
-	return setup, err
+// padder finds a way to grow a chain that the server goes along with, and measures the least padding.
+func padder(ctx context.Context, chain *variant) (pad func(int) (rig.Setup, error), least probe, err error) {
+	try := func() error {
+		setup, err := pad(leastPadding)
+		if err != nil {
+			return err
+		}
+		least.value = leastPadding
+		if least.flight, err = measureFlight(ctx, setup, probeRequests); err == nil && least.Bytes < chain.Flight.Bytes+leastPadding/4 {
+			return &obstacle{"the server does not send the chain that it is given, so its flight cannot be grown", "have server_command take its chain from {cert} and {key}"}
+		}
+		return err
+	}
+	pad = func(bytes int) (rig.Setup, error) { return padded(chain.setup, bytes) }
+	err = try()
+	if _, refused := asObstacle(err); refused {
+		if pad, err = leafPadder(ctx, chain.setup); err == nil {
+			err = try()
+		}
+	}
+	return pad, least, err
 }
 
 // findEdge finds the longest flight with no more than so many waits. It pads the
@@ -92,28 +113,34 @@ func findEdge(ctx context.Context, chains []*variant, waits, windowBytes int) (*
 		if chain.Flight == nil || chain.Flight.Waits > waits || chain.Flight.Bytes+leastPadding > longestFlight {
 			continue
 		}
-		pad := func(bytes int) (rig.Setup, error) { return padded(chain.setup, bytes) }
-		setup, err := pad(leastPadding)
+		pad, least, err := padder(ctx, chain)
 		if err != nil {
-			return nil, err
-		}
-		least, err := measureFlight(ctx, setup, probeRequests)
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("with a padding certificate: %w", err)
-		case least.Bytes < chain.Flight.Bytes+leastPadding/4:
-			return nil, &obstacle{"the server does not send the chain that it is given, so its flight cannot be grown", "have server_command take its chain from {cert} and {key}"}
-		case least.Waits > waits:
+			return nil, fmt.Errorf("with a padded chain: %w", err)
+		} else if least.Waits > waits {
 			continue
 		}
+		// Nagle's algorithm spares a flight that ends with a full segment, as the longest to fit does.
+		var nagleFrom int
+		isPast := func(f flight) bool {
+			if f.Waits == waits && f.heldByNagle && (nagleFrom == 0 || f.Bytes < nagleFrom) {
+				nagleFrom = f.Bytes
+			}
+			return f.Waits > waits
+		}
+		isPast(*chain.Flight)
+		isPast(least.flight)
 		// Slow start doubles the window each round trip. That only says where to look first.
 		guess := windowBytes*(2<<min(waits, 10)-1) - chain.Flight.Bytes
-		fits, past, err := firstChange(ctx, probe{leastPadding, least}, guess, longestFlight-chain.Flight.Bytes, pad, func(f flight) bool { return f.Waits > waits })
+		fits, past, err := firstChange(ctx, least, guess, longestFlight-chain.Flight.Bytes, pad, isPast)
+		if held := nagleFrom - chain.Flight.Bytes; err == nil && nagleFrom > least.Bytes && least.Waits == waits {
+			// The flight meets Nagle's algorithm before it meets the window, so find where.
+			_, _, err = firstChange(ctx, least, held, held, pad, func(f flight) bool { return isPast(f) || f.heldByNagle })
+		}
 		if err != nil {
-			return nil, fmt.Errorf("with a padding certificate: %w", err)
+			return nil, fmt.Errorf("with a padded chain: %w", err)
 		}
 		return &edge{
-			Fits: fits.Bytes, Past: past.Bytes, Chain: chain.Change, Approximate: chain.otherKey,
+			Fits: fits.Bytes, Past: past.Bytes, Chain: chain.Change, Approximate: chain.otherKey, NagleFrom: nagleFrom,
 			Resolution: max(past.Bytes-fits.Bytes, 1) + max(chain.Flight.spread, fits.spread, past.spread),
 		}, nil
 	}

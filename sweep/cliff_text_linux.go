@@ -12,31 +12,46 @@ func (c *cliff) writeText(w io.Writer) error {
 	f := &c.Flight
 	fmt.Fprintf(&text, "%s\n\nThe server's flight is %s in %s, and the handshake takes %s.\n",
 		c.Profile, count(f.Bytes, "byte"), count(f.Segments, "segment"), count(f.RoundTrips, "round trip"))
+	if f.PathMTU > 0 {
+		fmt.Fprintf(&text, "Learning the path's MTU costs a request %s; clamp the MSS (--clamp true), or lower the MTU.\n", count(f.PathMTU, "round trip"))
+	}
+	for _, end := range []struct {
+		name  string
+		waits int
+	}{{"server", f.ServerNagle}, {"client", f.ClientNagle}} {
+		if end.waits > 0 {
+			fmt.Fprintf(&text, "Nagle's algorithm at the %s costs a request %s, which no larger window saves; set TCP_NODELAY on the %[1]s's sockets.\n", end.name, count(end.waits, "round trip"))
+		}
+	}
 	if f.Waits > 0 {
 		fmt.Fprintf(&text, "It is past the cliff: a full congestion window costs it %s.\n", count(f.Waits, "round trip"))
 		if c.Excess == nil {
 			text.WriteString("\nNo chain that was tried is short enough to save one.\n")
 		} else {
-			fmt.Fprintf(&text, "\nIt must lose %s to save a round trip.\n%s", c.Excess.amount(), c.Excess.evidence())
+			fmt.Fprintf(&text, "\nIt must lose %s %s.\n%s", c.Excess.amount(), c.Excess.either("to save a round trip", "to fit the congestion window"), c.Excess.evidence())
 		}
 	}
 	switch {
 	case c.Room == nil:
 		fmt.Fprintf(&text, "\nIts room is unknown: no chain that was tried takes the least padding, %d bytes, in as few round trips.\n", leastPadding)
 	case c.Room.Past == 0:
-		fmt.Fprintf(&text, "\nIt has room for at least %s: no flight of up to %d bytes took another round trip.\n", count(c.Room.Bytes, "byte"), c.Room.Fits)
+		fmt.Fprintf(&text, "\nIt has room for at least %s: no flight of up to %d bytes waited for another window.\n%s", count(c.Room.Bytes, "byte"), c.Room.Fits, c.Room.nagleWarning())
 	default:
-		fmt.Fprintf(&text, "\nIt has room for %s before it takes another round trip.\n%s", c.Room.amount(), c.Room.evidence())
+		fmt.Fprintf(&text, "\nIt has room for %s %s.\n%s", c.Room.amount(), c.Room.either("before it takes another round trip", "in the congestion window"), c.Room.evidence())
 	}
 
 	text.WriteString("\n")
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "change\tround trips\tflight bytes\tsegments\thandshake ms\tfirst byte ms")
 	var unavailable string
+	var held []string
 	for _, v := range append([]*variant{{Change: "none", Flight: f}}, c.Remedies...) {
 		if v.Flight == nil {
 			unavailable += fmt.Sprintf("  %s: %s\n", v.Change, v.Unavailable)
 			continue
+		}
+		if v.Flight.heldByNagle {
+			held = append(held, v.Change)
 		}
 		firstByte := "-"
 		if v.Flight.FirstByteMS > 0 {
@@ -48,6 +63,9 @@ func (c *cliff) writeText(w io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(&text, "\nRound trips are those of the handshake, TCP's included. Times count from the first SYN, and are medians of %d requests.\n", tableRequests)
+	if len(held) > 0 {
+		fmt.Fprintf(&text, "In these rows, one round trip is Nagle's algorithm at the server, which TCP_NODELAY turns off: %s.\n", strings.Join(held, "; "))
+	}
 	if unavailable != "" {
 		text.WriteString("\nNot measured:\n" + unavailable)
 	}
@@ -70,5 +88,18 @@ func (e *edge) evidence() string {
 	if e.Approximate {
 		text += "  That chain signs with another key, which can move the cliff by a segment or two.\n"
 	}
-	return text
+	return text + e.nagleWarning()
+}
+
+// either chooses words, since a flight that Nagle's algorithm holds pays its round trip on both sides of the edge.
+func (e *edge) either(usually, withNagle string) string {
+	if e.NagleFrom > 0 {
+		return withNagle
+	}
+	return usually
+}
+
+func (e *edge) nagleWarning() string {
+	return e.either("", fmt.Sprintf("  Nagle's algorithm already holds a flight of %d bytes for a round trip. Set TCP_NODELAY on the server's sockets,\n"+
+		"  and measure again: the server then sends more short segments, so the window holds fewer bytes.\n", e.NagleFrom))
 }

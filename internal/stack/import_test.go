@@ -38,6 +38,16 @@ func TestImportCredentials(t *testing.T) {
 			must(nil, err)
 			return must(os.ReadFile(file))
 		}
+		relabelled := func(label string) []byte {
+			return slices.Concat(leaf, bytes.ReplaceAll(middle, []byte("CERTIFICATE"), []byte(label)))
+		}
+		openssl := func(subcommand string, args ...string) []byte {
+			out, err := s.openssl.command(subcommand, args...).output(t.Context())
+			return must([]byte(out), err)
+		}
+		trusted := openssl("x509", "-in", made.Intermediates, "-addtrust", "serverAuth", "-setalias", "mine")
+		bundle := openssl("crl2pkcs7", "-nocrl", "-certfile", made.Cert, "-certfile", made.Intermediates)
+		lines := bytes.SplitAfter(middle, []byte("\n"))
 		for name, c := range map[string]struct {
 			chain, key []byte
 			refusal    string
@@ -47,6 +57,22 @@ func TestImportCredentials(t *testing.T) {
 			"one file":      {slices.Concat(key, chain), slices.Concat(chain, key), ""},
 			"untidy":        {slices.Concat([]byte("\ufeff"), bytes.TrimSpace(leaf), bytes.ReplaceAll(middle, []byte("\n"), []byte("\r\n  "))), key, ""},
 			"cut short":     {chain[:len(chain)-60], key, "cut short"},
+			"trusted":       {slices.Concat(leaf, trusted), key, ""},
+			"old label":     {relabelled("X509 CERTIFICATE"), key, ""},
+			"older label":   {relabelled("X.509 CERTIFICATE"), key, ""},
+			"PKCS7":         {bundle, key, ""},
+			"PKCS7 as DER":  {der(bundle), key, ""},
+			"PKCS7 after":   {slices.Concat(leaf, openssl("crl2pkcs7", "-nocrl", "-certfile", made.Intermediates)), key, ""},
+			"with text":     {slices.Concat(leaf, []byte("# --- end of leaf ---\n"), openssl("x509", "-in", made.Intermediates, "-text")), key, ""},
+			"unknown block": {slices.Concat(chain, pem.EncodeToMemory(&pem.Block{Type: "PKCS12", Bytes: []byte{1}})), key, `block 3 ("PKCS12")`},
+			"empty block":   {slices.Concat(leaf, lines[0], lines[len(lines)-2]), key, "block 2"},
+			"line missing":  {slices.Concat(leaf, lines[0], lines[1], slices.Concat(lines[3:]...)), key, "block 2"},
+			"no BEGIN":      {slices.Concat(leaf, slices.Concat(lines[1:]...)), key, "damaged"},
+			"bare base64":   {slices.Concat(leaf, slices.Concat(lines[1:len(lines)-2]...)), key, "damaged"},
+			"cut in BEGIN":  {chain[:len(leaf)+8], key, "cut short"},
+			"long dashes":   {slices.Concat(leaf, bytes.ReplaceAll(middle, []byte("-----"), []byte("\u2014\u2013"))), key, "damaged"},
+			"PEM, then DER": {slices.Concat(leaf, der(middle)), key, "not PEM"},
+			"DER, then PEM": {slices.Concat(der(leaf), middle), key, "not PEM"},
 			"leaf last":     {slices.Concat(middle, leaf), key, "put the leaf first"},
 			"another key":   {middle, key, "does not match"},
 			"swapped":       {key, chain, "no certificate"},
