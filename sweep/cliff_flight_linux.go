@@ -23,6 +23,8 @@ type flight struct {
 	// FirstByteMS is 0 where no response was asked for, or none could be told apart.
 	FirstByteMS float64 `json:"first_byte_ms,omitzero"`
 	Requests    int     `json:"requests"`
+	// ReceiveWindow counts those of Waits in which the full window was the client's.
+	ReceiveWindow int `json:"receive_window_round_trips"`
 	// PathMTU counts the round trips that learning the path's MTU took. ServerNagle and
 	// ClientNagle count those that each end's Nagle algorithm took. All run to the first byte.
 	PathMTU     int `json:"path_mtu_round_trips"`
@@ -30,6 +32,8 @@ type flight struct {
 	ClientNagle int `json:"client_nagle_round_trips"`
 	// heldByNagle says that one of the server's came within its flight.
 	heldByNagle bool
+	// chain is empty where no keys opened the handshake.
+	chain []capture.Certificate
 	// spread is how far the flight's length varied, as ECDSA signatures make it.
 	spread int
 }
@@ -69,21 +73,26 @@ func measureFlight(ctx context.Context, setup rig.Setup, requests int) (_ flight
 	return flight{}, &obstacle{"like handshakes took different numbers of round trips", "try again on a quieter machine, or with a longer --rtt"}
 }
 
+func isBlackHole(wait capture.Wait) bool { return wait.Cause == capture.CauseMTUBlackHole }
+
 func flightOf(result *rig.Result) (flight, error) {
 	const seeRun = "`pqlab run` shows its packets"
 	record, c := &result.Record, result.Connection
 	switch {
+	case result.Link.Blocked > 0 && (!record.OK || c != nil && slices.ContainsFunc(c.Breakdown.Waits, isBlackHole)):
+		// Timeouts then shrink the window.
+		return flight{}, &obstacle{"the path drops packets that are too large for it in silence, which hides the cliff", "give --clamp true, or an --mtu that the path carries"}
 	case !record.OK:
 		return flight{}, &obstacle{"a request failed without any loss: " + cmp.Or(record.Diagnosis, record.Error), seeRun}
-	case result.Link.Blocked > 0:
-		// Their resending costs round trips of its own, and hides the window's.
-		return flight{}, &obstacle{"the path drops packets that are too large for it, which hides the cliff", "give --clamp true, or an --mtu that the path carries"}
 	case record.Unconfirmed != "":
 		return flight{}, &obstacle{"the packets do not show what was asked for: " + record.Unconfirmed, seeRun}
 	case c == nil || c.TLS == nil || c.Secured == 0 || c.TLS.ServerFlightBytes == 0:
 		return flight{}, &obstacle{"the packets show no whole TLS handshake", seeRun}
 	}
-	f := flight{RoundTrips: 2, Bytes: c.TLS.ServerFlightBytes, HandshakeMS: rig.Millis(c.Secured).Value, FirstByteMS: rig.Millis(c.FirstByte).Value}
+	f := flight{RoundTrips: 2, Bytes: c.TLS.ServerFlightBytes, HandshakeMS: rig.Millis(c.Secured).Value, FirstByteMS: rig.Millis(c.FirstByte).Value, chain: c.TLS.Chain}
+	if c.TLS.Version != "TLS 1.3" && !c.TLS.Resumed {
+		f.RoundTrips++
+	}
 	if c.TLS.HRR {
 		f.RoundTrips++
 	}
@@ -97,35 +106,53 @@ func flightOf(result *rig.Result) (flight, error) {
 	if f.Segments = len(segments); f.Segments == 0 {
 		return flight{}, &obstacle{"the capture missed the server's flight", "try again on a quieter machine"}
 	}
-	first, last := segments[0], segments[len(segments)-1]
+	f.countWaits(c, segments[0], segments[len(segments)-1])
+	return f, nil
+}
+
+// countWaits sorts out the round trips that a connection spent waiting, given its flight's first and last segments.
+func (f *flight) countWaits(c *capture.Connection, first, last capture.Segment) {
 	for _, wait := range c.Breakdown.Waits {
-		if wait.Cause != capture.CauseCongestionWindow || wait.Start >= c.Secured {
-			continue
+		if wait.Start < c.Secured {
+			f.RoundTrips += wait.RoundTrips
 		}
-		f.RoundTrips++
-		// The client's hello and its own chain can fill a window too, but not the server's.
-		if first.At <= wait.Start && wait.Start < max(last.At, last.Arrived) {
-			f.Waits++
+		// The client's hello and its own chain can be held too, and so can the response.
+		inFlight := !wait.FromClient && first.At <= wait.Start && wait.Start < max(last.At, last.Arrived)
+		switch {
+		case wait.RoundTrips == 0:
+		case wait.Cause == capture.CausePathMTU:
+			f.PathMTU += wait.RoundTrips
+		case wait.Cause == capture.CauseDelayedACK && wait.FromClient:
+			f.ClientNagle += wait.RoundTrips
+		case wait.Cause == capture.CauseDelayedACK:
+			f.ServerNagle += wait.RoundTrips
+			f.heldByNagle = f.heldByNagle || inFlight
+		case wait.Cause == capture.CauseCongestionWindow && inFlight:
+			f.Waits += wait.RoundTrips
+		case wait.Cause == capture.CauseReceiveWindow && inFlight:
+			f.Waits += wait.RoundTrips
+			f.ReceiveWindow += wait.RoundTrips
 		}
 	}
-	return f, nil
 }
 
 func medianFlight(flights []flight) flight {
 	byBytes := func(a, b flight) int { return a.Bytes - b.Bytes }
 	return flight{
-		RoundTrips:  medianBy(flights, func(f flight) int { return f.RoundTrips }),
-		Waits:       flights[0].Waits,
-		Bytes:       medianBy(flights, func(f flight) int { return f.Bytes }),
-		Segments:    medianBy(flights, func(f flight) int { return f.Segments }),
-		HandshakeMS: medianBy(flights, func(f flight) float64 { return f.HandshakeMS }),
-		FirstByteMS: medianBy(flights, func(f flight) float64 { return f.FirstByteMS }),
-		Requests:    len(flights),
-		PathMTU:     medianBy(flights, func(f flight) int { return f.PathMTU }),
-		ServerNagle: medianBy(flights, func(f flight) int { return f.ServerNagle }),
-		ClientNagle: medianBy(flights, func(f flight) int { return f.ClientNagle }),
-		heldByNagle: 2*len(slices.DeleteFunc(slices.Clone(flights), func(f flight) bool { return f.heldByNagle })) < len(flights),
-		spread:      slices.MaxFunc(flights, byBytes).Bytes - slices.MinFunc(flights, byBytes).Bytes,
+		RoundTrips:    medianBy(flights, func(f flight) int { return f.RoundTrips }),
+		Waits:         flights[0].Waits,
+		Bytes:         medianBy(flights, func(f flight) int { return f.Bytes }),
+		Segments:      medianBy(flights, func(f flight) int { return f.Segments }),
+		HandshakeMS:   medianBy(flights, func(f flight) float64 { return f.HandshakeMS }),
+		FirstByteMS:   medianBy(flights, func(f flight) float64 { return f.FirstByteMS }),
+		ReceiveWindow: medianBy(flights, func(f flight) int { return f.ReceiveWindow }),
+		chain:         flights[0].chain,
+		Requests:      len(flights),
+		PathMTU:       medianBy(flights, func(f flight) int { return f.PathMTU }),
+		ServerNagle:   medianBy(flights, func(f flight) int { return f.ServerNagle }),
+		ClientNagle:   medianBy(flights, func(f flight) int { return f.ClientNagle }),
+		heldByNagle:   2*len(slices.DeleteFunc(slices.Clone(flights), func(f flight) bool { return f.heldByNagle })) < len(flights),
+		spread:        slices.MaxFunc(flights, byBytes).Bytes - slices.MinFunc(flights, byBytes).Bytes,
 	}
 }
 

@@ -3,6 +3,7 @@ package sweep
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -287,6 +288,26 @@ func (v *variant) excuse(err error) error {
 	return err
 }
 
+// checkChain makes sure that a server with certificates of its own does not pass them off as the remedy.
+func (v *variant) checkChain(measured flight) error {
+	if v.Kind != "chain" && v.Kind != "algorithm" {
+		return nil
+	}
+	given, err := v.setup.Endpoint.Credentials.Chain()
+	if err != nil {
+		return err
+	}
+	if v.Kind == "algorithm" {
+		given.Sent = append(given.Sent, given.Trusted...)
+	}
+	for _, seen := range measured.chain {
+		if !slices.ContainsFunc(given.Sent, func(c *x509.Certificate) bool { return len(c.Raw) == seen.Bytes }) {
+			return errOwnChain
+		}
+	}
+	return nil
+}
+
 func measureVariants(ctx context.Context, variants []*variant) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(variantsAtOnce)
@@ -296,6 +317,9 @@ func measureVariants(ctx context.Context, variants []*variant) error {
 		}
 		group.Go(func() error {
 			measured, err := measureFlight(ctx, v.setup, tableRequests)
+			if err == nil {
+				err = v.checkChain(measured)
+			}
 			if err == nil {
 				v.Flight = &measured
 			}

@@ -78,10 +78,14 @@ type edge struct {
 	Chain string `json:"padded_chain"`
 	// Approximate says that it signs with another key, and so may cut the flight into other segments.
 	Approximate bool `json:"approximate"`
+	// ReceiveWindow says that the window which ends here is the client's, not the congestion window.
+	ReceiveWindow bool `json:"receive_window,omitzero"`
 	// NagleFrom is the shortest flight on the near side that Nagle's algorithm
 	// was seen to hold for a round trip, or 0.
 	NagleFrom int `json:"nagle_from_bytes,omitzero"`
 }
+
+var errOwnChain = &obstacle{"the server does not send the chain that it is given", "have server_command take its whole chain from {cert}, and its key from {key}"}
 
 // padder finds a way to grow a chain that the server goes along with, and measures the least padding.
 func padder(ctx context.Context, chain *variant) (pad func(int) (rig.Setup, error), least probe, err error) {
@@ -92,16 +96,20 @@ func padder(ctx context.Context, chain *variant) (pad func(int) (rig.Setup, erro
 		}
 		least.value = leastPadding
 		if least.flight, err = measureFlight(ctx, setup, probeRequests); err == nil && least.Bytes < chain.Flight.Bytes+leastPadding/4 {
-			return &obstacle{"the server does not send the chain that it is given, so its flight cannot be grown", "have server_command take its chain from {cert} and {key}"}
+			return errOwnChain
 		}
 		return err
 	}
 	pad = func(bytes int) (rig.Setup, error) { return padded(chain.setup, bytes) }
-	err = try()
+	first := try()
+	if _, refused := asObstacle(first); !refused {
+		return pad, least, first
+	}
+	if pad, err = leafPadder(ctx, chain.setup); err == nil {
+		err = try()
+	}
 	if _, refused := asObstacle(err); refused {
-		if pad, err = leafPadder(ctx, chain.setup); err == nil {
-			err = try()
-		}
+		err = first
 	}
 	return pad, least, err
 }
@@ -141,7 +149,8 @@ func findEdge(ctx context.Context, chains []*variant, waits, windowBytes int) (*
 		}
 		return &edge{
 			Fits: fits.Bytes, Past: past.Bytes, Chain: chain.Change, Approximate: chain.otherKey, NagleFrom: nagleFrom,
-			Resolution: max(past.Bytes-fits.Bytes, 1) + max(chain.Flight.spread, fits.spread, past.spread),
+			ReceiveWindow: past.ReceiveWindow > fits.ReceiveWindow,
+			Resolution:    max(past.Bytes-fits.Bytes, 1) + max(chain.Flight.spread, fits.spread, past.spread),
 		}, nil
 	}
 	return nil, nil

@@ -24,11 +24,16 @@ func (c *cliff) writeText(w io.Writer) error {
 		}
 	}
 	if f.Waits > 0 {
-		fmt.Fprintf(&text, "It is past the cliff: a full congestion window costs it %s.\n", count(f.Waits, "round trip"))
+		if waits := f.Waits - f.ReceiveWindow; waits > 0 {
+			fmt.Fprintf(&text, "It is past the cliff: a full congestion window costs it %s.\n", count(waits, "round trip"))
+		}
+		if f.ReceiveWindow > 0 {
+			fmt.Fprintf(&text, "The client's receive window costs it %s, which no initcwnd saves.\n", count(f.ReceiveWindow, "round trip"))
+		}
 		if c.Excess == nil {
 			text.WriteString("\nNo chain that was tried is short enough to save one.\n")
 		} else {
-			fmt.Fprintf(&text, "\nIt must lose %s %s.\n%s", c.Excess.amount(), c.Excess.either("to save a round trip", "to fit the congestion window"), c.Excess.evidence())
+			fmt.Fprintf(&text, "\nIt must lose %s %s.\n%s", c.Excess.amount(), c.Excess.either("to save a round trip", "to fit the window"), c.Excess.evidence())
 		}
 	}
 	switch {
@@ -37,7 +42,7 @@ func (c *cliff) writeText(w io.Writer) error {
 	case c.Room.Past == 0:
 		fmt.Fprintf(&text, "\nIt has room for at least %s: no flight of up to %d bytes waited for another window.\n%s", count(c.Room.Bytes, "byte"), c.Room.Fits, c.Room.nagleWarning())
 	default:
-		fmt.Fprintf(&text, "\nIt has room for %s %s.\n%s", c.Room.amount(), c.Room.either("before it takes another round trip", "in the congestion window"), c.Room.evidence())
+		fmt.Fprintf(&text, "\nIt has room for %s %s.\n%s", c.Room.amount(), c.Room.either("before it takes another round trip", "in the window"), c.Room.evidence())
 	}
 
 	text.WriteString("\n")
@@ -87,6 +92,9 @@ func (e *edge) evidence() string {
 	}
 	if e.Approximate {
 		text += "  That chain signs with another key, which can move the cliff by a segment or two.\n"
+	}
+	if e.ReceiveWindow {
+		text += "  That edge is the client's receive window, which fills before the congestion window does.\n"
 	}
 	return text + e.nagleWarning()
 }

@@ -59,6 +59,11 @@ func Reissue(ctx context.Context, old Chain, change Change, newKey func(algorith
 	}
 	made, renewed := &Reissued{LeafKey: subjectKeys[0]}, make([]*x509.Certificate, len(all))
 	for i, cert := range all {
+		// A client knows a trusted certificate by all its bytes, and few algorithms sign alike twice.
+		if first := slices.IndexFunc(all, cert.Equal); first < i {
+			renewed[i] = renewed[first]
+			continue
+		}
 		var issuer Key
 		var err error
 		if issued(cert, cert) {
