@@ -49,21 +49,22 @@ const (
 // waits is two ahead of all others, so that a stalled process cannot move a cliff.
 func measureFlight(ctx context.Context, setup rig.Setup, requests int) (_ flight, err error) {
 	bench, err := rig.Open(ctx, setup)
-	if refusal, ok := errors.AsType[*rig.StartError](err); ok {
-		return flight{}, &obstacle{refusal.Error(), tryDoctor}
-	} else if err != nil {
-		return flight{}, err
+	if err != nil {
+		return flight{}, notStarted(setup, err)
 	}
 	defer func() { err = errors.Join(err, bench.Close()) }()
 	byWaits := map[int][]flight{}
-	for made := 1; made <= mostRequests; made++ {
+	// A user's server may be so slow at first that ACKs open its window while it works. Request 0 warms it.
+	for made := 1 - min(len(setup.ServerCommand), 1); made <= mostRequests; made++ {
 		result, err := bench.Request(ctx, lab.Trial{})
 		if err != nil {
-			return flight{}, err
+			return flight{}, notStarted(setup, err)
 		}
 		seen, err := flightOf(result)
 		if err != nil {
 			return flight{}, err
+		} else if made == 0 {
+			continue
 		}
 		byWaits[seen.Waits] = append(byWaits[seen.Waits], seen)
 		if alike := byWaits[seen.Waits]; len(alike) >= max(requests, made-len(alike)+2) {
@@ -71,6 +72,18 @@ func measureFlight(ctx context.Context, setup rig.Setup, requests int) (_ flight
 		}
 	}
 	return flight{}, &obstacle{"like handshakes took different numbers of round trips", "try again on a quieter machine, or with a longer --rtt"}
+}
+
+// notStarted makes an obstacle of a server's refusal to start, and leaves any other error alone.
+func notStarted(setup rig.Setup, err error) error {
+	refusal, ok := errors.AsType[*rig.StartError](err)
+	switch {
+	case !ok:
+		return err
+	case setup.ServerCommand != nil:
+		return &obstacle{refusal.Summary(), "it starts with the chain as given, so it may lack what was changed"}
+	}
+	return &obstacle{refusal.Error(), tryDoctor}
 }
 
 func isBlackHole(wait capture.Wait) bool { return wait.Cause == capture.CauseMTUBlackHole }
