@@ -39,7 +39,13 @@ func (l Limit) String() string {
 	if l.Measure == Group {
 		return "group " + l.Group
 	}
+	if l.Measure == Status {
+		return "status " + strings.ReplaceAll(strings.Trim(fmt.Sprint(l.Statuses), "[]"), " ", " or ")
+	}
 	name := strings.TrimSuffix(strings.TrimSuffix(l.Measure, "_ms"), "_pct")
+	if l.WithoutStartup {
+		name += " without start-up"
+	}
 	text := fmt.Sprintf("%s at most %g%s", name, l.Max, l.unit())
 	if l.Versus != "" {
 		text += " over " + l.Versus
@@ -89,6 +95,9 @@ const (
 	Undecided Verdict = "undecided"
 	NotRun    Verdict = "not run"
 	Skipped   Verdict = "skipped"
+
+	// tooFew is Undecided where more requests would help. No Check has it.
+	tooFew Verdict = "too few"
 )
 
 // A Check is the verdict on one limit for one profile.
@@ -99,6 +108,8 @@ type Check struct {
 	Verdict Verdict
 	// Detail gives the figure, or says why there is none.
 	Detail string
+
+	wantsRequests bool
 }
 
 // String is the check's line for a terminal.
@@ -125,6 +136,11 @@ func (o Outcome) Count(v Verdict) (n int) {
 
 // Blocks reports whether any check is unmet, undecided or not run.
 func (o Outcome) Blocks() bool { return o.Count(Met)+o.Count(Skipped) < len(o) }
+
+// WantsRequests reports whether more requests could settle an undecided check.
+func (o Outcome) WantsRequests() bool {
+	return slices.ContainsFunc(o, func(c Check) bool { return c.wantsRequests })
+}
 
 // String counts the verdicts, as in "1 unmet, 5 met".
 func (o Outcome) String() string {

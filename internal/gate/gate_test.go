@@ -94,7 +94,7 @@ func TestVerdicts(t *testing.T) {
 		limit := gate.Limit{Where: map[string][]string{"tls": {c.tls}}, Measure: c.measure, Max: c.most, Versus: c.versus, Line: 7}
 		got := judge(t, gateOf(t, dir, limit), dir)
 		if len(got) != 1 || got[0].Verdict != c.verdict || !strings.Contains(got[0].String(), c.phrase) || got.Blocks() == (c.verdict == gate.Met) {
-			t.Errorf("%s, %s: got %q, want %s with %q", c.tls, limit, []gate.Check(got), c.verdict, c.phrase)
+			t.Errorf("%s, %s: got %v, want %s with %q", c.tls, limit, []gate.Check(got), c.verdict, c.phrase)
 		}
 	}
 }
@@ -107,7 +107,7 @@ func TestOnlySelectedAndCompleteProfilesCanPass(t *testing.T) {
 	delete(g.Selected, g.Plan.Profiles[2].ID)
 	outcome := judge(t, g, dir)
 	if got := outcome.String(); got != "1 unmet, 2 not run, 1 met, 1 skipped" || outcome[1].Detail != "only 9 of 10 requests were measured: absent" {
-		t.Errorf("%s: %q", got, []gate.Check(outcome))
+		t.Errorf("%s: %v", got, []gate.Check(outcome))
 	}
 
 	encoded, err := outcome.JUnit("a<b")

@@ -25,9 +25,8 @@ func (g Gate) Judge(dir, absent string) (Outcome, error) {
 	samples := map[string]*sample{}
 	outcome := g.checks(func(p archive.Profile) *sample {
 		if samples[p.ID] == nil {
-			batches, readErr := a.Batches(p.ID)
+			s, readErr := readSample(a, p)
 			err = cmp.Or(err, readErr)
-			s := newSample(p, batches)
 			if s.requests < p.Requests {
 				s.lacking = lacking(a, p, s.requests, absent)
 			}
@@ -66,13 +65,17 @@ func (g Gate) checks(read func(archive.Profile) *sample) (outcome Outcome) {
 			covered = true
 			if name, selected := g.Selected[p.ID]; selected {
 				verdict, detail := g.check(limit, p, read)
-				outcome = append(outcome, Check{limit, name, verdict, detail})
+				c := Check{Limit: limit, Profile: name, Verdict: verdict, Detail: detail}
+				if verdict == tooFew {
+					c.Verdict, c.wantsRequests = Undecided, true
+				}
+				outcome = append(outcome, c)
 			}
 		}
 		if !covered {
-			outcome = append(outcome, Check{limit, "", NotRun, "it covers no profile of the grid"})
+			outcome = append(outcome, Check{Limit: limit, Verdict: NotRun, Detail: "it covers no profile of the grid"})
 		} else if len(outcome) == before {
-			outcome = append(outcome, Check{limit, "", Skipped, "it covers none of the profiles that --only or --shard selects"})
+			outcome = append(outcome, Check{Limit: limit, Verdict: Skipped, Detail: "it covers none of the profiles that --only or --shard selects"})
 		}
 	}
 	return outcome
@@ -83,8 +86,18 @@ func (g Gate) check(limit Limit, p archive.Profile, read func(archive.Profile) *
 	if s.lacking != "" {
 		return NotRun, s.lacking
 	}
-	if limit.Versus == "" || limit.Measure == Group {
+	// These two limits are on the wire itself, whatever the profile asked for.
+	if limit.Measure == Group || limit.Measure == Status {
 		return s.explain(limit.judge(s))
+	}
+	if limit.Versus == "" {
+		verdict, detail := limit.judge(s)
+		if doubt := s.notAsAsked(false); doubt != "" {
+			if detail += "; " + doubt; verdict != Unmet {
+				verdict = Undecided
+			}
+		}
+		return s.explain(verdict, detail)
 	}
 	at := slices.IndexFunc(g.Plan.Profiles, func(other archive.Profile) bool {
 		return other.Axes["tls"] == limit.Versus && sameConditions(p, other)
@@ -95,6 +108,9 @@ func (g Gate) check(limit Limit, p archive.Profile, read func(archive.Profile) *
 	baseline := read(g.Plan.Profiles[at])
 	if baseline.lacking != "" {
 		return NotRun, fmt.Sprintf("its baseline %s is missing: %s", limit.Versus, baseline.lacking)
+	}
+	if doubt := cmp.Or(s.notAsAsked(true), baseline.notAsAsked(true)); doubt != "" && !s.allFailed() {
+		return s.explain(Undecided, doubt)
 	}
 	return s.explain(limit.judgeDifference(s, baseline))
 }

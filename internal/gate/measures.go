@@ -2,9 +2,7 @@ package gate
 
 import (
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"sort"
 	"strings"
 
@@ -17,19 +15,34 @@ const (
 	// Past mostRequests, more of them are no advice.
 	mostRequests = 1e7
 
-	allFailed    = "every request failed"
-	noTimes      = "no success has a time to first byte"
-	noRoundTrips = "the packets give no count of round trips"
+	allFailed = "every request failed"
 )
 
-var fractions = map[string]float64{P50: 0.5, P95: 0.95, P99: 0.99}
+var fractions = map[string]float64{RoundTrips: 0.5, P50: 0.5, P95: 0.95, P99: 0.99}
+
+// series picks the figures that a limit on times or round trips bounds, and names one.
+func (l Limit) series(s *sample) (figures series, name string) {
+	switch {
+	case l.Measure == RoundTrips:
+		return s.roundTrips, "count of round trips"
+	case l.WithoutStartup:
+		return s.fromSYN, "time from the first SYN"
+	}
+	return s.times, "time to first byte"
+}
+
+// countsFailures holds for 0% too, since no sample could show that a rate is zero.
+func (l Limit) countsFailures() bool {
+	return l.Measure == Failures || l.Measure == FailuresPct && l.Max == 0
+}
 
 // judge holds a complete profile to a limit on its own figure.
 func (l Limit) judge(s *sample) (Verdict, string) {
 	switch {
-	// No sample could show that a rate is zero, so 0% asks for no failure.
-	case l.Measure == Failures, l.Measure == FailuresPct && l.Max == 0:
-		return metIf(float64(s.failures) <= l.Max), fmt.Sprintf("%d of %d requests failed", s.failures, s.requests)
+	case l.Measure == Status:
+		return l.judgeStatus(s)
+	case l.countsFailures():
+		return l.judgeFailures(s, s.failures, fmt.Sprintf("%d of %d requests failed", s.failures, s.requests))
 	case l.Measure == FailuresPct:
 		share := stats.Share(float64(s.failures), float64(s.requests))
 		return l.decide(share.Percent(), s, requestsToSettle(1-l.Max/100, share.Value))
@@ -37,56 +50,55 @@ func (l Limit) judge(s *sample) (Verdict, string) {
 		return Unmet, allFailed
 	case l.Measure == Group:
 		return l.judgeGroup(s)
-	case l.Measure == RoundTrips && len(s.roundTrips) == 0:
-		return Undecided, noRoundTrips
-	case l.Measure == RoundTrips:
-		counts := s.withFailures(s.roundTrips)
-		return l.decide(usualCount(counts), s, requestsToSettle(0.5, shareOver(counts, l.Max)))
-	case len(s.times) == 0:
-		return Undecided, noTimes
 	}
-	times, fraction := s.withFailures(s.times), fractions[l.Measure]
-	return l.decide(percentile(times, fraction), s, requestsToSettle(fraction, shareOver(times, l.Max)))
+	figures, name := l.series(s)
+	if len(figures.known) == 0 {
+		return Undecided, "the packets give no " + name
+	}
+	e := l.estimate(figures.measured())
+	e.Low, e.High = l.estimate(figures.atBest()).Low, l.estimate(figures.atWorst()).High
+	if figures.unknown > 0 {
+		return l.decideDespite(e, figures.unknown, name)
+	}
+	return l.decide(e, s, requestsToSettle(fractions[l.Measure], shareOver(figures.measured(), l.Max)))
 }
 
-func (l Limit) judgeGroup(s *sample) (Verdict, string) {
-	if len(s.groups) == 0 {
-		return Undecided, "the packets show no negotiated group"
+// judgeFailures does not let a second attempt at a batch wipe out the failures of the first.
+func (l Limit) judgeFailures(s *sample, failures int, detail string) (Verdict, string) {
+	if float64(failures) <= l.Max && float64(failures+s.setAside) > l.Max {
+		return Undecided, fmt.Sprintf("%s, but %d more did in attempts that the guard had measured again; the superseded table has them", detail, s.setAside)
 	}
-	var seen []string
-	only := true
-	for _, group := range slices.Sorted(maps.Keys(s.groups)) {
-		only = only && strings.EqualFold(group, l.Group)
-		seen = append(seen, fmt.Sprintf("%s in %d", group, s.groups[group]))
-	}
-	return metIf(only), fmt.Sprintf("negotiated %s of %d requests", strings.Join(seen, " and "), s.requests)
+	return metIf(float64(failures) <= l.Max), detail
 }
 
 // judgeDifference holds a profile's figure, less its baseline's, to a limit.
 func (l Limit) judgeDifference(s, baseline *sample) (Verdict, string) {
 	var e stats.Estimate
 	switch {
-	case l.Measure == Failures, l.Measure == FailuresPct && l.Max == 0:
-		return metIf(float64(s.failures-baseline.failures) <= l.Max),
-			fmt.Sprintf("%d of %d requests failed, against %d", s.failures, s.requests, baseline.failures)
+	case s.allFailed():
+		return Unmet, allFailed
+	case baseline.allFailed():
+		return Undecided, fmt.Sprintf("every request of %s failed, so there is nothing to compare with", l.Versus)
+	case l.countsFailures():
+		return l.judgeFailures(s, s.failures-baseline.failures, fmt.Sprintf("%d of %d requests failed, against %d", s.failures, s.requests, baseline.failures))
 	case l.Measure == FailuresPct:
 		count := func(s *sample) []stats.Count {
 			return []stats.Count{{Hits: float64(s.failures), Trials: float64(s.requests)}}
 		}
 		e = stats.ShareDifference(count(s), count(baseline)).Percent()
-	case s.allFailed():
-		return Unmet, allFailed
-	case baseline.allFailed():
-		return Undecided, fmt.Sprintf("every request of %s failed, so there is nothing to compare with", l.Versus)
-	case l.Measure == RoundTrips && min(len(s.roundTrips), len(baseline.roundTrips)) == 0:
-		return Undecided, noRoundTrips
-	case l.Measure == RoundTrips:
-		own, base := usualCount(s.withFailures(s.roundTrips)), usualCount(baseline.roundTrips)
-		e = stats.Estimate{Value: own.Value - base.Value, Low: own.Low - base.High, High: own.High - base.Low}
-	case min(len(s.times), len(baseline.times)) == 0:
-		return Undecided, noTimes
 	default:
-		if e = percentileDifference(s, baseline, fractions[l.Measure]); !e.Bounded() {
+		own, name := l.series(s)
+		base, _ := l.series(baseline)
+		if min(len(own.known), len(base.known)) == 0 {
+			return Undecided, "the packets give no " + name
+		}
+		base.failures = 0 // they would only flatter the profile
+		e = l.gap(own.measured(), base.measured())
+		if unknown := own.unknown + base.unknown; unknown > 0 {
+			e.Low, e.High = l.gap(own.atBest(), base.atWorst()).Low, l.gap(own.atWorst(), base.atBest()).High
+			return l.decideDespite(e, unknown, name)
+		}
+		if !e.Bounded() {
 			return l.decide(e, s, float64(stats.SamplesToBound(fractions[l.Measure], alpha)+baseline.failures))
 		}
 	}
@@ -98,31 +110,19 @@ func (l Limit) judgeDifference(s, baseline *sample) (Verdict, string) {
 	return l.decide(e, s, 2*float64(s.requests)*(reach*reach)/((l.Max-e.Value)*(l.Max-e.Value)))
 }
 
-// percentileDifference leaves out the baseline's failures, which would only flatter the profile.
-func percentileDifference(s, baseline *sample, fraction float64) stats.Estimate {
-	times := s.withFailures(s.times)
-	e := stats.PercentileDifference([][]float64{times}, [][]float64{baseline.times}, fraction)
-	// The bootstrap is less wary of a few failures than the order statistics are.
-	own := percentile(times, fraction)
-	if isNever(own.Low) {
-		e.Low = never
+func (l Limit) gap(sorted, baseline []float64) stats.Estimate {
+	if l.Measure != RoundTrips {
+		return stats.PercentileGap(sorted, baseline, fractions[l.Measure])
 	}
-	if isNever(own.High) {
-		e.High = never
-	}
-	return e
+	own, base := l.estimate(sorted), l.estimate(baseline)
+	return stats.Estimate{Value: own.Value - base.Value, Low: own.Low - base.High, High: own.High - base.Low}
 }
 
-func percentile(sorted []float64, fraction float64) stats.Estimate {
-	low, high := stats.PercentileInterval(sorted, fraction, alpha)
-	return stats.Estimate{Value: stats.Percentile(sorted, fraction), Low: low, High: high}
-}
-
-// usualCount is the median. A count of round trips hardly varies, so in a
-// sample too small for an interval its range stands in.
-func usualCount(sorted []float64) stats.Estimate {
-	e := percentile(sorted, 0.5)
-	if !e.Bounded() {
+// estimate is the limit's percentile. A count of round trips hardly varies, so
+// in a sample too small for an interval its range stands in.
+func (l Limit) estimate(sorted []float64) stats.Estimate {
+	e := stats.Estimate{Value: stats.Percentile(sorted, fractions[l.Measure])}
+	if e.Low, e.High = stats.PercentileInterval(sorted, fractions[l.Measure], alpha); l.Measure == RoundTrips && !e.Bounded() {
 		e.Low, e.High = sorted[0], sorted[len(sorted)-1]
 	}
 	return e
@@ -161,11 +161,23 @@ func (l Limit) decide(e stats.Estimate, s *sample, needed float64) (Verdict, str
 	}
 	switch {
 	case needed <= mostRequests:
-		return Undecided, fmt.Sprintf("%s; about %.0f requests may decide", figure, math.Ceil(needed))
+		return tooFew, fmt.Sprintf("%s; about %.0f requests may decide", figure, math.Ceil(needed))
 	case isNever(e.High):
 		return Undecided, figure
 	}
 	return Undecided, figure + "; it is too close to the limit for more requests to help"
+}
+
+// decideDespite goes by an interval that allows any value for each figure that is unknown.
+func (l Limit) decideDespite(e stats.Estimate, unknown int, name string) (Verdict, string) {
+	verdict := Undecided
+	if e.High <= l.Max {
+		verdict = Met
+	} else if e.Low > l.Max {
+		verdict = Unmet
+	}
+	e.Low = math.NaN() // bounds that rest on stand-ins are no figures to show
+	return verdict, fmt.Sprintf("%s, but the packets give no %s for %d of the successes, which could have any", l.spell(e), name, unknown)
 }
 
 // spell words an estimate, as in "312 ms (95% interval 305 ms to 340 ms)".

@@ -1,0 +1,91 @@
+// Package negotiated holds what a profile's packets showed against what the
+// profile asked for, so that the gate and the tables cannot disagree on it.
+package negotiated
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pqlab/pqlab/archive"
+)
+
+// Every profile asks for askedVersion.
+const askedVersion = "TLS 1.3"
+
+// features are what Request.Unconfirmed can name besides a group, a version or a session.
+var features = []string{"hrr", "mutual", "compression"}
+
+// Tally counts a profile's requests by what their packets showed.
+type Tally struct {
+	// Groups and Versions include failures that got as far as the server's choice.
+	Groups, Versions map[string]int
+	// Seen counts the requests that showed anything, and Departed those that were not as asked.
+	Seen, Departed int
+	// BeyondVersion says that some request departed in more than its version of TLS.
+	BeyondVersion bool
+
+	instead map[string]bool
+}
+
+// Count reads the requests of a profile's batches.
+func Count(p archive.Profile, batches []archive.Batch) Tally {
+	t := Tally{Groups: map[string]int{}, Versions: map[string]int{}, instead: map[string]bool{}}
+	for _, b := range batches {
+		for i := range b.Requests {
+			t.add(p.Axes["group"], &b.Requests[i])
+		}
+	}
+	return t
+}
+
+func (t *Tally) add(askedGroup string, r *archive.Request) {
+	if r.Group == "" && r.Version == "" && r.WireSession == "" && r.Unconfirmed == "" {
+		return
+	}
+	t.Seen++
+	var instead []string
+	// Older archives do not name the group in Unconfirmed, so it is compared here.
+	if r.Group != "" {
+		t.Groups[r.Group]++
+		if askedGroup != "" && !strings.EqualFold(r.Group, askedGroup) {
+			instead = append(instead, r.Group)
+		}
+	}
+	if r.OK && r.Unconfirmed != "" {
+		for missing := range strings.SplitSeq(r.Unconfirmed, "+") {
+			switch {
+			case missing == "version":
+			case missing == "group":
+				instead = append(instead, cmp.Or(r.Group, "no group"))
+			case slices.Contains(features, missing):
+				instead = append(instead, "no "+missing)
+			default:
+				instead = append(instead, cmp.Or(r.WireSession, "another")+" session")
+			}
+		}
+	}
+	t.BeyondVersion = t.BeyondVersion || instead != nil
+	if r.Version != "" {
+		t.Versions[r.Version]++
+		if r.Version != askedVersion {
+			instead = append(instead, r.Version)
+		}
+	}
+	if instead != nil {
+		t.Departed++
+	}
+	for _, shown := range instead {
+		t.instead[shown] = true
+	}
+}
+
+// Instead names what stood in for what was asked, as in "TLS 1.2+X25519". It is empty where nothing did.
+func (t Tally) Instead() string {
+	shown := strings.Join(slices.Sorted(maps.Keys(t.instead)), "+")
+	if t.Departed > 0 && t.Departed < t.Seen {
+		return "partly " + shown
+	}
+	return shown
+}
