@@ -37,7 +37,7 @@ func (s *Study) matchMaps() (overlays []overlay) {
 	}
 	answers := map[question]overlay{}
 	for _, p := range s.profiles {
-		if !(p.asked("loss_pct") > 0) || !p.succeeded() || !p.fitsMap() || p.on("layout") != "routed" || p.on("isolate") == "false" || p.loaded() {
+		if !(p.asked("loss_pct") > 0) || !p.succeeded() || p.departs() || !p.fitsMap() || p.on("layout") != "routed" || p.on("isolate") == "false" || p.loaded() {
 			continue
 		}
 		var best *lossMap

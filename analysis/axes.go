@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/internal/usual"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -31,6 +32,7 @@ func (s *Study) axes(measured []table.Column) []axis {
 	for _, from := range s.sources {
 		keys = append(keys, from.Manifest.Axes...)
 	}
+	keys = append(keys, usual.WireAxis)
 	if len(s.sources) > 1 {
 		keys = append(keys, "archive")
 	}
@@ -85,6 +87,8 @@ func (p *profile) on(key string) string {
 		return strings.Join(p.hosts, "+")
 	case "link":
 		return strings.Join(p.links, "+")
+	case usual.WireAxis:
+		return p.insteadOnWire()
 	case "archive":
 		return p.source.Dir
 	}
@@ -120,11 +124,7 @@ func groupBy(axes []axis, profiles []*profile) (groups [][]*profile) {
 
 // valuesOn lists the values that profiles take on an axis, sorted as text.
 func valuesOn(key string, profiles []*profile) []string {
-	var values []string
-	for _, p := range profiles {
-		values = append(values, p.on(key))
-	}
-	return distinct(values)
+	return namesOf(profiles, func(p *profile) string { return p.on(key) })
 }
 
 func (a axis) cell(p *profile) table.Cell {

@@ -80,7 +80,7 @@ func (s *Study) chainsFinding() string {
 			sentences = append(sentences, fmt.Sprintf("%s, no profile usually waited for the congestion window, and the first byte took %s round trips.", opening, roundTripSpan(rest)))
 			continue
 		}
-		sentence := fmt.Sprintf("%s, %s waited for the congestion window, and took %s round trips to the first byte", opening, listed(valuesOn("tls", waiting)), roundTripSpan(waiting))
+		sentence := fmt.Sprintf("%s, %s waited for the congestion window, and took %s round trips to the first byte", opening, listed(namesOf(waiting, (*profile).configuration)), roundTripSpan(waiting))
 		if len(rest) > 0 {
 			sentence += fmt.Sprintf(", against %s for the other %s", roundTripSpan(rest), profileCount(len(rest)))
 		}

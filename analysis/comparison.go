@@ -43,7 +43,7 @@ func (s *Study) matchArchives() (pairs []archivePair) {
 		return strings.Join(values, "\x00")
 	}
 	of := func(from *source) []*profile {
-		return where(s.profiles, func(p *profile) bool { return p.source == from && p.succeeded() })
+		return where(s.profiles, func(p *profile) bool { return p.source == from && p.succeeded() && p.asAsked() })
 	}
 	first, byCondition := of(s.sources[0]), map[string][]*profile{}
 	for _, p := range first {

@@ -10,7 +10,7 @@ import (
 const preferredBaseline = "classical"
 
 // matching pairs profiles with those of the baseline configuration that agree
-// on every other axis. Both of a pair have a success.
+// on every other axis. Both of a pair have a success, and ran as asked.
 type matching struct {
 	profiles []*profile
 	baseline map[*profile]*profile
@@ -25,7 +25,7 @@ func (s *Study) matchConfigurations() matching {
 			names[p.source] = p.on("tls")
 		}
 	}
-	for _, cell := range groupBy(s.axesBut(tlsAxes), where(timed, (*profile).succeeded)) {
+	for _, cell := range groupBy(s.axesBut(tlsAxes), where(timed, func(p *profile) bool { return p.succeeded() && p.asAsked() })) {
 		at := slices.IndexFunc(cell, func(p *profile) bool { return p.on("tls") == names[p.source] })
 		for i, p := range cell {
 			if at >= 0 && i != at {
@@ -95,7 +95,7 @@ func (s *Study) differencesTable() *table.Table {
 		}
 	}
 	return t.finish("Each difference is the mean, over pairs of profiles that differ only in TLS configuration, of this one's value less the baseline's. "+
-		"Shares differ in percentage points. A pair needs a success on both sides.", poolNote,
+		"Shares differ in percentage points. A pair needs a success on both sides, and a wire that shows what was asked for.", poolNote,
 		"The 95% intervals resample whole pairs. They are not corrected for the number of rows, and one that includes zero does not show equality.")
 }
 

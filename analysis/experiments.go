@@ -108,7 +108,7 @@ func (s *Study) experimentSheet(profiles []*profile, always []string, measured .
 
 // alongside returns the profiles that pass a test, with those that differ from one of them only on some axes.
 func (s *Study) alongside(test func(*profile) bool, keys ...string) []*profile {
-	axes, wanted := s.axesBut(keys), map[string]bool{}
+	axes, wanted := s.axesBut(append(slices.Clip(keys), usual.WireAxis)), map[string]bool{}
 	for _, p := range where(s.profiles, test) {
 		wanted[position(axes, p)] = true
 	}
@@ -122,15 +122,15 @@ func (s *Study) alongside(test func(*profile) bool, keys ...string) []*profile {
 // each axis that tells them apart, except those named.
 func (s *Study) setting(p *profile, among []*profile, except ...string) string {
 	var words []string
-	for _, a := range s.axesBut(slices.Concat(tlsAxes, except)) {
+	for _, a := range s.axesBut(slices.Concat(tlsAxes, except, []string{usual.WireAxis})) {
 		if value := a.value(p); value != "" && len(valuesOn(a.key, among)) > 1 {
 			words = append(words, a.Name+"="+value)
 		}
 	}
 	if words == nil {
-		return p.on("tls")
+		return p.configuration()
 	}
-	return p.on("tls") + " (" + strings.Join(words, ", ") + ")"
+	return p.configuration() + " (" + strings.Join(words, ", ") + ")"
 }
 
 // lastSeries returns profiles that differ only on some axes, for a finding to

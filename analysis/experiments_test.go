@@ -20,7 +20,8 @@ func timedAt(axes string, startup, ttfb float64, more ...func(*archive.Request))
 
 func underLoad(axes string, seconds float64, load archive.Load) archivetest.Profile {
 	p := timedAt(axes, 2, 30, func(r *archive.Request) { r.WireRTT, r.RunQueueWait = archive.Known(9.0), archive.Known(20.0) })
-	p.Batch.Seconds, p.Batch.Load = seconds, &load
+	load.SteadySeconds, load.SteadySuccesses = seconds, len(p.Batch.Requests)
+	p.Batch.Seconds, p.Batch.Load = 2*seconds, &load
 	return p
 }
 

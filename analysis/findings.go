@@ -19,9 +19,12 @@ const mostNamed = 2
 func (s *Study) findingsTable() *table.Table {
 	t := newSheet(nil, textColumns("finding"))
 	say := func(sentences ...string) {
-		if sentences = slices.DeleteFunc(sentences, func(sentence string) bool { return sentence == "" }); len(sentences) > 0 {
+		if sentences = withoutBlanks(sentences); len(sentences) > 0 {
 			t.say(strings.Join(sentences, " "))
 		}
+	}
+	for _, sentence := range s.headlines() {
+		say(sentence)
 	}
 	setting, scope := s.mainSetting()
 	_, others := s.experimentFindings()
@@ -36,7 +39,7 @@ func (s *Study) findingsTable() *table.Table {
 	}
 	say(s.extentFinding(), scope, poolFinding(setting))
 	if len(setting) > 0 {
-		say(s.tailFinding(setting), s.repeatFinding(setting))
+		say(s.tailFinding(setting), withoutStartupFinding(setting), s.repeatFinding(setting))
 		say(s.synFinding(setting))
 		say(causeFinding(setting), standingWaitFinding(setting))
 		say(s.configurationFindings(setting)...)
@@ -49,6 +52,15 @@ func (s *Study) findingsTable() *table.Table {
 	}
 	say(s.warnings()...)
 	return t.finish("Ranges in brackets are 95% intervals.")
+}
+
+// headlines are what a reader must know before any figure. They open the summary and the findings.
+func (s *Study) headlines() []string {
+	sentences := s.refusalSentences()
+	if wire := s.wireValidity(); wire.fail {
+		sentences = append(sentences, wire.detail)
+	}
+	return append(sentences, s.browserSentences()...)
 }
 
 func (s *Study) extentFinding() string {
@@ -64,6 +76,8 @@ func (s *Study) extentFinding() string {
 		return finding + ". Every request failed, so there is no time to first byte; the requests table gives each error."
 	case failures > 0:
 		finding += fmt.Sprintf("; %s failed (%s), and percentiles leave failures out.", thousands(failures), shareOf(failures, requests))
+	case slices.ContainsFunc(s.sources, func(from *source) bool { return len(from.Gaps(from.unmeasured)) > 0 }):
+		finding += "; other profiles could not run at all."
 	default:
 		finding += ", and none failed."
 	}
@@ -78,10 +92,14 @@ func (s *Study) extentFinding() string {
 func (s *Study) mainSetting() (setting []*profile, scope string) {
 	axes, succeeded := s.axesBut(slices.Concat(pooledButLoss, tlsAxes)), where(s.profiles, (*profile).succeeded)
 	settings := groupBy(axes, succeeded)
+	candidates := groupBy(axes, where(succeeded, (*profile).asAsked))
+	if len(candidates) == 0 {
+		candidates = settings
+	}
 	if len(settings) == 0 {
 		return nil, ""
 	}
-	setting = slices.MaxFunc(settings, func(a, b []*profile) int { return sum(a, (*profile).classified) - sum(b, (*profile).classified) })
+	setting = slices.MaxFunc(candidates, func(a, b []*profile) int { return sum(a, (*profile).classified) - sum(b, (*profile).classified) })
 	if len(settings) == 1 {
 		return setting, ""
 	}
@@ -261,8 +279,8 @@ func (s *Study) archiveFindings() (findings []string) {
 
 func (s *Study) warnings() (sentences []string) {
 	for _, v := range s.validities() {
-		// The notes on the sample size say more than its check.
-		if v.measured && v.warn && v.check != checkSampleSize {
+		// The notes on the sample size say more than its check, and a failed check is a headline.
+		if v.measured && v.warn && !v.fail && v.check != checkSampleSize {
 			sentences = append(sentences, v.detail)
 		}
 	}

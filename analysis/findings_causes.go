@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,31 +11,40 @@ import (
 	"github.com/pqlab/pqlab/internal/stats"
 )
 
-var causeWords = map[string]string{
+var knownCauseWords = map[string]string{
+	capture.CauseNone:             "had no wait in their packets",
+	capture.CauseUnknown:          "had a wait that the packets cannot explain",
 	capture.CauseSYNLost:          "lost a SYN or SYN-ACK",
+	capture.CauseSYNACKLost:       "lost a SYN or SYN-ACK",
 	capture.CauseServerDataLost:   "lost data from the server",
 	capture.CauseClientDataLost:   "lost data from the client",
 	capture.CauseACKLost:          "lost an ACK",
 	capture.CauseCongestionWindow: "waited for the congestion window",
+	capture.CauseReceiveWindow:    "waited for the receive window",
 	capture.CauseDelayedACK:       "waited for a delayed ACK",
 	capture.CauseServerBusy:       "waited for a busy server",
 	capture.CauseHost:             "were held up by the lab's own host",
+	capture.CausePathDelay:        "were delayed on the path",
+	capture.CausePathMTU:          "had to learn the path's MTU",
 	capture.CauseMTUBlackHole:     "met an MTU black hole",
 	capture.CauseConnectionReset:  "had their connection reset",
+}
+
+// causeWords has words for any cause, so that a new one is never left out.
+func causeWords(cause string) string { return cmp.Or(knownCauseWords[cause], "had the cause "+cause) }
+
+// namesWait is false for the causes that say nothing of what held a request up.
+func namesWait(cause string) bool {
+	return cause != "" && cause != capture.CauseNone && cause != capture.CauseUnknown
 }
 
 // leadingCause returns a class's commonest cause in words, with its requests and the class's.
 func leadingCause(tallies map[causeKey]*tally, class string) (words string, part, whole int) {
 	counts := map[string]int{}
 	for key, found := range tallies {
-		if key.class != class {
-			continue
-		}
-		if whole += found.count; isSYNCause(key.cause) {
-			key.cause = capture.CauseSYNLost
-		}
-		if causeWords[key.cause] != "" {
-			counts[causeWords[key.cause]] += found.count
+		if key.class == class {
+			whole += found.count
+			counts[causeWords(key.cause)] += found.count
 		}
 	}
 	words, _ = stats.Mode(counts)
@@ -44,7 +54,9 @@ func leadingCause(tallies map[causeKey]*tally, class string) (words string, part
 func causeFinding(setting []*profile) string {
 	tallies := pooledTallies(setting, causesOf)
 	var clauses []string
-	for _, class := range [][2]string{{classOneSecond, "the 1 s class"}, {classSubSecond, "the 100 to 900 ms class"}, {classRoundTrip, "the round-trip class"}} {
+	for _, class := range [][2]string{
+		{classLonger, "the class over 1.6 s"}, {classOneSecond, "the 1 s class"}, {classSubSecond, "the 100 to 900 ms class"}, {classRoundTrip, "the round-trip class"},
+	} {
 		if words, part, whole := leadingCause(tallies, class[0]); part > 0 {
 			clauses = append(clauses, fmt.Sprintf("%s of %s %s (%s of %s)", shareOf(part, whole), class[1], words, thousands(part), thousands(whole)))
 		}
@@ -59,14 +71,16 @@ func causeFinding(setting []*profile) string {
 func standingWaitFinding(setting []*profile) string {
 	affected := map[string][]*profile{}
 	for _, p := range setting {
-		if words, part, _ := leadingCause(p.causes, classNone); 2*part > p.requests {
-			affected[words] = append(affected[words], p)
+		for key, found := range p.causes {
+			if words := causeWords(key.cause); key.class == classNone && namesWait(key.cause) && 2*found.count > p.requests {
+				affected[words] = append(affected[words], p)
+			}
 		}
 	}
 	var sentences []string
 	for _, words := range slices.Sorted(maps.Keys(affected)) {
 		sentences = append(sentences, fmt.Sprintf("In %s (%s), most requests %s, so that wait is part of the median.",
-			profileCount(len(affected[words])), listed(valuesOn("tls", affected[words])), words))
+			profileCount(len(affected[words])), listed(namesOf(affected[words], (*profile).configuration)), words))
 	}
 	return strings.Join(sentences, " ")
 }

@@ -30,8 +30,12 @@ var checks = []struct {
 		func(p *profile, _ float64) bool { return p.tapMissed > 0 }},
 	{"server-restarted", "the server did not come free after a request, and was restarted.",
 		func(p *profile, _ float64) bool { return p.restarts > 0 }},
-	{"unconfirmed", "the packets of a success do not show the session or feature that was asked for; see unconfirmed in the requests table.",
-		func(p *profile, _ float64) bool { return p.unconfirmed > 0 }},
+	{flagUnconfirmed.Name, flagUnconfirmed.Meaning,
+		func(p *profile, _ float64) bool { return p.departs() }},
+	{"untimed", "the packets give no time to first byte for some successes, which the percentiles leave out; a client command can write its secrets to {keylog}.",
+		func(p *profile, _ float64) bool { return !p.sendsNoRequest() && p.classified() < p.requests }},
+	{"too-few-workers", "fewer requests ran at once than workers asks for, so the row shows a lighter load; see peak_open in the load table.",
+		func(p *profile, _ float64) bool { return p.shortOfWorkers() }},
 	{"generator-limited", "the load generator was the bottleneck, so the row does not show the server's limit; the load table says why.",
 		func(p *profile, _ float64) bool { return p.load.Generator != "" }},
 	{flagPooledLinks.Name, flagPooledLinks.Meaning,
@@ -81,6 +85,7 @@ func poolFlags(profiles ...*profile) (flags []table.Flag) {
 		hosts, links = append(hosts, p.hosts...), append(links, p.links...)
 	}
 	flags = flagIf(flags, slices.ContainsFunc(profiles, (*profile).flagged), flagFlagged)
+	flags = flagIf(flags, slices.ContainsFunc(profiles, (*profile).departs), flagUnconfirmed)
 	flags = flagIf(flags, len(distinct(links)) > 1, flagPooledLinks)
 	return flagIf(flags, len(distinct(hosts)) > 1, flagPooledHosts)
 }

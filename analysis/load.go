@@ -18,8 +18,16 @@ func pooledLoad(batches []archive.Batch) (pooled archive.Load) {
 	for _, b := range batches {
 		l := b.Load
 		if l == nil {
+			// An imported load is one long batch, and its authors' rate is over all of it.
+			pooled.SteadySeconds += b.Seconds
+			for i := range b.Requests {
+				if b.Requests[i].OK {
+					pooled.SteadySuccesses++
+				}
+			}
 			continue
 		}
+		pooled.SteadySeconds, pooled.SteadySuccesses = pooled.SteadySeconds+l.SteadySeconds, pooled.SteadySuccesses+l.SteadySuccesses
 		seconds += b.Seconds
 		pooled.ClientCores += l.ClientCores * b.Seconds
 		pooled.ServerCores += l.ServerCores * b.Seconds
@@ -38,12 +46,19 @@ func pooledLoad(batches []archive.Batch) (pooled archive.Load) {
 	return pooled
 }
 
-// throughput is NaN but under load, where a batch's duration holds nothing but its requests.
+const rateNote = "Successes a second are counted while the whole load was applied, and are empty where an archive did not record that."
+
+// throughput is NaN but under load. A batch's whole duration would count its
+// drain too, which on a long path reads as a limit of the server.
 func (p *profile) throughput() float64 {
-	if !p.loaded() || p.seconds <= 0 {
+	if !p.loaded() || p.load.SteadySeconds <= 0 {
 		return math.NaN()
 	}
-	return float64(p.requests-p.classes[classFailed]) / p.seconds
+	return float64(p.load.SteadySuccesses) / p.load.SteadySeconds
+}
+
+func (p *profile) shortOfWorkers() bool {
+	return p.load.PeakOpen > 0 && float64(p.load.PeakOpen) < p.asked("workers")
 }
 
 func p99Of(sorted []float64) stats.Estimate {
@@ -67,7 +82,7 @@ func (s *Study) loadTable() *table.Table {
 	}
 	return t.finish("With workers, each starts a request when its last one ends. With rate, requests start on a schedule, and their times count from it, "+
 		"so they include the start lag. Percentiles are over successes.", "Cores are the mean number in use. The client and the server share the machine, "+
-		"so a rate is that of the server only where the server alone is saturated.")
+		"so a rate is that of the server only where the server alone is saturated.", rateNote)
 }
 
 var saturationWords = map[string]string{
@@ -91,6 +106,9 @@ func (s *Study) loadFinding() string {
 		words := "at " + p.on(key) + " arrivals a second"
 		if key == "workers" {
 			words = "with " + counted(int(p.asked(key)), "worker")
+		}
+		if p.shortOfWorkers() {
+			words += fmt.Sprintf(", of which only %d ran at once", p.load.PeakOpen)
 		}
 		clauses = append(clauses, fmt.Sprintf("%.0f successes a second %s (p99 %.1f ms)", p.throughput(), words, stats.Percentile(times, 0.99)))
 	}

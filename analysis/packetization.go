@@ -59,13 +59,13 @@ func (s *Study) packetizationFinding() string {
 	for _, same := range byMTU {
 		mtus = append(mtus, same[0].on("mtu"))
 	}
-	for _, configuration := range groupBy([]axis{{key: "tls"}}, setUp) {
+	for _, configuration := range groupBy(byConfiguration, setUp) {
 		counts := slices.Repeat([]string{"?"}, len(mtus))
 		for _, p := range configuration {
 			segments, _ := stats.Mode(p.payloadSegments)
 			counts[slices.Index(mtus, p.on("mtu"))] = strconv.Itoa(segments)
 		}
-		clauses = append(clauses, strings.Join(counts, "/")+" for "+configuration[0].on("tls"))
+		clauses = append(clauses, strings.Join(counts, "/")+" for "+configuration[0].configuration())
 	}
 	return fmt.Sprintf("With no request, at MTU %s, the payload segments from %s were %s.", strings.Join(mtus, "/"), cmp.Or(setUp[0].on("stack"), "the server"), listed(clauses))
 }
@@ -93,7 +93,7 @@ func (s *Study) messagesTable() *table.Table {
 				sender = "client"
 			}
 			segments := intCell(archive.Optional[int]{Value: first.Segments, Known: count == 1 && first.Segments > 0})
-			t.add(pool[0], nil, cellsOf(first.Name, sender, count, bytes, segments, inferred)...)
+			t.add(pool[0], flagIf(nil, pool[0].departs(), flagUnconfirmed), cellsOf(first.Name, sender, count, bytes, segments, inferred)...)
 		}
 	}
 	return t.finish(notes...)

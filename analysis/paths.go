@@ -139,10 +139,10 @@ func (s *Study) brokenPathSentence(path []*profile) string {
 			continue
 		}
 		var names []string
-		for _, own := range groupBy([]axis{{key: "tls"}}, alike) {
-			name := own[0].on("tls")
+		for _, own := range groupBy(byConfiguration, alike) {
+			name := own[0].configuration()
 			// The name alone will do where the other axes made no difference.
-			if len(own) == len(where(path, func(p *profile) bool { return p.on("tls") == name })) {
+			if len(own) == len(where(path, func(p *profile) bool { return p.configuration() == name })) {
 				names = append(names, name)
 				continue
 			}
@@ -151,7 +151,7 @@ func (s *Study) brokenPathSentence(path []*profile) string {
 			}
 		}
 		clause := listedUpTo(mostConfigurations, names) + " " + kind[1]
-		if cause := failureCause(alike...); causeWords[cause] != "" {
+		if cause := failureCause(alike...); namesWait(cause) {
 			clause += " (most often " + cause + ")"
 		}
 		clauses = append(clauses, clause)
@@ -171,7 +171,7 @@ func (s *Study) diagnosisNotes() (notes []string) {
 	diagnoses := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	for _, diagnosis := range diagnoses[:min(len(diagnoses), mostDiagnoses)] {
 		notes = append(notes, fmt.Sprintf("%s of %s: %s.", counted(counts[diagnosis], "failure"),
-			listedUpTo(mostConfigurations, valuesOn("tls", affected[diagnosis])), strings.TrimSuffix(diagnosis, ".")))
+			listedUpTo(mostConfigurations, namesOf(affected[diagnosis], (*profile).configuration)), strings.TrimSuffix(diagnosis, ".")))
 	}
 	if rest := len(diagnoses) - mostDiagnoses; rest > 0 {
 		notes = append(notes, fmt.Sprintf("The requests table has every diagnosis, with %d more.", rest))

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/negotiated"
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/internal/table"
 )
@@ -38,10 +39,12 @@ type profile struct {
 	// These count the values of clean requests.
 	payloadSegments, clientSegments, flightBytes map[int]int
 	serverBytes                                  map[int]int
-	groups                                       map[string]int
 	// These count the successes by what their packets showed.
 	sessions, features map[string]int
-	unconfirmed        int
+	wire               negotiated.Tally
+	// browserGroups and priorities are the distinct ones that the batches record.
+	browserGroups, priorities []string
+	answers
 
 	linkPackets, linkDrops int
 	linkLateP99            archive.Optional[float64]
@@ -57,6 +60,8 @@ type profile struct {
 	phases [5]float64
 	// samples holds their sorted values, for the profiles that timePhases picks.
 	samples [5][]float64
+	// fromSYN holds percentiles of the time to first byte less the client's start-up.
+	fromSYN struct{ p50, p95, p99 float64 }
 	// countedTrips is the median of the round trips that the packets show. roundTrips
 	// falls back on the median time from the first SYN to the first byte, over rtt_ms.
 	countedTrips, roundTrips float64
@@ -66,7 +71,6 @@ type profile struct {
 	tail                     tail
 	evidence
 	operations []archive.Operation
-	seconds    float64
 
 	// These depend on how many profiles the study tests.
 	distrust   []table.Flag
@@ -76,13 +80,14 @@ type profile struct {
 func summarise(from *source, planned archive.Profile, batches []archive.Batch) *profile {
 	p := &profile{
 		source: from, planned: planned, synLost: archive.Known(0), classes: map[string]int{},
-		payloadSegments: map[int]int{}, clientSegments: map[int]int{}, flightBytes: map[int]int{}, groups: map[string]int{},
+		payloadSegments: map[int]int{}, clientSegments: map[int]int{}, flightBytes: map[int]int{},
 		serverBytes: map[int]int{}, sessions: map[string]int{}, features: map[string]int{}, load: pooledLoad(batches),
-		diagnoses: map[string]int{},
+		diagnoses: map[string]int{}, wire: negotiated.Count(planned, batches), answers: countAnswers(batches),
 	}
 	for _, b := range batches {
 		p.hosts, p.links = append(p.hosts, from.hosts[b.Run]), append(p.links, b.Link)
-		p.operations, p.seconds = append(p.operations, b.Operations...), p.seconds+b.Seconds
+		p.browserGroups, p.priorities = append(p.browserGroups, b.BrowserGroup), append(p.priorities, b.Priority)
+		p.operations = append(p.operations, b.Operations...)
 		// Percentiles cannot be pooled, but the worst batch's bounds the profile's.
 		if late := b.LinkLateP99; late.Known && (!p.linkLateP99.Known || late.Value > p.linkLateP99.Value) {
 			p.linkLateP99 = late
@@ -96,6 +101,7 @@ func summarise(from *source, planned archive.Profile, batches []archive.Batch) *
 		}
 	}
 	p.hosts, p.links = distinct(p.hosts), distinct(p.links)
+	p.browserGroups, p.priorities = withoutBlanks(distinct(p.browserGroups)), withoutBlanks(distinct(p.priorities))
 	slices.Sort(p.ttfb)
 	slices.Sort(p.wireRTT)
 	p.median = stats.Median(p.ttfb)
@@ -145,11 +151,13 @@ func (p *profile) timePhases(batches []archive.Batch) {
 	if p.calm() || !p.atDefault("response") {
 		p.samples = times
 	}
+	slices.Sort(onWire)
+	p.fromSYN.p50, p.fromSYN.p95, p.fromSYN.p99 = stats.Percentile(onWire, 0.5), stats.Percentile(onWire, 0.95), stats.Percentile(onWire, 0.99)
 	slices.Sort(lags)
 	p.startLagP99, p.countedTrips = stats.Percentile(lags, 0.99), stats.MedianOf(trips)
 	p.roundTrips = p.countedTrips
 	if rtt := p.asked("rtt_ms"); rtt > 0 && len(trips) == 0 {
-		p.roundTrips = stats.MedianOf(onWire) / rtt
+		p.roundTrips = p.fromSYN.p50 / rtt
 	}
 }
 
@@ -194,9 +202,6 @@ func (p *profile) add(r *archive.Request) {
 		p.sessions[r.WireSession]++
 		p.features[r.WireFeatures]++
 	}
-	if r.OK && r.Unconfirmed != "" {
-		p.unconfirmed++
-	}
 	if !isClean(r) {
 		return
 	}
@@ -211,9 +216,6 @@ func (p *profile) add(r *archive.Request) {
 	}
 	if r.ServerFlightBytes.Known {
 		p.flightBytes[r.ServerFlightBytes.Value]++
-	}
-	if r.Group != "" {
-		p.groups[r.Group]++
 	}
 }
 
@@ -238,6 +240,10 @@ func (p *profile) dropsChosen() bool {
 func percent(part, whole int) float64 { return 100 * float64(part) / float64(whole) }
 
 func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
+
+func withoutBlanks(texts []string) []string {
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+}
 
 // sum adds up a count over profiles.
 func sum(profiles []*profile, of func(*profile) int) (total int) {

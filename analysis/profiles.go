@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -50,6 +51,17 @@ func typical(name string, counts func(*profile) map[int]int) measure {
 	}}
 }
 
+func word(name string, of func(*profile) string) measure {
+	return measure{table.Column{Name: name}, func(p *profile) table.Cell { return table.Text(of(p)) }}
+}
+
+func commonest(name string, counts func(*profile) map[string]int) measure {
+	return word(name, func(p *profile) string {
+		mode, _ := stats.Mode(counts(p))
+		return mode
+	})
+}
+
 var profileMeasures = []measure{
 	count("requests", func(p *profile) int { return p.requests }),
 	count("failures", func(p *profile) int { return p.classes[classFailed] }),
@@ -66,10 +78,7 @@ var profileMeasures = []measure{
 	{table.Column{Name: "syn_lost", Numeric: true}, func(p *profile) table.Cell { return intCell(p.synLost) }},
 	typical("server_payload_segments", func(p *profile) map[int]int { return p.payloadSegments }),
 	typical("server_flight_bytes", func(p *profile) map[int]int { return p.flightBytes }),
-	{table.Column{Name: "negotiated_group"}, func(p *profile) table.Cell {
-		group, _ := stats.Mode(p.groups)
-		return table.Text(group)
-	}},
+	commonest("negotiated_group", func(p *profile) map[string]int { return p.wire.Groups }),
 	count("planned_requests", func(p *profile) int { return p.planned.Requests }),
 	quantity("measured_loss_pct", 2, (*profile).measuredLossPct),
 	quantity("wire_rtt_ms", 2, func(p *profile) float64 { return stats.Percentile(p.wireRTT, 0.5) }),
@@ -92,10 +101,19 @@ var profileMeasures = []measure{
 	quantity("successes_per_second", 1, (*profile).throughput),
 	guardCount("remeasured_batches", func(g interference) int { return g.remeasured }),
 	guardCount("disturbed_requests", func(g interference) int { return g.marked }),
-	{table.Column{Name: "syn_verdict"}, func(p *profile) table.Cell { return table.Text(p.synVerdict) }},
+	word("syn_verdict", func(p *profile) string { return p.synVerdict }),
 	quantity("round_trips", 1, func(p *profile) float64 { return p.countedTrips }),
-	{table.Column{Name: "diagnosis"}, func(p *profile) table.Cell { return table.Text(p.usualDiagnosis()) }},
-	{table.Column{Name: "profile"}, func(p *profile) table.Cell { return table.Text(p.planned.ID) }},
+	word("diagnosis", (*profile).usualDiagnosis),
+	word("profile", func(p *profile) string { return p.planned.ID }),
+	quantity("p50_from_syn_ms", 1, func(p *profile) float64 { return p.fromSYN.p50 }),
+	quantity("p95_from_syn_ms", 1, func(p *profile) float64 { return p.fromSYN.p95 }),
+	quantity("p99_from_syn_ms", 1, func(p *profile) float64 { return p.fromSYN.p99 }),
+	commonest("negotiated_version", func(p *profile) map[string]int { return p.wire.Versions }),
+	word("browser_group", func(p *profile) string { return strings.Join(p.browserGroups, "+") }),
+	{table.Column{Name: "status", Numeric: true}, func(p *profile) table.Cell { return intCell(p.shownStatus()) }},
+	word("alert", func(p *profile) string { return p.usualAlert().alert }),
+	word("alert_from", func(p *profile) string { return p.usualAlert().from }),
+	word("priority", func(p *profile) string { return strings.Join(p.priorities, "+") }),
 }
 
 func (s *Study) profilesTable() *table.Table {

@@ -54,6 +54,8 @@ func (s *Study) departuresTable() *table.Table {
 	return t.finish("The paper is V. Dubetskyy and M.-D. Cano's study of post-quantum TLS in OpenSSL.")
 }
 
+var priorityWords = map[string]string{"denied": "normal, because real-time priority was denied"}
+
 func (s *Study) provenanceTable() *table.Table {
 	t := newSheet(nil, textColumns("archive", "item", "value"))
 	for _, from := range s.sources {
@@ -75,8 +77,14 @@ func (s *Study) provenanceTable() *table.Table {
 			add("seed", strconv.FormatUint(m.Seed, 10))
 		}
 		add("profiles", fmt.Sprintf("%d measured of %d planned", len(m.Profiles)-len(from.unmeasured), len(m.Profiles)))
-		for _, key := range slices.Sorted(maps.Keys(m.Settings)) {
-			add("grid "+key, m.Settings[key])
+		settings := m.PublicSettings()
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			add("grid "+key, settings[key])
+		}
+		for _, p := range where(s.profiles, func(p *profile) bool { return p.source == from }) {
+			for _, priority := range p.priorities {
+				add("priority of the endpoints", cmp.Or(priorityWords[priority], priority))
+			}
 		}
 		for _, run := range from.Runs {
 			describeRun(run, add)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // Replay analyses a request again from its batch's two captures, so it must be
@@ -26,12 +27,15 @@ func Replay(a *archive.Archive, batch archive.Batch, request archive.Request) (*
 		return nil, fmt.Errorf("request %d: %w", request.Index, err)
 	}
 	clientPath, serverPath := a.CapturePaths(batch)
-	client, keyLog, clientErr := readCapture(clientPath)
-	server, _, serverErr := readCapture(serverPath)
-	if err := cmp.Or(clientErr, serverErr); err != nil {
+	port := uint16(request.ClientPort.Value)
+	client, server := &storedTap{path: clientPath, port: port}, &storedTap{path: serverPath, port: port}
+	for range client.packets { //nolint:revive // this pass gathers the keys
+	}
+	connections := capture.PairStreams(client.packets, server.packets, client.keyLog)
+	if err := cmp.Or(client.err, server.err); err != nil {
 		return nil, fmt.Errorf("request %d: %w; `pqlab archive verify %s` checks the archive", request.Index, err, a.Dir)
 	}
-	onPort := slices.DeleteFunc(capture.Pair(client, server, keyLog), func(c *capture.Connection) bool {
+	onPort := slices.DeleteFunc(connections, func(c *capture.Connection) bool {
 		return c.ClientBasis != "syn" || int(c.Client.Port()) != request.ClientPort.Value
 	})
 	slices.SortFunc(onPort, func(a, b *capture.Connection) int { return cmp.Compare(a.Stream, b.Stream) })
@@ -56,30 +60,48 @@ func Replay(a *archive.Archive, batch archive.Batch, request archive.Request) (*
 	return c, nil
 }
 
-// readCapture loads one tap's file, with the keys embedded in it.
-func readCapture(path string) (packets []capture.Packet, keyLog []byte, err error) {
-	if path == "" {
-		return nil, nil, errors.New("a capture of its batch is missing")
+// storedTap is one client port's part of a tap's file, which may be too large to hold.
+type storedTap struct {
+	path string
+	port uint16
+	// keyLog holds the keys embedded in the file, once packets has run.
+	keyLog []byte
+	err    error
+}
+
+func (t *storedTap) packets(yield func(capture.Packet) bool) {
+	if t.path == "" {
+		t.err = errors.New("a capture of its batch is missing")
+	} else if err := t.read(yield); err != nil {
+		t.err = fmt.Errorf("%s: %w", t.path, err)
 	}
-	file, err := os.Open(path)
+}
+
+func (t *storedTap) read(yield func(capture.Packet) bool) (err error) {
+	file, err := os.Open(t.path)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 	reader, err := capture.NewReader(file)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", path, err)
+		return err
 	}
 	defer func() { err = errors.Join(err, reader.Close()) }()
-	reader.OnKeys = func(lines []byte) { keyLog = append(append(keyLog, lines...), '\n') }
+	t.keyLog = nil
+	reader.OnKeys = func(lines []byte) { t.keyLog = append(append(t.keyLog, lines...), '\n') }
+	var decoder wire.Decoder
+	var segment wire.Segment
 	for {
 		packet, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return packets, keyLog, nil
+			return nil
 		} else if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", path, err)
+			return err
 		}
-		packet.Data = slices.Clone(packet.Data)
-		packets = append(packets, packet)
+		other := decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) == wire.TCP && segment.Src.Port() != t.port && segment.Dst.Port() != t.port
+		if !other && !yield(packet) {
+			return nil
+		}
 	}
 }

@@ -13,19 +13,39 @@ import (
 	"github.com/pqlab/pqlab/internal/table"
 )
 
-// pathless gives a study's tables without the paths of this machine, which
-// would make a report depend on where its archive lies, and tell strangers.
+// pathless gives a study's tables without paths of this machine, which would
+// make them depend on where an archive lies, and tell strangers.
 type pathless struct {
 	study *Study
 	// labels names each archive, by its folder as it was typed.
 	labels map[string]string
 	dirs   *strings.Replacer
+	// folders matches those to cut, after what precedes them.
+	folders *regexp.Regexp
 }
 
-var leadingFolders = regexp.MustCompile(`(^|[\s="'(,])/(?:[^\s/"']+/)+`)
+const (
+	pathOpening = `(^|[^\pL\pN_./~…)-])`
+	folderNames = `(?:[^\s/"']+/+)*`
+)
 
-func (s *Study) withoutPaths() pathless {
-	p := pathless{study: s, labels: s.archiveLabels()}
+var (
+	allFolders       = regexp.MustCompile(pathOpening + `(?://)?/[^\s/"']+/+` + folderNames)
+	temporaryFolders = regexp.MustCompile(pathOpening + `(?://)?/` + folderNames + `(?:te?mp|var/folders|dev/shm|run/user|pqlab-\d+)(?:/+` + folderNames + `|$)`)
+)
+
+// withoutPaths is for a report, which names no folder.
+func (s *Study) withoutPaths() pathless { return s.without(allFolders, s.archiveLabels()) }
+
+// withoutTemporaryPaths is for an export, where a remedy's path is of use.
+func (s *Study) withoutTemporaryPaths() pathless {
+	labels := s.archiveLabels()
+	maps.DeleteFunc(labels, func(dir, _ string) bool { return !temporaryFolders.MatchString(dir) })
+	return s.without(temporaryFolders, labels)
+}
+
+func (s *Study) without(folders *regexp.Regexp, labels map[string]string) pathless {
+	p := pathless{study: s, labels: labels, folders: folders}
 	var pairs []string
 	for _, dir := range slices.SortedFunc(maps.Keys(p.labels), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
 		// Within a sentence, a bare name such as "hybrid" may mean something else.
@@ -62,7 +82,10 @@ func (s *Study) archiveLabels() map[string]string {
 }
 
 func (p pathless) sentence(text string) string {
-	return leadingFolders.ReplaceAllString(p.dirs.Replace(text), "$1…/")
+	if !strings.ContainsAny(text, `/\`) {
+		return text
+	}
+	return p.folders.ReplaceAllString(p.dirs.Replace(text), "$1…/")
 }
 
 func (p pathless) sentences(texts []string) (cut []string) {
@@ -78,24 +101,19 @@ func (p pathless) table(name string) *table.Table {
 		return nil
 	}
 	t := *original
-	t.Notes = p.sentences(t.Notes)
+	t.Headlines, t.Notes = p.sentences(t.Headlines), p.sentences(t.Notes)
 	t.Rows = func(yield func(table.Row) error) error {
-		records, err := original.Records()
-		if err != nil {
-			return err
-		}
+		var cells []table.Cell
 		return original.Rows(func(row table.Row) error {
-			row.Cells = slices.Clone(row.Cells)
+			cells = append(cells[:0], row.Cells...)
 			for i, c := range t.Columns {
 				if c.Name == "archive" || c.Name == "baseline_archive" {
-					dir := records[0].Text(c.Name)
-					row.Cells[i] = table.Text(cmp.Or(p.labels[dir], dir))
-				} else if !c.Numeric && !c.Axis && c.Name != "baseline" {
-					row.Cells[i] = table.Text(p.sentence(records[0].Text(c.Name)))
+					cells[i] = cells[i].Edited(func(dir string) string { return cmp.Or(p.labels[dir], dir) })
+				} else if !c.Axis && c.Name != "baseline" {
+					cells[i] = cells[i].Edited(p.sentence)
 				}
 			}
-			records = records[1:]
-			return yield(row)
+			return yield(table.Row{Cells: cells, Flags: row.Flags})
 		})
 	}
 	return &t

@@ -35,7 +35,7 @@ func (s *Study) sessionsTable() *table.Table {
 		}
 		features, _ := stats.Mode(p.features)
 		times, measure := p.times()
-		t.add(p, p.rowFlags(), append(cells, cellsOf(features, onWire(p.unconfirmed), measure,
+		t.add(p, p.rowFlags(), append(cells, cellsOf(features, onWire(p.wire.Departed), measure,
 			stats.Median(times), stats.Percentile(times, 0.95), p99Of(times), modeCell(p.serverBytes))...)...)
 	}
 	return t.finish("The axes say what was asked for. The wire columns count the successes whose packets show each kind of session, and give the commonest features. "+
@@ -47,7 +47,10 @@ func (s *Study) sessionsFinding() string {
 	if len(profiles) == 0 {
 		return ""
 	}
-	series := s.lastSeries(profiles, handshakeAxes...)
+	series := s.lastSeries(where(profiles, (*profile).asAsked), handshakeAxes...)
+	if len(series) == 0 {
+		return ""
+	}
 	var clauses []string
 	for _, p := range series {
 		names := []string{p.on("session")}
@@ -68,9 +71,9 @@ func (s *Study) sessionsFinding() string {
 		}
 		return n
 	})
-	switch unconfirmed := sum(profiles, func(p *profile) int { return p.unconfirmed }); {
+	switch unconfirmed := sum(profiles, func(p *profile) int { return p.wire.Departed }); {
 	case unconfirmed > 0:
-		return finding + fmt.Sprintf(" The packets do not show what was asked for in %s of %s successes.", thousands(unconfirmed), thousands(successes))
+		return finding + fmt.Sprintf(" The packets do not show what was asked for in %s, whose profiles that leaves out.", counted(unconfirmed, "request"))
 	case read == 0:
 		return finding + " The archive holds nothing from the wire to confirm the kind of session."
 	}

@@ -33,7 +33,7 @@ func (c contrast) difference() stats.Estimate {
 }
 
 func (s *Study) comparable() []*profile {
-	return where(s.profiles, func(p *profile) bool { return p.calm() && p.hasTimes() })
+	return where(s.profiles, func(p *profile) bool { return p.calm() && p.hasTimes() && p.asAsked() })
 }
 
 // stackContrasts sets each stack against the first in the plan, on either side of the connection.

@@ -2,13 +2,18 @@ package analysis
 
 import (
 	"math"
+	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/internal/usual"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
-var axisHeadings = map[string]string{"rtt_ms": "rtt\nms", "loss_pct": "loss\n%", "repeat": "rep", "path_mtu": "path\nmtu", "mtu_probing": "mtu\nprobing"}
+var axisHeadings = map[string]string{
+	"rtt_ms": "rtt\nms", "loss_pct": "loss\n%", "repeat": "rep", "path_mtu": "path\nmtu", "mtu_probing": "mtu\nprobing",
+	usual.WireAxis: "wire\ninstead",
+}
 
 // summaryMeasures picks the columns that the data call for, under headings
 // narrow enough for a terminal, and says what they hold.
@@ -28,6 +33,12 @@ func (s *Study) summaryMeasures() (measures []measure, notes []string) {
 		pick("p99_ms", "p99\nms")
 		notes = append(notes, "Percentiles are of the time to first byte, over successes.")
 	}
+	if some(func(p *profile) bool { return p.ownClient() && !math.IsNaN(p.fromSYN.p50) }) {
+		pick("p50_from_syn_ms", "p50\nSYN")
+		pick("p95_from_syn_ms", "p95\nSYN")
+		pick("p99_from_syn_ms", "p99\nSYN")
+		notes = append(notes, "Those marked SYN count from the first SYN, in ms, and so leave out the client's start-up.")
+	}
 	if some(func(p *profile) bool { return p.sendsNoRequest() && p.hasTimes() }) {
 		add(quantity("connection_ms", 1, func(p *profile) float64 {
 			if !p.sendsNoRequest() {
@@ -38,6 +49,9 @@ func (s *Study) summaryMeasures() (measures []measure, notes []string) {
 		notes = append(notes, "Connection time is the median for a handshake with no request.")
 	}
 	pick("failures", "failed")
+	if some(func(p *profile) bool { return p.shownStatus().Value >= http.StatusMultipleChoices }) {
+		pick("status", "HTTP\nstatus")
+	}
 	if s.lossy() && some((*profile).timed) {
 		pick("one_second_pct", "~1 s\n%")
 		pick("one_second_predicted_pct", "pred.\n%")
@@ -49,10 +63,13 @@ func (s *Study) summaryMeasures() (measures []measure, notes []string) {
 	if some((*profile).loaded) {
 		pick("successes_per_second", "ok\n/s")
 	}
+	if some(func(p *profile) bool { return p.loaded() && math.IsNaN(p.throughput()) }) {
+		notes = append(notes, rateNote)
+	}
 	if some(func(p *profile) bool { return p.load.Saturated != "" }) {
 		add(quantity("client_cores", 2, func(p *profile) float64 { return p.load.ClientCores }), "client\ncores")
 		add(quantity("server_cores", 2, func(p *profile) float64 { return p.load.ServerCores }), "server\ncores")
-		add(measure{table.Column{Name: "saturated"}, func(p *profile) table.Cell { return table.Text(p.load.Saturated) }}, "")
+		add(word("saturated", func(p *profile) string { return p.load.Saturated }), "")
 	}
 	if s.payloadProfiles() != nil {
 		pick("total_ms", "total\np50 ms")
@@ -92,9 +109,9 @@ func (s *Study) summaryTable() *table.Table {
 	for _, a := range s.axes(measureColumns(profileMeasures)) {
 		switch values := valuesOn(a.key, s.profiles); {
 		case allAtDefault(a.key, s.profiles):
-		case len(values) == 1 && values[0] != "":
+		case len(values) == 1 && values[0] != "" && a.key != usual.WireAxis:
 			common = append(common, a.Name+"="+values[0])
-		case len(values) > 1 && !slices.ContainsFunc(varying, func(shown axis) bool { return s.implies(shown, a) }):
+		case a.key == usual.WireAxis, len(values) > 1 && !slices.ContainsFunc(varying, func(shown axis) bool { return s.implies(shown, a) }):
 			a.Heading = axisHeadings[a.key]
 			varying = append(varying, a)
 		}
@@ -110,7 +127,7 @@ func (s *Study) summaryTable() *table.Table {
 	if s.Measured() && len(notes) > 0 {
 		t.Notes = slices.Insert(t.Notes, 0, strings.Join(notes, " "))
 	}
-	t.Notes = append(s.diagnosisNotes(), t.Notes...)
+	t.Headlines, t.Notes = s.headlines(), append(s.diagnosisNotes(), t.Notes...)
 	return t
 }
 

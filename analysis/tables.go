@@ -86,21 +86,21 @@ func Formats() []string { return slices.Clone(table.Formats) }
 // rows. "requests" and "superseded" read the archives again each time they are
 // written, and are never held in memory.
 func (s *Study) Table(name string) (*Table, error) {
-	shared := s.computed(name)
-	if shared == nil {
+	public := s.withoutTemporaryPaths()
+	t := public.table(name)
+	if t == nil {
 		return nil, fmt.Errorf("there is no table %q; choose from %s", name, strings.Join(TableNames(), ", "))
 	}
-	t := *shared
 	if name != "requests" && t.Rows(func(table.Row) error { return io.EOF }) == nil {
 		t.Notes = []string{"The archives hold nothing for this table."}
 	}
 	// A table that travels alone must say what the archive lacks.
-	for _, note := range s.gapNotes() {
+	for _, note := range public.sentences(s.gapNotes()) {
 		if !slices.Contains(t.Notes, note) {
 			t.Notes = append(slices.Clip(t.Notes), note)
 		}
 	}
-	return &Table{&t}, nil
+	return &Table{t}, nil
 }
 
 // Write writes the table in one of Formats.

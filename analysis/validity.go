@@ -23,12 +23,16 @@ type validity struct {
 	check          string
 	measured, warn bool
 	detail         string
+	// fail is worse than warn: the results are not of what the grid asked for.
+	fail bool
 }
 
 func (v validity) result() string {
 	switch {
 	case !v.measured:
 		return "not measured"
+	case v.fail:
+		return "fail"
 	case v.warn:
 		return "warn"
 	}
@@ -46,11 +50,13 @@ func (s *Study) validities() []validity {
 	everyProfile := func(*profile) bool { return true }
 	tapped := func(p *profile) bool { return p.tapsChecked || p.restarts > 0 }
 	return []validity{
-		{"The plan is complete", true, complete < planned, fmt.Sprintf("All planned requests are there in %d of %s.", complete, profileCount(planned))},
-		{checkSampleSize, len(timed) > 0, bounded < len(timed), fmt.Sprintf("p99 is bounded on both sides in %d of %s.", bounded, profileCount(len(timed)))},
+		{check: "The plan is complete", measured: true, warn: complete < planned, detail: fmt.Sprintf("All planned requests are there in %d of %s.", complete, profileCount(planned))},
+		{check: checkSampleSize, measured: len(timed) > 0, warn: bounded < len(timed), detail: fmt.Sprintf("p99 is bounded on both sides in %d of %s.", bounded, profileCount(len(timed)))},
 		s.flagValidity("Loss on the link is as asked", "loss-mismatch", (*profile).showsLoss),
 		s.flagValidity("The round trip on the wire is as asked", "rtt-mismatch", (*profile).showsRTT),
-		s.flagValidity("Sessions and handshake features are as asked", "unconfirmed", func(p *profile) bool { return len(p.sessions) > 0 || p.unconfirmed > 0 }),
+		s.wireValidity(),
+		s.flagValidity("Every success has a time to first byte", "untimed", func(p *profile) bool { return !p.sendsNoRequest() && p.failures() < p.requests }),
+		s.flagValidity("As many workers ran at once as were asked for", "too-few-workers", func(p *profile) bool { return p.load.Saturated != "" && !p.atDefault("workers") }),
 		s.flagValidity("The load generator kept up", "generator-limited", func(p *profile) bool { return p.load.Saturated != "" }),
 		s.flagValidity("The taps kept every packet", "tap-missed", tapped),
 		s.flagValidity("The server came free after each request", "server-restarted", tapped),
@@ -65,7 +71,7 @@ func (s *Study) flagValidity(check, flag string, applies func(*profile) bool) va
 	failing := where(checked, func(p *profile) bool {
 		return slices.ContainsFunc(p.distrust, func(f table.Flag) bool { return f.Name == flag })
 	})
-	v := validity{check, len(checked) > 0, len(failing) > 0, fmt.Sprintf("This holds in the %s checked.", profileCount(len(checked)))}
+	v := validity{check: check, measured: len(checked) > 0, warn: len(failing) > 0, detail: fmt.Sprintf("This holds in the %s checked.", profileCount(len(checked)))}
 	if v.warn {
 		v.detail = fmt.Sprintf("The flag %s marks %d of the %s checked.", flag, len(failing), profileCount(len(checked)))
 	}
@@ -78,8 +84,8 @@ func (s *Study) latenessValidity() validity {
 		worst = max(worst, p.linkLateP99.Value)
 	}
 	late := where(checked, func(p *profile) bool { return p.linkLateP99.Value > lateLimitMS })
-	return validity{"The link released packets on time", len(checked) > 0, len(late) > 0,
-		fmt.Sprintf("Lateness at p99 was %.2f ms in the worst batch, and passed %g ms in a batch of %d of %s.", worst, lateLimitMS, len(late), profileCount(len(checked)))}
+	return validity{check: "The link released packets on time", measured: len(checked) > 0, warn: len(late) > 0,
+		detail: fmt.Sprintf("Lateness at p99 was %.2f ms in the worst batch, and passed %g ms in a batch of %d of %s.", worst, lateLimitMS, len(late), profileCount(len(checked)))}
 }
 
 func (s *Study) hostValidity() validity {
@@ -91,14 +97,14 @@ func (s *Study) hostValidity() validity {
 			}
 		}
 	}
-	return validity{"The host kept up", explained > 0, percent(held, explained) >= hostLimitPct,
-		fmt.Sprintf("The host's own pauses put %s of %s (%s) in a delay class; %g%% would reach p99.", thousands(held), counted(explained, "request"), shareOf(held, explained), hostLimitPct)}
+	return validity{check: "The host kept up", measured: explained > 0, warn: percent(held, explained) >= hostLimitPct,
+		detail: fmt.Sprintf("The host's own pauses put %s of %s (%s) in a delay class; %g%% would reach p99.", thousands(held), counted(explained, "request"), shareOf(held, explained), hostLimitPct)}
 }
 
 func (s *Study) blameValidity() validity {
 	blamed, borneOut := sum(s.profiles, func(p *profile) int { return p.blamed }), sum(s.profiles, func(p *profile) int { return p.borneOut })
-	return validity{"Causes agree with the link's log", blamed > 0, percent(borneOut, blamed) < borneOutLimitPct,
-		fmt.Sprintf("The log holds the very packet for %s of %s (%s) blamed on a lost SYN, SYN-ACK or data segment.", thousands(borneOut), counted(blamed, "wait"), shareOf(borneOut, blamed))}
+	return validity{check: "Causes agree with the link's log", measured: blamed > 0, warn: percent(borneOut, blamed) < borneOutLimitPct,
+		detail: fmt.Sprintf("The log holds the very packet for %s of %s (%s) blamed on a lost SYN, SYN-ACK or data segment.", thousands(borneOut), counted(blamed, "wait"), shareOf(borneOut, blamed))}
 }
 
 func (s *Study) validityTable() *table.Table {

@@ -15,6 +15,8 @@ type Profile struct {
 	// Axes is "key=value" pairs joined by commas. The others take a sweep's defaults.
 	Axes  string
 	Batch archive.Batch
+	// Missing is how many more requests were planned.
+	Missing int
 }
 
 const defaultAxes = "stack=openssl-3.5.0,tls=classical,mtu=1500,rtt_ms=0,loss_pct=0,repeat=1,link=builtin,layout=routed,client=s_client," +
@@ -33,7 +35,7 @@ func WriteProfiles(t testing.TB, profiles ...Profile) string {
 				manifest.Axes = append(manifest.Axes, key)
 			}
 		}
-		manifest.Profiles = append(manifest.Profiles, archive.Profile{ID: fmt.Sprintf("p%04d", i), Axes: axes, Requests: len(p.Batch.Requests), Batches: 1})
+		manifest.Profiles = append(manifest.Profiles, archive.Profile{ID: fmt.Sprintf("p%04d", i), Axes: axes, Requests: len(p.Batch.Requests) + p.Missing, Batches: 1})
 	}
 	w, err := archive.Create(dir, manifest)
 	if err != nil {

@@ -100,10 +100,11 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestOnlySelectedAndCompleteProfilesCanPass(t *testing.T) {
-	dir := archivetest.WriteProfiles(t, measured("tls=a", 9, 0, 100, 3), measured("tls=b", 9, 0, 100, 3), measured("tls=c", 9, 0, 100, 3))
+	short := measured("tls=b", 9, 0, 100, 3)
+	short.Missing = 1
+	dir := archivetest.WriteProfiles(t, measured("tls=a", 9, 0, 100, 3), short, measured("tls=c", 9, 0, 100, 3))
 	g := gateOf(t, dir, gate.Limit{Measure: gate.Group, Group: "x25519"}, gate.Limit{Measure: gate.Group, Group: "MLKEM768"},
 		gate.Limit{Measure: gate.Failures, Where: map[string][]string{"tls": {"c"}}})
-	g.Plan.Profiles[1].Requests++
 	delete(g.Selected, g.Plan.Profiles[2].ID)
 	outcome := judge(t, g, dir)
 	if got := outcome.String(); got != "1 unmet, 2 not run, 1 met, 1 skipped" || outcome[1].Detail != "only 9 of 10 requests were measured: absent" {

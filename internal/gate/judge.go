@@ -3,7 +3,6 @@ package gate
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/pqlab/pqlab/archive"
@@ -19,8 +18,8 @@ func (g Gate) Judge(dir, absent string) (Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !maps.Equal(a.Manifest.Settings, g.Plan.Settings) {
-		return nil, fmt.Errorf("%s holds the results of a different grid", dir)
+	if err := a.CheckGrid(g.Plan); err != nil {
+		return nil, err
 	}
 	samples := map[string]*sample{}
 	outcome := g.checks(func(p archive.Profile) *sample {

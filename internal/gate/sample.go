@@ -83,6 +83,9 @@ func readSample(a *archive.Archive, p archive.Profile) (*sample, error) {
 		for i := range b.Requests {
 			s.add(&b.Requests[i])
 		}
+		if b.Attempt == 0 {
+			continue
+		}
 		earlier, readErr := a.Superseded(b)
 		most := failuresOf(b)
 		for _, attempt := range earlier {

@@ -53,5 +53,8 @@ func (r Record) Float(column string) float64 {
 
 // Text returns any cell unescaped, or "" where it is unknown or absent.
 func (r Record) Text(column string) string {
-	return r.cell(column).precise(func(s string) string { return s })
+	return r.cell(column).String()
 }
+
+// String returns the cell unescaped.
+func (c Cell) String() string { return c.precise(func(s string) string { return s }) }

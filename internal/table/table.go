@@ -22,7 +22,8 @@ type Table struct {
 	// Flags lists the warnings that rows carry. Nil means that the table has
 	// no flags column; an empty list, that no row is flagged.
 	Flags []Flag
-	Notes []string
+	// Headlines stand before the rows on a terminal, and are the first notes elsewhere.
+	Headlines, Notes []string
 }
 
 // Column describes the cells at one position of every row.
@@ -95,6 +96,14 @@ func Exact(x float64) Cell {
 
 // JSON is an encoded list or object: nested in JSON, and text elsewhere.
 func JSON(encoded []byte) Cell { return Cell{kind: jsonKind, text: string(encoded)} }
+
+// Edited returns the cell with its text passed through edit. Other kinds of cell stay as they are.
+func (c Cell) Edited(edit func(string) string) Cell {
+	if c.kind != textKind {
+		return c
+	}
+	return Text(edit(c.text))
+}
 
 // precise spells a cell for programs. Six decimals of a millisecond are the
 // clock's nanoseconds; further digits are rounding error.
@@ -169,7 +178,7 @@ func (t *Table) header(escape func(string) string) []string {
 
 // footnotes is the notes, then the meaning of each flag.
 func (t *Table) footnotes() []string {
-	notes := append([]string{}, t.Notes...)
+	notes := append(append([]string{}, t.Headlines...), t.Notes...)
 	for _, flag := range t.Flags {
 		notes = append(notes, flag.String())
 	}

@@ -22,6 +22,10 @@ const (
 func (t *Table) writeText(out *bufio.Writer) error {
 	var page []pretty.Row
 	gap := ""
+	for _, headline := range t.Headlines {
+		fmt.Fprint(out, wrap(Visible(headline)), "\n")
+		gap = "\n"
+	}
 	flush := func() (err error) {
 		if len(page) > 0 {
 			_, err = fmt.Fprint(out, gap, t.render(page), "\n")

@@ -13,6 +13,7 @@ var causeParts = []part{
 	{"client-data-lost", partColours[3]}, {"server-data-lost", partColours[4]}, {"ack-lost", partColours[8]},
 	{"congestion-window", partColours[2]}, {"delayed-ack", partColours[7]}, {"server-busy", partColours[6]},
 	{"host", partColours[5]}, {"mtu-black-hole", chart.Black}, {"connection-reset", 0xee7733},
+	{"path-delay", 0x0077bb}, {"path-mtu", 0xee3377}, {"receive-window", 0x33bbee},
 	{"none", 0x999999}, {"unknown", grey},
 }
 

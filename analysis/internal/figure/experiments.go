@@ -85,7 +85,7 @@ func underLoad(axis, title, method string) func(*study) *Figure {
 			reading{estimates{value: "successes_per_second"}, "Throughput", "Successes a second", chart.Linear},
 			reading{tailEstimates, "Tail", "p99 " + v.timeName() + " (ms)", chart.Log})
 		return &Figure{Name: "load-" + axis, Title: title, chart: c, Caption: v.caption(method,
-			"Throughput is successes over the measured time. The tail's scale is logarithmic.", levelsNote, tailBarsNote)}
+			"Throughput is counted while the whole load was applied. The tail's scale is logarithmic.", levelsNote, tailBarsNote)}
 	}
 }
 
@@ -148,7 +148,7 @@ func chains(s *study) *Figure {
 	}
 	longest := target{rttAxis: slices.Max(v.numbers(rttAxis)), mtuAxis: paperPath[mtuAxis]}
 	v = v.showingUpTo(24, longest, "initcwnd").thinned(4, "initcwnd")
-	parts := []part{{"Usually does not wait", partColours[1]}, {"Usually waits for the congestion window", partColours[4]}}
+	parts := []part{{"Usually fits the congestion window", partColours[1]}, {"Usually waits for the congestion window", partColours[4]}}
 	c := chart.Chart{Legend: partKeys(parts), Columns: 1}
 	for _, window := range v.levels("initcwnd") {
 		rows := slices.Clone(v.with("initcwnd", window).rows)

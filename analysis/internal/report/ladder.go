@@ -29,8 +29,10 @@ var endings = map[string]string{"handshake": "end of the handshake", "connect": 
 // viewLadder never fails: the statistics stand without a request's packets.
 func (c Content) viewLadder(t *table.Table, r table.Record, stated scope) ladderView {
 	view := ladderView{Outcome: fmt.Sprintf("%.1f ms", r.Float("ttfb_ms")), Cause: r.Text("cause"), Flags: r.Flags}
-	if r.Text("ok") == "false" || math.IsNaN(r.Float("ttfb_ms")) {
+	if r.Text("ok") == "false" {
 		view.Outcome = "failed"
+	} else if math.IsNaN(r.Float("ttfb_ms")) {
+		view.Outcome = "succeeded"
 	}
 	var names []string
 	for _, column := range t.Columns {

@@ -49,7 +49,7 @@ func scopeOf(profiles *table.Table, records []table.Record) scope {
 			continue
 		}
 		firsts := firstOfEach(records, c.Name)
-		if len(firsts) == 1 {
+		if len(firsts) == 1 && c.Name != usual.WireAxis { // every table shows that one
 			s.fixed[c.Name] = firsts[0].Text(c.Name)
 		}
 		if !slices.ContainsFunc(firsts, func(r table.Record) bool { return !usual.Is(c.Name, r.Text(c.Name)) }) {

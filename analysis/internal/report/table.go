@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/pqlab/pqlab/analysis/internal/usual"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -41,7 +42,7 @@ type rowView struct {
 type cellView struct{ Text, Interval, Class, Verdict string }
 
 // verdicts gives the words that deserve a colour, in the columns that hold a verdict.
-var verdicts = map[string]string{"pass": "good", "agrees": "good", "warn": "bad", "higher": "bad", "lower": "bad", "yes": "good", "no": "bad", "partly": "bad"}
+var verdicts = map[string]string{"pass": "good", "agrees": "good", "warn": "bad", "fail": "bad", "higher": "bad", "lower": "bad", "yes": "good", "no": "bad", "partly": "bad"}
 
 func viewTable(l listing, t *table.Table, records []table.Record, notes []string, stated scope) *tableView {
 	view := &tableView{
@@ -56,12 +57,12 @@ func viewTable(l listing, t *table.Table, records []table.Record, notes []string
 		case c.Axis && (constant && value == "" || !slices.ContainsFunc(firsts, func(r table.Record) bool { return !stated.covers(r, c.Name) })):
 		case constant && value == "":
 			empty = append(empty, c.Name)
-		case constant && (c.Axis || c.Name == "archive" || c.Name == "measure" || c.Name == "compared"):
+		case constant && (c.Axis && c.Name != usual.WireAxis || c.Name == "archive" || c.Name == "measure" || c.Name == "compared"):
 			common = append(common, c.Name+"="+value)
 		default:
 			c.Label, c.Unit = heading(c.Name)
 			c.Class = classOf(c, firsts)
-			if view.Interactive && !c.Axis && !slices.Contains(l.lead, c.Name) {
+			if view.Interactive && !c.Axis && !slices.Contains(l.lead, c.Name) && !calledFor(c.Name, records) {
 				c.Class = strings.TrimSpace(c.Class + " more")
 			}
 			view.Columns = append(view.Columns, c)
@@ -83,6 +84,14 @@ func viewTable(l listing, t *table.Table, records []table.Record, notes []string
 	}
 	view.alignIntervals()
 	return view
+}
+
+// calledFor reports whether some row makes a measure one of the first to read.
+func calledFor(column string, records []table.Record) bool {
+	return slices.ContainsFunc(records, func(r table.Record) bool {
+		return strings.HasSuffix(column, "_from_syn_ms") && r.Text("client") == "command" ||
+			column == "status" && r.Float(column) >= 300 || strings.HasPrefix(column, "alert")
+	})
 }
 
 // alignIntervals pads each interval to its column's longest, so that the estimates before them line up.
