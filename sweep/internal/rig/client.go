@@ -31,6 +31,8 @@ type attempt struct {
 	// session is the kind that was asked for, and lag how late a scheduled start was.
 	session string
 	lag     time.Duration
+	// detour runs from a user's command's first connection to the one that is measured.
+	detour time.Duration
 	// forked is true where a user's command exited ahead of processes that it started.
 	forked bool
 }

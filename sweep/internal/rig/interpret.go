@@ -19,6 +19,9 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 	connections := result.pair()
 	if r.caller.own != nil {
 		connections = answered(connections)
+		for _, c := range connections {
+			a.detour = max(a.detour, connections[0].Start.Sub(c.Start))
+		}
 	}
 	for _, connection := range connections {
 		if connection.ClientBasis == "syn" || a.session == stack.KeptAlive && connection.C2S.PayloadSegments > 0 {
@@ -33,7 +36,9 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 	result.record(a, r.setup.Lab.Link, tapMissed)
 	if startup := result.Record.Startup; startup.Known {
 		r.quickestStart = min(r.quickestStart, startup.Value)
-		result.recordCause(r.quickestStart, r.setup.Lab)
+		if result.recordCause(r.quickestStart, r.setup.Lab); a.detour > result.Connection.RTT/2 {
+			result.blindToDetour()
+		}
 	}
 	result.confirm(r.endpoint, a.session)
 	result.diagnose(r.refuses(a.status))

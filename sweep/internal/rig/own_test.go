@@ -107,7 +107,10 @@ func TestOwnClientIsTimedByItsFirstAnsweredConnection(t *testing.T) {
 	setup := ownSetup(t)
 	setup.ClientCommand = []string{"sh", "-c", `curl -qs https://{host}/
 		for port in 20001 20002; do curl -qsk --local-port $port https://{host}/; done`}
-	if record := requestWith(t, setup).Record; !record.OK || !record.TTFB.Known || record.ClientPort.Value != 20001 {
+	setup.Lab.ToServer.Delay, setup.Lab.ToClient.Delay = 10*time.Millisecond, 10*time.Millisecond
+	// The refused handshake's two round trips are no start-up.
+	record := requestWith(t, setup).Record
+	if !record.OK || !record.TTFB.Known || record.ClientPort.Value != 20001 || record.Connect.Value < 3*20 || record.RoundTrips.Known || record.Cause == "host" {
 		t.Errorf("got %+v", record)
 	}
 }

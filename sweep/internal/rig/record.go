@@ -76,7 +76,7 @@ func (r *Result) recordPhases(a attempt) {
 		record.WireRTT = Millis(c.RTT)
 	}
 	since := func(moment time.Time) time.Duration { return moment.Sub(a.launched).Round(time.Microsecond) }
-	syn, established, secured := since(c.Start), since(c.Start.Add(c.Established)), since(c.Start.Add(c.Secured))
+	syn, established, secured := since(c.Start.Add(-a.detour)), since(c.Start.Add(c.Established)), since(c.Start.Add(c.Secured))
 	record.Startup = Millis(syn)
 	if c.Established == 0 {
 		return
@@ -91,6 +91,20 @@ func (r *Result) recordPhases(a attempt) {
 	record.Handshake = Millis(secured - established)
 	if record.TTFB.Known {
 		record.Response = Millis(since(a.firstByte) - secured)
+	}
+}
+
+// blindToDetour withdraws what one connection cannot tell of a request that tried others first.
+func (r *Result) blindToDetour() {
+	record := &r.Record
+	record.RoundTrips = archive.Optional[int]{}
+	for i := range record.Waits {
+		if record.Waits[i].Cause == capture.CauseHost {
+			record.Waits[i].Cause = capture.CauseUnknown
+		}
+	}
+	if record.Cause == capture.CauseHost {
+		record.Cause = capture.CauseUnknown
 	}
 }
 
