@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/need"
+	"github.com/pqlab/pqlab/internal/stacktest"
 )
 
 func TestAUsersProgramIsMeasuredAgainUnlessItsRunWasInterrupted(t *testing.T) {
@@ -87,5 +89,38 @@ remeasure: 0
 	}
 	if measured != 0 {
 		t.Errorf("%d requests are lost", measured)
+	}
+}
+
+func TestARunThatDiedIsNotResumedOverAMendedServer(t *testing.T) {
+	stacktest.OpenSSL(t)
+	// The server starts only while the archive holds no batch.
+	const server = `exec openssl s_server -www -accept "$1" -cert "$2" -key "$3"`
+	out, _, err := sweepOwn(t, `{stack: openssl-3.5.0, tls: classical, batch: 1, lanes: 1, server_command: [sh, server.sh, "{host}", "{cert}", "{key}"]}`,
+		map[string][]byte{"server.sh": []byte("grep -q csv out/SHA256SUMS && exit 1\n" + server)})
+	if _, profiles := readBack(t, out); err == nil || len(profiles[0].batches) != 1 {
+		t.Fatalf("%d batches, and the error %v", len(profiles[0].batches), err)
+	}
+	check(t, os.WriteFile(filepath.Join(out, "..", "server.sh"), []byte(server), 0o600))
+	plan, err := Load(filepath.Join(out, "..", "grid.yaml"), nil, Override{"requests", "2"}, Override{"warmup", "0"}, Override{"remeasure", "0"})
+	check(t, err)
+	check(t, plan.Run(t.Context(), Options{Out: out}))
+	if results, profiles := readBack(t, out); len(results.Runs) != 1 || len(profiles[0].batches) != 2 {
+		t.Errorf("%d runs measured %d batches", len(results.Runs), len(profiles[0].batches))
+	}
+}
+
+func TestAUsersProgramIsMappedAgainOnceEveryMapIsMade(t *testing.T) {
+	plan := planOf(t, "client_command: [curl]")
+	r := &runner{plan: plan, options: Options{Out: t.TempDir(), Log: io.Discard}}
+	check(t, r.openArchive())
+	defer func() { check(t, r.writer.Close()) }()
+	check(t, r.writer.AddRun(archive.Run{ID: "r"}))
+	for i, p := range plan.profiles {
+		check(t, r.writer.AddMap(archive.LossMap{ID: p.ID, Run: "r", Spans: []int{0}}))
+		check(t, r.startOverIfSpent(plan.profiles))
+		if resumes := r.writer.HasMap(p.ID); resumes != (i == 0) {
+			t.Errorf("with %d of 2 maps, resuming is %v", i+1, resumes)
+		}
 	}
 }

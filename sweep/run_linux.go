@@ -134,6 +134,7 @@ func (r *runner) measureAll(ctx context.Context, jobs []job) error {
 		if err != nil {
 			return err
 		}
+		defer discardCaptures(attempts)
 		for i := range attempts {
 			r.conceal(j.profile, &attempts[i].Batch)
 		}

@@ -37,7 +37,7 @@ func (r *runner) conceal(p *grid.Profile, batch *archive.Batch) {
 	stored := func(ran, typed []string) []string {
 		if typed != nil && len(ran) > 0 && !r.plan.grid.KeepSecrets {
 			// The hash is of the arguments as typed, and so is the manifest's.
-			return []string{ran[0], secret.Hash(typed)}
+			return []string{r.hideScratch(ran[0]), secret.Hash(typed)}
 		}
 		return r.withoutScratch(ran)
 	}
