@@ -72,7 +72,7 @@ func (p *Plan) gate() gate.Gate {
 func (j Judgement) Blocks() bool { return j.outcome.Blocks() }
 
 // Undecided reports whether more requests could settle a limit.
-func (j Judgement) Undecided() bool { return j.outcome.Count(gate.Undecided) > 0 }
+func (j Judgement) Undecided() bool { return j.outcome.WantsRequests() }
 
 // NotMet words each verdict other than "met".
 func (j Judgement) NotMet() (lines []string) {
