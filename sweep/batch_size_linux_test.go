@@ -59,7 +59,7 @@ func TestLanesOpenOnlyAsMemoryAllows(t *testing.T) {
 			t.Errorf("%s: %d lanes, want %d", text, got, want)
 		}
 	}
-	r, own := newRoom(), planOf(t, "").jobs()[0]
+	r, own := newRoom(), planOf(t, "response: page").jobs()[0]
 	own.profile.ServerCommand = []string{"server"}
 	if got := admitted(r, own); got != 1 {
 		t.Errorf("%d lanes before a user's server has answered", got)
