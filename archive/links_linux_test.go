@@ -23,7 +23,7 @@ var impostors = map[string]func(path, outside string) error{
 }
 
 // copyOf saves the syncs that filling another archive would take.
-func copyOf(t *testing.T, dir string) string {
+func copyArchive(t *testing.T, dir string) string {
 	t.Helper()
 	copied := t.TempDir()
 	must(t, os.CopyFS(copied, os.DirFS(dir)))
@@ -47,7 +47,7 @@ func TestWhatIsNoRegularFileIsNamedAndMeasuredAgain(t *testing.T) {
 	sound := filled(t)
 	for kind, plant := range impostors {
 		t.Run(kind, func(t *testing.T) {
-			dir, outside := copyOf(t, sound), t.TempDir()
+			dir, outside := copyArchive(t, sound), t.TempDir()
 			names := []string{manifestFile, "profiles/a/0001.csv", "profiles/a/0002.client.pcapng"}
 			for _, name := range names {
 				// Even a link to the very same bytes is refused.
@@ -76,7 +76,7 @@ func TestWhatStandsInForTheLockTheLogOrSetAsideIsRefused(t *testing.T) {
 			if kind == "folder" && name == setAsideDir {
 				continue
 			}
-			dir, outside := copyOf(t, sound), t.TempDir()
+			dir, outside := copyArchive(t, sound), t.TempDir()
 			must(t, errors.Join(os.RemoveAll(filepath.Join(dir, name)), plant(filepath.Join(dir, name), filepath.Join(outside, "new"))))
 			_, err := Create(dir, testManifest())
 			if left, _ := os.ReadDir(outside); err == nil || !strings.Contains(err.Error(), name) || len(left) > 0 {
