@@ -20,7 +20,9 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 	if r.caller.own != nil {
 		connections = answered(connections)
 		for _, c := range connections {
-			a.detour = max(a.detour, connections[0].Start.Sub(c.Start))
+			if c.Start.After(a.launched) {
+				a.detour = max(a.detour, connections[0].Start.Sub(c.Start))
+			}
 		}
 	}
 	for _, connection := range connections {

@@ -87,7 +87,8 @@ func answered(connections []*capture.Connection) []*capture.Connection {
 		}
 		return 2
 	}
-	connections = slices.DeleteFunc(connections, func(c *capture.Connection) bool { return c.Server.Port() != serverPort })
+	// One with no SYN is the tail of an earlier request.
+	connections = slices.DeleteFunc(connections, func(c *capture.Connection) bool { return c.Server.Port() != serverPort || c.ClientBasis != "syn" })
 	slices.SortStableFunc(connections, func(a, b *capture.Connection) int {
 		return cmp.Or(progress(b)-progress(a), a.Start.Compare(b.Start))
 	})
