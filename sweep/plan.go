@@ -83,6 +83,9 @@ func FromFlags(name string, only []string, overrides ...Override) (*Plan, error)
 
 func planOnly(g *grid.Grid, only []string) (*Plan, error) {
 	profiles, err := g.Only(only)
+	if err == nil {
+		err = g.CheckWorkers(profiles)
+	}
 	if err != nil {
 		return nil, asInputError(err)
 	}
@@ -118,6 +121,9 @@ func ProfileFlags() []Flag {
 // hybrid request with no warm-up, and every packet is kept.
 func Single(overrides ...Override) (*Plan, error) {
 	g, err := grid.Single("run", gridOverrides(overrides)...)
+	if err == nil {
+		err = g.CheckWorkers(g.Profiles)
+	}
 	if err != nil {
 		return nil, asInputError(err)
 	}

@@ -39,7 +39,10 @@ func TestWhatCannotBeMeasuredIsRefusedWithItsRemedy(t *testing.T) {
 		"network: mobile-2g\nresponse: 20kB":              "",
 		"uplink_bandwidth: 10kbit\nresponse: 1MB":         "",
 	} {
-		_, err := parse("g.yaml", []byte("stack: go\ntls: hybrid\n"+text), nil)
+		g, err := parse("g.yaml", []byte("stack: go\ntls: hybrid\n"+text), nil)
+		if err == nil {
+			err = g.CheckWorkers(g.Profiles)
+		}
 		if (err == nil) != (remedy == "") || err != nil && !strings.Contains(err.Error(), remedy) {
 			t.Errorf("%q: got %v, want %q", text, err, remedy)
 		}

@@ -72,8 +72,6 @@ func (g *Grid) refuseUnderLoad(p Profile, load string, at places) error {
 		return at.culprit(load, "primitive").errorf("primitive %s sends no requests for %s to start; use primitive none, or exclude the combination", p.Primitive, load)
 	case g.Batch > maxLoadBatch:
 		return at.culprit("batch", load).errorf("with %s a batch holds at most %d requests; lower batch", load, maxLoadBatch)
-	case g.Requests < p.Workers:
-		return at.culprit(load, "requests").errorf("%d requests cannot keep %d workers busy; raise requests to %d or more, or lower workers", g.Requests, p.Workers, 3*p.Workers)
 	}
 	if _, typed := at["batch"]; !typed {
 		return nil
@@ -81,14 +79,28 @@ func (g *Grid) refuseUnderLoad(p Profile, load string, at places) error {
 	// Even at its default, a batch that is typed makes another plan of a load.
 	g.canonical["batch"] = strconv.Itoa(g.Batch)
 	switch last := g.Requests - (g.Batches()-1)*g.Batch; {
+	case g.Batches() == 1:
 	case last < p.Workers:
 		return at["batch"].errorf("batch %d leaves a batch of %d requests, which cannot keep %d workers busy; leave batch out, or make it a divisor of requests that is at least workers",
 			g.Batch, last, p.Workers)
-	case g.Batches() > 1 && float64(g.Batch) < p.Rate*3*p.RTT.Seconds():
+	case float64(g.Batch) < p.Rate*3*p.RTT.Seconds():
 		return at["batch"].errorf("at rate %s a batch of %d has all started before its first request can end, so the load never builds up; leave batch out, or raise it",
 			rateColumn(p.Rate), g.Batch)
 	}
 	return nil
+}
+
+// CheckWorkers rejects the profiles that have too few requests to reach their workers. It is
+// for those chosen to run, so that a short run can take a slice of a grid that has many workers.
+func (g *Grid) CheckWorkers(profiles []Profile) error {
+	var workers int
+	for _, p := range profiles {
+		workers = max(workers, p.Workers)
+	}
+	if g.Requests >= workers {
+		return nil
+	}
+	return place{source: g.Name}.errorf("requests %d cannot keep %d workers busy; raise requests to %d or more, or lower workers", g.Requests, workers, 3*workers)
 }
 
 // refusePath rejects a path that no link can build, or that the chosen one cannot.
