@@ -49,7 +49,7 @@ func TestStartingOverLosesNothingWhereverItIsKilled(t *testing.T) {
 		earlier, err := filepath.Glob(filepath.Join(dir, earlierDir, "*"))
 		must(t, err)
 		for _, whole := range append(earlier, dir) {
-			if v, err := Verify(whole); err != nil || len(earlier) != 1 || !v.Intact() || v.Extra != nil || v.Requests != 2*testBatches {
+			if v, err := Verify(whole); err != nil || len(earlier) != 1 || !v.Intact() || len(v.Extra) > 0 || v.Requests != 2*testBatches {
 				t.Errorf("killed %s: %s of %v: %+v, %v", moment, whole, earlier, v, err)
 			}
 		}
