@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
@@ -54,6 +55,10 @@ func Replay(a *archive.Archive, batch archive.Batch, request archive.Request) (*
 			request.Index, clientPath, len(onPort), request.ClientPort.Value, users, a.Dir)
 	}
 	c := onPort[earlier]
+	// The archive may lack the keys that told the response from what came before it.
+	if request.TTFB.Known && request.Startup.Known {
+		c.KnowFirstByte(time.Duration((request.TTFB.Value - request.Startup.Value) * float64(time.Millisecond)))
+	}
 	if slices.ContainsFunc(a.Manifest.Profiles, func(p archive.Profile) bool { return p.ID == batch.Profile && p.Axes["layout"] == "direct" }) {
 		c.Breakdown = capture.Breakdown{}
 	}

@@ -129,7 +129,7 @@ func TestClassesAndTypicalValues(t *testing.T) {
 	r[5].ServerPayloadSegments, r[5].Group, r[5].ServerRetransmissions = archive.Known(11), "X25519", archive.Known(0)
 	r[7].Drops = []archive.Drop{{Packet: "synack@2"}}
 	r[8].Drops = []archive.Drop{{Packet: "syn"}, {Packet: "synack"}}
-	s := study(t, []archive.Profile{planned("p", 12, "loss_pct=2"), planned("dead", 1, "")}, batch("p", r...), batch("dead", archive.Request{}))
+	s := study(t, []archive.Profile{planned("p", 12, "loss_pct=2 group=X25519"), planned("dead", 1, "")}, batch("p", r...), batch("dead", archive.Request{}))
 	wantColumns(t, s, "requests", map[string]string{
 		"delay_class":     "none,none,none,none,none,none,none,sub_second,one_second,one_second,longer,failed,failed",
 		"retransmissions": "3,3,3,3,3,,,,,,,,",

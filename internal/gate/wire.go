@@ -9,13 +9,13 @@ import (
 )
 
 // notAsAsked says how the records show something other than the profile, if
-// they do. No grid can ask for TLS 1.2, so a profile that differs only in that
-// can be held to a figure of its own, but not compared.
+// they do. A user's programs may well settle on another classical group, or on
+// TLS 1.2, which no grid can ask for. Their figures can be judged, but not compared.
 func (s *sample) notAsAsked(compared bool) string {
 	name := s.profile.Axes["tls"]
 	workers, _ := strconv.Atoi(s.profile.Axes["workers"]) // "none" asks for no load
 	switch {
-	case s.wire.BeyondVersion, compared && s.wire.Departed > 0:
+	case s.wire.Untested, compared && s.wire.Departed > 0:
 		return fmt.Sprintf("%s was not measured as asked: the wire shows %s, in %d of %d requests; configure both ends for the profile, or change the profile to match",
 			name, s.wire.Instead(), s.wire.Departed, s.requests)
 	case s.peakOpen.Known && s.peakOpen.Value < workers:

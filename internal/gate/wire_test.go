@@ -35,7 +35,7 @@ func TestNoLimitIsMetAgainstTheRecords(t *testing.T) {
 		return p
 	}
 	blind := func(r *archive.Request) { *r = archive.Request{Index: r.Index, OK: true} }
-	dir := archivetest.WriteProfiles(t, plain("tls=plain"), plain("tls=fallback,group=X25519MLKEM768"),
+	dir := archivetest.WriteProfiles(t, plain("tls=plain"), plain("tls=curve,group=P-384"), plain("tls=fallback,group=X25519MLKEM768"),
 		altered("tls=old", 40, func(r *archive.Request) { r.Version, r.Unconfirmed = "TLS 1.2", "version" }),
 		altered("tls=unresumed", 1, func(r *archive.Request) { r.WireSession, r.Unconfirmed = "fresh", "resumed" }),
 		altered("tls=blind", 30, blind), altered("tls=blinks", 1, blind),
@@ -62,6 +62,8 @@ func TestNoLimitIsMetAgainstTheRecords(t *testing.T) {
 		{"fallback", gate.Limit{Measure: gate.P50, Max: 50}, gate.Unmet, "the wire shows X25519"},
 		{"fallback", group, gate.Met, ""},
 		{"old", p50, gate.Met, ""},
+		{"curve", p50, gate.Met, ""},
+		{"plain", versus("curve", gate.P50, 50), gate.Undecided, "curve was not measured as asked"},
 		{"old", versus("plain", gate.P50, 50), gate.Undecided, "the wire shows TLS 1.2"},
 		{"unresumed", trips, gate.Undecided, "partly fresh session, in 1 of 40"},
 

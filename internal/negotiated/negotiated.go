@@ -23,8 +23,9 @@ type Tally struct {
 	Groups, Versions map[string]int
 	// Seen counts the requests that showed anything, and Departed those that were not as asked.
 	Seen, Departed int
-	// BeyondVersion says that some request departed in more than its version of TLS.
-	BeyondVersion bool
+	// Untested says that some request went without a post-quantum group, a
+	// session or a feature that the profile is there to test.
+	Untested bool
 
 	instead map[string]bool
 }
@@ -60,13 +61,13 @@ func (t *Tally) add(askedGroup string, r *archive.Request) {
 			case missing == "group":
 				instead = append(instead, cmp.Or(r.Group, "no group"))
 			case slices.Contains(features, missing):
-				instead = append(instead, "no "+missing)
+				instead, t.Untested = append(instead, "no "+missing), true
 			default:
-				instead = append(instead, cmp.Or(r.WireSession, "another")+" session")
+				instead, t.Untested = append(instead, cmp.Or(r.WireSession, "another")+" session"), true
 			}
 		}
 	}
-	t.BeyondVersion = t.BeyondVersion || instead != nil
+	t.Untested = t.Untested || instead != nil && strings.Contains(askedGroup, "MLKEM")
 	if r.Version != "" {
 		t.Versions[r.Version]++
 		if r.Version != askedVersion {
