@@ -179,6 +179,7 @@ func (a *account) take(current, previous turn, steps []advance) bool {
 		a.wait(resent.at, a.lostData(resent, previous, a.Total))
 	}
 	a.travel(least, done)
+	began := a.Total
 	round := current.start // where the sender's latest round trip began
 	for i, step := range steps[:last+1] {
 		if step.at-a.Total < shortestWait {
@@ -190,11 +191,8 @@ func (a *account) take(current, previous turn, steps []advance) bool {
 			before = steps[i-1].by
 		}
 		wait := a.diagnose(pause{turn: current, since: a.Total, advance: step, before: before})
-		if wait.Recovery == RecoverySmallerSegment && step.by != nil {
-			// The time before the first try was due is not the path's doing.
-			if due := min(a.firstDue(step.by), step.at); due-a.Total >= shortestPause {
-				a.wait(due, a.silence(current.side))
-			}
+		if wait.Recovery == RecoverySmallerSegment && step.by != nil && step.by.isRetransmission() {
+			a.awaitFirstTry(pause{turn: current, since: a.Total, advance: step, before: before})
 		}
 		// A window that opens in instalments costs one round trip.
 		if wait.RoundTrips > 0 && wait.released <= round && round > current.start {
@@ -202,12 +200,28 @@ func (a *account) take(current, previous turn, steps []advance) bool {
 		} else if wait.RoundTrips > 0 {
 			round = step.from
 		}
+		if wait.Cause == CauseServerBusy && a.response != nil && current.end == a.response.End && step.from <= a.response.Start {
+			a.forgetWaitsSince(began)
+		}
 		if wait.ackDelay > 0 {
 			a.wait(a.Total+wait.ackDelay, a.delayedACK(current.side))
 		}
 		a.wait(step.at, wait)
 	}
 	return true
+}
+
+// forgetWaitsSince moves the clock back over the latest waits that lost nothing.
+// What held up a ticket while the server worked on its response cost no time.
+func (a *account) forgetWaitsSince(moment time.Duration) {
+	for len(a.Waits) > 0 {
+		last := a.Waits[len(a.Waits)-1]
+		if last.Start < moment || last.Recovery != "" {
+			return
+		}
+		a.Processing -= a.Total - last.Start - last.Cost
+		a.Waits, a.Total = a.Waits[:len(a.Waits)-1], last.Start
+	}
 }
 
 // lastNeededRepeat finds the retransmission that finally got a turn across,

@@ -32,7 +32,7 @@ func (t *timeline) segmentSize(side uint8, offset int64) int32 {
 		if e.side != side || e.length == 0 {
 			continue
 		}
-		if e.kind == repeat && e.start < offset && e.length > run && previous != nil {
+		if e.kind == repeat && e.start < offset && previous != nil {
 			if original, _ := t.recut(e); original != nil && original.start == e.start {
 				return e.length
 			}
@@ -60,26 +60,14 @@ func (t *timeline) recut(resent *event) (original *event, byProbing bool) {
 		case original == nil && e.covers(resent.start):
 			original, wholeTries = e, 1
 		case original == nil || e.start != original.start:
-		case e.length < min(original.length, t.agreedSize())-optionRoom: // offload merges first tries
-			return original, wholeTries > 1
-		case e.length < original.length && e.length < t.agreedSize() && t.isFollowedByRest(log[i:], original):
+		case e.length < min(original.length, t.agreedSize())-optionRoom, // offload merges first tries
+			e.length < original.length && original.length <= t.agreedSize() && e.sacked == 0:
 			return original, wholeTries > 1
 		default:
 			wholeTries++
 		}
 	}
 	return nil, false
-}
-
-// isFollowedByRest recognises a segment that was only a little too large: its
-// first part opens the log, the rest goes with it, and no SACK block made it so.
-func (t *timeline) isFollowedByRest(log []event, original *event) bool {
-	for i := 1; i < len(log); i++ {
-		if e := &log[i]; e.side == original.side && e.length > 0 {
-			return log[0].sacked == 0 && e.start == log[0].end() && e.at-log[0].at < shortestWait
-		}
-	}
-	return false
 }
 
 // lostAfterCutting reports whether a retransmission's bytes had already been sent in a segment that fitted.
@@ -121,21 +109,43 @@ func (t *timeline) refillsInPieces(resent *event) bool {
 	return false
 }
 
+// awaitFirstTry accounts for the time before a segment that proved too large
+// was first due, which is not the path's doing.
+func (a *account) awaitFirstTry(p pause) {
+	if p.at = min(a.firstDue(p.by), p.at); p.length() < shortestPause {
+		return
+	}
+	wait := a.silence(p.by.side)
+	if original, _ := a.recut(p.by); original != nil {
+		atTap := *original
+		atTap.at, atTap.twin, p.by = p.at, original, &atTap
+		if held, found := a.heldForACK(p); found {
+			wait = held
+		}
+	}
+	a.wait(p.at, wait)
+}
+
 // countRoundTrips adds the waits' round trips to the turns'. ICMP comes from part
-// of the way along a path, so discoveries are counted by their time, rounded up.
+// of the way along a path, and puts the sender's rounds out of step. So from a
+// discovery on, waits are counted by their time, rounded up.
 func (a *account) countRoundTrips() {
-	var discovering time.Duration
+	var spent time.Duration
 	var probing [2]bool
 	counted := 0
 	for i := range a.Waits {
 		wait := &a.Waits[i]
-		if wait.Recovery == RecoverySmallerSegment && a.rtt() > 0 {
+		if wait.Recovery == RecoverySmallerSegment {
 			side := a.sideOf(wait.FromClient)
 			if probing[side] = probing[side] || wait.Cause == CauseMTUBlackHole; probing[side] {
 				wait.Cause = CauseMTUBlackHole
 			}
-			discovering += wait.Cost
-			wait.RoundTrips = int((discovering+a.rtt()*3/4)/a.rtt()) - counted
+			spent += wait.Cost
+		} else if spent > 0 && wait.released > 0 {
+			spent += min(wait.Cost, a.rtt())
+		}
+		if spent > 0 && a.rtt() > 0 {
+			wait.RoundTrips = int((spent+a.rtt()*3/4)/a.rtt()) - counted
 			counted += wait.RoundTrips
 		}
 		a.RoundTrips += wait.RoundTrips

@@ -16,7 +16,8 @@ func (t *timeline) heldForACK(p pause) (Wait, bool) {
 		return Wait{}, false // none of this turn was waiting to be acknowledged
 	}
 	window := t.window(p)
-	full := window.segments >= 4 || window.afterLoss || window.endsFull
+	full := window.segments >= 4 || window.afterLoss || window.endsFull ||
+		window.segments >= 2 && (p.by.length >= window.size || t.far != nil || t.reach[side] < shortestWait) // a small initial window
 	closed := window.edge >= p.from && window.edge-p.from < int64(min(p.by.length, window.size))
 	// The likelier a full window, the less exactly its ACK need fit.
 	slack := max(time.Millisecond, t.rtt()/50)

@@ -64,6 +64,12 @@ func Infer(records []Record, clues Clues, due func(offset int64) time.Duration) 
 			continue
 		}
 		next := following(records, i, isHTTP2)
+		if settled && isHTTP2 && !clues.HiddenTicket && !isHousekeeping(r.Size) && (requested == 0 || r.Acked < requested) {
+			// This answers a request, so the client's first record held more than the preface.
+			if first := slices.IndexFunc(records[:i], func(c Record) bool { return c.FromClient && c.Size > len(preface)+2*frameHeader }); first >= 0 {
+				records[first].Role, requested = Request, records[first].End
+			}
+		}
 		switch {
 		case isHTTP2 && (isHousekeeping(r.Size) || !settled && isSettings(r.Size)):
 			// So short a record can also hold SETTINGS and a whole response.
@@ -147,7 +153,7 @@ func markRequest(records []Record, isHTTP2 bool) (end int64) {
 		case !isHTTP2:
 			r.Role = Request
 		case first == nil && isPreface(r.Size), previous != nil && previous.Size == len(preface) && isSettings(r.Size):
-		case r.Size == settingsAck, r.Size == windowUpdate:
+		case isHousekeeping(r.Size):
 			continue
 		case end == 0, r.Size > largestInterim, previous.Role == Request && previous.Size > largestInterim: // headers, then a body
 			r.Role = Request
