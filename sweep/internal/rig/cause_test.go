@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"iter"
 	"os"
 	"slices"
 	"strings"
@@ -44,9 +45,9 @@ func fullPQC(t *testing.T, chain ...string) *Rig {
 // views explains one request from both taps, and from each alone without keys.
 func views(result *Result) map[string]capture.Breakdown {
 	views := map[string]capture.Breakdown{"both taps": result.Connection.Breakdown}
-	for name, packets := range map[string][]capture.Packet{"client's tap": result.ClientPackets, "server's tap": result.ServerPackets} {
+	for name, packets := range map[string]iter.Seq[capture.Packet]{"client's tap": result.ClientPackets, "server's tap": result.ServerPackets} {
 		analyzer := capture.NewAnalyzer(func(c *capture.Connection) { views[name] = c.Breakdown })
-		for _, packet := range packets {
+		for packet := range packets {
 			analyzer.Add(packet)
 		}
 		analyzer.Finish()

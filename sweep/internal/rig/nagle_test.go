@@ -36,6 +36,7 @@ func TestASplitRequestWaitsForAnACK(t *testing.T) {
 func splitRequest(t *testing.T, quickACK int) []capture.Wait {
 	t.Helper()
 	r := fullPQC(t)
+	taps := r.startTapping(0)
 	var listener net.Listener
 	var client net.Conn
 	check(t, r.lab.Server.Do(func() (err error) { listener, err = net.Listen("tcp4", ":80"); return err }))
@@ -59,12 +60,12 @@ func splitRequest(t *testing.T, quickACK int) []capture.Wait {
 		_, err = io.ReadFull(step.to, make([]byte, 4))
 		check(t, err)
 	}
-	atClient, _, err := r.clientTap.Drain()
+	check(t, taps.stop())
+	_, err = taps.drain()
 	check(t, err)
-	atServer, _, err := r.serverTap.Drain()
-	check(t, err)
+	atClient, atServer := taps.packets(0)
 	for _, closer := range []io.Closer{client, server, listener} {
 		check(t, closer.Close())
 	}
-	return capture.Pair(atClient, atServer, nil)[0].Breakdown.Waits
+	return capture.PairStreams(atClient, atServer, nil)[0].Breakdown.Waits
 }
