@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/lab"
@@ -32,6 +34,8 @@ type flight struct {
 	ClientNagle int `json:"client_nagle_round_trips"`
 	// heldByNagle says that one of the server's came within its flight.
 	heldByNagle bool
+	// slowServer says that the server was still writing its flight when ACKs began to open the window.
+	slowServer bool
 	// chain is empty where no keys opened the handshake.
 	chain []capture.Certificate
 	// spread is how far the flight's length varied, as ECDSA signatures make it.
@@ -60,7 +64,7 @@ func measureFlight(ctx context.Context, setup rig.Setup, requests int) (_ flight
 		if err != nil {
 			return flight{}, notStarted(setup, err)
 		}
-		seen, err := flightOf(result)
+		seen, err := flightOf(result, setup.Lab)
 		if err != nil {
 			return flight{}, err
 		} else if made == 0 {
@@ -88,7 +92,7 @@ func notStarted(setup rig.Setup, err error) error {
 
 func isBlackHole(wait capture.Wait) bool { return wait.Cause == capture.CauseMTUBlackHole }
 
-func flightOf(result *rig.Result) (flight, error) {
+func flightOf(result *rig.Result, path lab.Config) (flight, error) {
 	const seeRun = "`pqlab run` shows its packets"
 	record, c := &result.Record, result.Connection
 	switch {
@@ -98,14 +102,11 @@ func flightOf(result *rig.Result) (flight, error) {
 	case !record.OK:
 		return flight{}, &obstacle{"a request failed without any loss: " + cmp.Or(record.Diagnosis, record.Error), seeRun}
 	case record.Unconfirmed != "":
-		return flight{}, &obstacle{"the packets do not show what was asked for: " + record.Unconfirmed, seeRun}
+		return flight{}, &obstacle{fmt.Sprintf("the packets do not show all that was asked for (%s): the handshake was %s with %s", record.Unconfirmed, record.Version, record.Group), seeRun}
 	case c == nil || c.TLS == nil || c.Secured == 0 || c.TLS.ServerFlightBytes == 0:
 		return flight{}, &obstacle{"the packets show no whole TLS handshake", seeRun}
 	}
 	f := flight{RoundTrips: 2, Bytes: c.TLS.ServerFlightBytes, HandshakeMS: rig.Millis(c.Secured).Value, FirstByteMS: rig.Millis(c.FirstByte).Value, chain: c.TLS.Chain}
-	if c.TLS.Version != "TLS 1.3" && !c.TLS.Resumed {
-		f.RoundTrips++
-	}
 	if c.TLS.HRR {
 		f.RoundTrips++
 	}
@@ -113,40 +114,86 @@ func flightOf(result *rig.Result) (flight, error) {
 	if i := slices.IndexFunc(c.TLS.Messages, func(m capture.Message) bool { return m.Name == "ServerHello" }); i >= 0 {
 		start = c.TLS.Messages[i].Start
 	}
+	// After ICMP, Linux sends some segments again that have arrived.
+	arrived := map[int64]bool{}
 	segments := slices.DeleteFunc(c.Ladder(), func(s capture.Segment) bool {
-		return s.FromClient || s.Lost || s.Length == 0 || s.Offset+int64(s.Length) <= start || s.Offset >= start+int64(f.Bytes)
+		if s.FromClient || s.Lost || s.Length == 0 || s.Offset+int64(s.Length) <= start || s.Offset >= start+int64(f.Bytes) || arrived[s.Offset] {
+			return true
+		}
+		arrived[s.Offset] = true
+		return false
 	})
 	if f.Segments = len(segments); f.Segments == 0 {
 		return flight{}, &obstacle{"the capture missed the server's flight", "try again on a quieter machine"}
 	}
-	f.countWaits(c, segments[0], segments[len(segments)-1])
+	f.countWaits(c, segments, path)
 	return f, nil
 }
 
-// countWaits sorts out the round trips that a connection spent waiting, given its flight's first and last segments.
-func (f *flight) countWaits(c *capture.Connection, first, last capture.Segment) {
+// countWaits sorts out the round trips that a connection spent waiting, given its flight's segments.
+func (f *flight) countWaits(c *capture.Connection, segments []capture.Segment, path lab.Config) {
+	first, last := segments[0], segments[len(segments)-1]
+	knowsMTU := false
 	for _, wait := range c.Breakdown.Waits {
 		if wait.Start < c.Secured {
 			f.RoundTrips += wait.RoundTrips
 		}
 		// The client's hello and its own chain can be held too, and so can the response.
 		inFlight := !wait.FromClient && first.At <= wait.Start && wait.Start < max(last.At, last.Arrived)
+		cause := wait.Cause
+		switch {
+		case !inFlight:
+		case cause == capture.CauseServerBusy:
+			f.slowServer = f.slowServer || wait.Cost > c.Established/2
+		case cause == capture.CausePathMTU && knowsMTU:
+			cause = capture.CauseCongestionWindow // what is still to be sent again waits only for that
+		case cause == capture.CausePathMTU:
+			knowsMTU = true
+		case !knowsMTU && (cause == capture.CauseCongestionWindow || cause == capture.CauseDelayedACK):
+			cause = windowOrNagle(c, segments, wait, path)
+		}
 		switch {
 		case wait.RoundTrips == 0:
-		case wait.Cause == capture.CausePathMTU:
+		case cause == capture.CausePathMTU:
 			f.PathMTU += wait.RoundTrips
-		case wait.Cause == capture.CauseDelayedACK && wait.FromClient:
+		case cause == capture.CauseDelayedACK && wait.FromClient:
 			f.ClientNagle += wait.RoundTrips
-		case wait.Cause == capture.CauseDelayedACK:
+		case cause == capture.CauseDelayedACK:
 			f.ServerNagle += wait.RoundTrips
+			// Only bytes written after an earlier wait can be held again.
+			f.slowServer = f.slowServer || inFlight && (f.heldByNagle || f.Waits > 0)
 			f.heldByNagle = f.heldByNagle || inFlight
-		case wait.Cause == capture.CauseCongestionWindow && inFlight:
+		case cause == capture.CauseCongestionWindow && inFlight:
 			f.Waits += wait.RoundTrips
-		case wait.Cause == capture.CauseReceiveWindow && inFlight:
+		case cause == capture.CauseReceiveWindow && inFlight:
 			f.Waits += wait.RoundTrips
 			f.ReceiveWindow += wait.RoundTrips
 		}
 	}
+}
+
+// windowOrNagle settles the cause of a wait for an ACK by the initial window, which
+// a capture must guess and the lab knows. Without loss, the window is never smaller.
+func windowOrNagle(c *capture.Connection, segments []capture.Segment, wait capture.Wait, path lab.Config) string {
+	held := slices.IndexFunc(segments, func(s capture.Segment) bool { return s.Arrived > wait.Start+wait.Cost-time.Millisecond/2 })
+	if held < 0 {
+		return wait.Cause
+	}
+	// ACKs come in a burst, so look just ahead of the one that let the segment go.
+	var acked int64
+	for _, s := range c.Ladder() {
+		if s.FromClient && s.Arrived > 0 && s.Arrived < segments[held].At-c.Established/10 {
+			acked = max(acked, s.Acked)
+		}
+	}
+	unacked := slices.DeleteFunc(slices.Clone(segments[:held]), func(s capture.Segment) bool { return s.Offset < acked })
+	switch {
+	case len(unacked) == held && held >= path.InitCwnd:
+		return capture.CauseCongestionWindow
+	case len(unacked) < path.InitCwnd && segments[held].Length < slices.MaxFunc(segments, func(a, b capture.Segment) int { return a.Length - b.Length }).Length:
+		return capture.CauseDelayedACK
+	}
+	return wait.Cause
 }
 
 func medianFlight(flights []flight) flight {
@@ -159,6 +206,7 @@ func medianFlight(flights []flight) flight {
 		HandshakeMS:   medianBy(flights, func(f flight) float64 { return f.HandshakeMS }),
 		FirstByteMS:   medianBy(flights, func(f flight) float64 { return f.FirstByteMS }),
 		ReceiveWindow: medianBy(flights, func(f flight) int { return f.ReceiveWindow }),
+		slowServer:    slices.ContainsFunc(flights, func(f flight) bool { return f.slowServer }),
 		chain:         flights[0].chain,
 		Requests:      len(flights),
 		PathMTU:       medianBy(flights, func(f flight) int { return f.PathMTU }),

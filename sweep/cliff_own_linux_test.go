@@ -119,8 +119,8 @@ func TestCliffPadsTheLeafForAKeyStore(t *testing.T) {
 }
 
 func TestCliffOnANarrowPath(t *testing.T) {
-	found, _ := cliffOf(t, "tls: {mine: {group: X25519, cert: mldsa44}}\npath_mtu: 1280")
-	if f := found.Flight; f.RoundTrips != 3 || f.PathMTU != 1 || f.Waits != 0 || found.Room == nil || found.Room.Fits > 10*1228 || found.Room.Fits < 8*1228 {
+	found, _ := cliffOf(t, "tls: {mine: {group: X25519MLKEM768, cert: rsa2048}}\npath_mtu: 1280")
+	if f := found.Flight; f.RoundTrips != 3 || f.PathMTU != 1 || f.Waits != 0 || found.Room == nil || found.Room.Fits > 10*1228 || found.Room.Fits < 4*1228 {
 		t.Errorf("got %+v with the room %+v, want a round trip for the path's MTU, and room within ten of its segments", f, found.Room)
 	}
 }

@@ -78,6 +78,8 @@ type edge struct {
 	Chain string `json:"padded_chain"`
 	// Approximate says that it signs with another key, and so may cut the flight into other segments.
 	Approximate bool `json:"approximate"`
+	// SlowServer says that ACKs came back while the server worked, so that a quicker one has its cliff sooner.
+	SlowServer bool `json:"slow_server,omitzero"`
 	// ReceiveWindow says that the window which ends here is the client's, not the congestion window.
 	ReceiveWindow bool `json:"receive_window,omitzero"`
 	// NagleFrom is the shortest flight on the near side that Nagle's algorithm
@@ -149,8 +151,8 @@ func findEdge(ctx context.Context, chains []*variant, waits, windowBytes int) (*
 		}
 		return &edge{
 			Fits: fits.Bytes, Past: past.Bytes, Chain: chain.Change, Approximate: chain.otherKey, NagleFrom: nagleFrom,
-			ReceiveWindow: past.ReceiveWindow > fits.ReceiveWindow,
-			Resolution:    max(past.Bytes-fits.Bytes, 1) + max(chain.Flight.spread, fits.spread, past.spread),
+			SlowServer: fits.slowServer, ReceiveWindow: past.ReceiveWindow > fits.ReceiveWindow,
+			Resolution: max(past.Bytes-fits.Bytes, 1) + max(chain.Flight.spread, fits.spread, past.spread),
 		}, nil
 	}
 	return nil, nil

@@ -20,7 +20,7 @@ func (c *cliff) writeText(w io.Writer) error {
 		waits int
 	}{{"server", f.ServerNagle}, {"client", f.ClientNagle}} {
 		if end.waits > 0 {
-			fmt.Fprintf(&text, "Nagle's algorithm at the %s costs a request %s, which no larger window saves; set TCP_NODELAY on the %[1]s's sockets.\n", end.name, count(end.waits, "round trip"))
+			fmt.Fprintf(&text, "Nagle's algorithm at the %s costs a request %s, whatever the window; set TCP_NODELAY on the %[1]s's sockets.\n", end.name, count(end.waits, "round trip"))
 		}
 	}
 	if f.Waits > 0 {
@@ -69,7 +69,7 @@ func (c *cliff) writeText(w io.Writer) error {
 	}
 	fmt.Fprintf(&text, "\nRound trips are those of the handshake, TCP's included. Times count from the first SYN, and are medians of %d requests.\n", tableRequests)
 	if len(held) > 0 {
-		fmt.Fprintf(&text, "In these rows, one round trip is Nagle's algorithm at the server, which TCP_NODELAY turns off: %s.\n", strings.Join(held, "; "))
+		fmt.Fprintf(&text, "These rows include a wait for Nagle's algorithm at the server, which TCP_NODELAY turns off: %s.\n", strings.Join(held, "; "))
 	}
 	if unavailable != "" {
 		text.WriteString("\nNot measured:\n" + unavailable)
@@ -79,7 +79,7 @@ func (c *cliff) writeText(w io.Writer) error {
 }
 
 func (e *edge) amount() string {
-	if e.Approximate {
+	if e.Approximate || e.SlowServer {
 		return "about " + count(e.Bytes, "byte")
 	}
 	return count(e.Bytes, "byte")
@@ -92,6 +92,9 @@ func (e *edge) evidence() string {
 	}
 	if e.Approximate {
 		text += "  That chain signs with another key, which can move the cliff by a segment or two.\n"
+	}
+	if e.SlowServer {
+		text += "  The server was still working when ACKs came back, which hides a nearer cliff. Give a longer --rtt, or use a quieter machine.\n"
 	}
 	if e.ReceiveWindow {
 		text += "  That edge is the client's receive window, which fills before the congestion window does.\n"
