@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"time"
 	"unsafe"
@@ -68,7 +69,7 @@ func (t *Tap) Record(spool *Spool) (err error) {
 // Spool is the one that Record last gave, or nil.
 func (t *Tap) Spool() *Spool { return t.spool }
 
-// Relieve empties the kernel's queue if much waits there, and reports whether it did.
+// Relieve reads from the kernel's queue if much waits there, and reports whether it did.
 func (t *Tap) Relieve() (bool, error) {
 	var memory struct{ queued, limit uint32 } // how SO_MEMINFO begins
 	size := uint32(unsafe.Sizeof(memory))
@@ -80,13 +81,15 @@ func (t *Tap) Relieve() (bool, error) {
 	if memory.queued < min(spoolMemory, memory.limit/4) {
 		return false, nil
 	}
-	return true, t.empty()
+	// A flood on one tap must not keep its reader from the other.
+	const mostBatches = 1024
+	return true, t.read(mostBatches)
 }
 
 // Drain spools all that waits, and returns how many frames the tap has missed
 // for want of room since the last call.
 func (t *Tap) Drain() (missed int, err error) {
-	if err := t.empty(); err != nil {
+	if err := t.read(math.MaxInt); err != nil {
 		return 0, err
 	}
 	stats, err := unix.GetsockoptTpacketStats(t.fd, unix.SOL_PACKET, unix.PACKET_STATISTICS)
@@ -96,8 +99,8 @@ func (t *Tap) Drain() (missed int, err error) {
 	return int(stats.Drops), nil
 }
 
-func (t *Tap) empty() (err error) {
-	for more := true; more; {
+func (t *Tap) read(batches int) (err error) {
+	for more := true; more && batches > 0; batches-- {
 		if more, err = t.receive(); err != nil {
 			return fmt.Errorf("read tap: %w", err)
 		}

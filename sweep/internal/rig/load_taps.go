@@ -5,8 +5,11 @@ package rig
 import (
 	"errors"
 	"iter"
+	"runtime"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/live"
@@ -32,6 +35,7 @@ func (r *Rig) startTapping(port uint16) *tapping {
 	t := &tapping{client: r.clientTap, server: r.serverTap, done: make(chan struct{})}
 	t.err = errors.Join(t.client.Record(live.NewSpool(r.dir, port)), t.server.Record(live.NewSpool(r.dir, port)))
 	t.running.Go(func() {
+		var hurried bool
 		for pause := quietTapCheck; t.err == nil; {
 			select {
 			case <-t.done:
@@ -40,14 +44,30 @@ func (r *Rig) startTapping(port uint16) *tapping {
 			}
 			client, clientErr := t.client.Relieve()
 			server, serverErr := t.server.Relieve()
-			if t.err = errors.Join(clientErr, serverErr); client || server {
-				pause = busyTapCheck
-			} else {
+			if t.err = errors.Join(clientErr, serverErr); !client && !server {
 				pause = min(2*pause, quietTapCheck)
+			} else if pause = busyTapCheck; !hurried {
+				hurried = true
+				defer hurry()()
 			}
 		}
 	})
 	return t
+}
+
+// hurry gives the calling goroutine a larger share of the CPU, where that is
+// allowed, so that the many clients of a load do not crowd it out.
+func hurry() (undo func()) {
+	const urgent, niceZero = -15, 20 // getpriority(2) counts down from 20
+	runtime.LockOSThread()
+	before, err := unix.Getpriority(unix.PRIO_PROCESS, 0)
+	hurried := err == nil && unix.Setpriority(unix.PRIO_PROCESS, 0, urgent) == nil
+	return func() {
+		if hurried {
+			_ = unix.Setpriority(unix.PRIO_PROCESS, 0, niceZero-before) // stepping back is always allowed
+		}
+		runtime.UnlockOSThread()
+	}
 }
 
 // stop ends the reading in the background.
