@@ -28,6 +28,9 @@ func (t *timeline) heldForACK(p pause) (Wait, bool) {
 		if closed {
 			return t.edge(ack) > window.edge
 		}
+		if window.afterLoss && window.segments > 0 && ack.duplicateSACK {
+			return true // a needless retransmission has left the network
+		}
 		return ack.ack > window.acked && (full || window.small == 1 && ack.ack >= window.smallEnd)
 	}
 	var release *event

@@ -20,11 +20,11 @@ func TestRoundTripsAreThoseThatARequestPays(t *testing.T) {
 			if learnt = learnt || wait.Cause == capture.CausePathMTU; wait.Cause == capture.CauseHost || wait.Cause == capture.CauseServerBusy {
 				onPath -= min(wait.Cost, rtt/2) // a busy machine's pause, but never a hidden round trip
 			} else if !slices.Contains([]string{capture.CausePathMTU, capture.CauseCongestionWindow, capture.CauseDelayedACK}, wait.Cause) {
-				t.Errorf("%v: a wait of %+v", p.Axes, wait)
+				t.Errorf("%v: a wait of %+v", p.ID, wait)
 			}
 		}
 		if off := float64(r.RoundTrips.Value) - onPath/rtt; !r.OK || off < -0.4 || off > 0.8 || learnt != (p.Axes["path_mtu"] != "same") {
-			t.Errorf("%v: %d round trips in the time of %.2f: %+v", p.Axes, r.RoundTrips.Value, onPath/rtt, r.Waits)
+			t.Errorf("%v: %d round trips in the time of %.2f: %+v", p.ID, r.RoundTrips.Value, onPath/rtt, r.Waits)
 		}
 	}
 }

@@ -129,7 +129,7 @@ func following(records []Record, index int, isHTTP2 bool) *Record {
 	for i := index + 1; i < len(records); i++ {
 		switch next := &records[i]; {
 		case next.FromClient:
-			if asked == 0 && !isHTTP2 && next.Acked >= r.End {
+			if asked == 0 && (!isHTTP2 || !isHousekeeping(next.Size)) && next.Acked >= r.End {
 				asked = next.End
 			}
 		case asked > 0 && next.Acked >= asked:
