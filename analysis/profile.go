@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pqlab/pqlab/analysis/internal/negotiated"
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/internal/negotiated"
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/internal/table"
 )

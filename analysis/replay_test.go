@@ -15,13 +15,13 @@ import (
 	"github.com/pqlab/pqlab/analysis"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/live"
+	"github.com/pqlab/pqlab/capture/tap"
 )
 
 func TestReplayTellsApartRequestsOnOnePort(t *testing.T) {
 	const port = 40000
 	var pcapng bytes.Buffer
-	recording := live.NewRecording(&pcapng, "both")
+	recording := tap.NewRecording(&pcapng, "both")
 	requests := timed(1, 2, 3, 4)
 	for i := range requests {
 		requests[i].Index, requests[i].ClientPort, requests[i].Captured = i, archive.Known(port), i != 1

@@ -20,7 +20,7 @@ import (
 	"github.com/pqlab/pqlab/analysis"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/live"
+	"github.com/pqlab/pqlab/capture/tap"
 )
 
 const markupName = `</td><i>a&b</i>"'</script>{{.}}$x_1%` + "very-long-name-very-long-name-very-long-name-very-long-name"
@@ -181,7 +181,7 @@ func TestReportOutlivesACapture(t *testing.T) {
 		&layers.IPv4{Version: 4, Protocol: layers.IPProtocolTCP, SrcIP: net.IP{10, 0, 0, 1}, DstIP: net.IP{10, 0, 0, 2}},
 		&layers.TCP{SrcPort: port, DstPort: 4433, SYN: true}))
 	var pcapng bytes.Buffer
-	recording := live.NewRecording(&pcapng, "both")
+	recording := tap.NewRecording(&pcapng, "both")
 	must(t, recording.Add([]capture.Packet{{Time: time.Unix(100, 0), Data: frame.Bytes(), Length: len(frame.Bytes())}}, nil))
 
 	for layout, want := range map[string]string{"routed": `class="account"`, "direct": "no cause is given"} {

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // pqlab cannot know every file that a user's program reads. So what is stored of
@@ -103,7 +103,7 @@ func (p *Plan) withBaselines() *Plan {
 	for _, profile := range p.profiles {
 		selected[profile.ID] = true
 		for _, limit := range p.grid.Expect {
-			if limit.Versus != "" && profile.HasCommand() && limit.Covers(archive.Profile{Axes: profile.Columns()}) {
+			if limit.Versus != "" && profile.HasCommand() && limit.Covers(profile.Columns()) {
 				baselines[conditions(profile, limit.Versus)] = true
 			}
 		}

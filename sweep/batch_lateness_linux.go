@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // lateness counts a batch's packets by how late the link released them, to the microsecond.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // measureUndisturbed measures a batch, and again while the guard distrusts it.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/pqlab/pqlab/internal/pki"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/lab/pki"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 const (

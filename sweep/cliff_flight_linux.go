@@ -10,7 +10,7 @@ import (
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // flight is what the packets show of a handshake, or the median of several.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // cliffOf also returns a set-up of the same profile with new keys, to check the answer against.

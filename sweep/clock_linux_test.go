@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/internal/need"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 const clockGrid = "stack: go\ntls: {a: {group: X25519, cert: P-256}}\nrtt: 20ms\nlink: builtin\nwarmup: 0\nremeasure: 0\nlanes: 1\n"

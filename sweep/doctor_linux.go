@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/scratch"
-	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // Finding is one answer about what this machine can run.

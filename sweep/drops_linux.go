@@ -10,8 +10,8 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // dropTally counts the requests in which a rule found no packet to drop. Unless

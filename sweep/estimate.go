@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pqlab/pqlab/internal/stack"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/grid"
 	"github.com/pqlab/pqlab/sweep/internal/pace"
 	"github.com/pqlab/pqlab/sweep/internal/progress"
 )

@@ -3,7 +3,7 @@ package sweep
 import (
 	"strings"
 
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // BuiltinGrid is a grid that comes with pqlab.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/live"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/capture/tap"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // keeper decides, as a batch's requests come, whose packets go into the archive.
@@ -29,12 +29,12 @@ type keeper struct {
 type captureFile struct {
 	path      string
 	file      *os.File
-	recording *live.Recording
+	recording *tap.Recording
 }
 
-func newCaptureFile(dir, tap string) *captureFile {
-	c := &captureFile{path: filepath.Join(dir, tap)}
-	c.recording = live.NewRecording(c, tap)
+func newCaptureFile(dir, side string) *captureFile {
+	c := &captureFile{path: filepath.Join(dir, side)}
+	c.recording = tap.NewRecording(c, side)
 	return c
 }
 

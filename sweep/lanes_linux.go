@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/grid"
 	"github.com/pqlab/pqlab/sweep/internal/load"
 	"github.com/pqlab/pqlab/sweep/internal/pace"
 	"github.com/pqlab/pqlab/sweep/internal/progress"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // lanes is what the labs that run side by side share.

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // labConfig describes a profile's lab, with its link chosen, if this machine can build it.

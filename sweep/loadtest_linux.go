@@ -9,7 +9,7 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/sweep/internal/progress"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // saturatedShare of the CPU that a side can use counts as all of it.

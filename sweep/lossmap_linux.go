@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/pqlab/pqlab/internal/stack"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // checkOwn refuses what a client command cannot be made to do, since the

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/pqlab/pqlab/internal/need"
-	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // sweepOwn runs a grid beside some files, two requests a profile, and returns its log too.

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // withoutRandom blanks what differs between any two ClientHellos: the random,

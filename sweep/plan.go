@@ -12,7 +12,7 @@ import (
 	"strconv"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // Override replaces a key of a grid with the value of the flag --Key.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/confine"
-	"github.com/pqlab/pqlab/internal/persistent"
-	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/lab/endpoint/persistent"
+	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // obstacle is why this machine cannot run a profile. It makes a gap, not a failure.

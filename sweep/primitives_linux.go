@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // timedAlgorithm is the algorithm that a profile's primitive axis picks.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // provenance describes this run, with every stack that the preflight found.

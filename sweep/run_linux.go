@@ -14,8 +14,8 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/scratch"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // Options says where and how a plan is run.

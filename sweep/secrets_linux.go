@@ -8,9 +8,9 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/tap/cleartext"
 	"github.com/pqlab/pqlab/internal/secret"
-	"github.com/pqlab/pqlab/sweep/internal/cleartext"
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // handshakeSecret opens the handshake's messages, and no other key derives from it.

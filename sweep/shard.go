@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pqlab/pqlab/sweep/internal/grid"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // Shard is one of the parts that a grid is split into. The zero Shard is the whole grid.

@@ -3,7 +3,7 @@ package sweep
 import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/sweep/internal/rig"
+	"github.com/pqlab/pqlab/sweep/rig"
 )
 
 // Command is a program that was started. Env is its whole environment.

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/pqlab/pqlab/internal/need"
-	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // TestDocsCommandsAndGrids has a subtest for each page, and within it for each line. docs_test.go states the rules.

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/internal/need"
-	"github.com/pqlab/pqlab/internal/stack"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 const (

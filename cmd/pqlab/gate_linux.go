@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/pqlab/pqlab/analysis/gate"
 	"github.com/pqlab/pqlab/internal/invoker"
 	"github.com/pqlab/pqlab/sweep"
 )
@@ -42,13 +43,13 @@ func isWithin(path, dir string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-func writeJUnit(c *cli.Context, outcome sweep.Judgement) error {
+func writeJUnit(c *cli.Context, plan *sweep.Plan, outcome gate.Outcome) error {
 	file := c.String("junit")
 	if file == "" {
 		return nil
 	}
 	user := invoker.Current()
-	encoded, err := outcome.JUnit()
+	encoded, err := outcome.JUnit(plan.Name())
 	if err == nil {
 		err = user.MkdirAll(folderOf(file))
 	}
@@ -59,6 +60,11 @@ func writeJUnit(c *cli.Context, outcome sweep.Judgement) error {
 		return fmt.Errorf("cannot write %s: %w; give --junit another file", file, err)
 	}
 	return nil
+}
+
+func gateOf(plan *sweep.Plan) (g gate.Gate) {
+	g.Limits, g.Plan, g.Selected = plan.Expectations()
+	return g
 }
 
 // judgeStored judges an archive as it is, however old.
@@ -89,30 +95,32 @@ func applyGate(c *cli.Context, plan *sweep.Plan, out string, stopped error) erro
 	}
 	// The run may have stopped before it could set old measurements of a user's program aside.
 	if stopped != nil && plan.HasCommands() {
-		return errors.Join(stopped, reportGate(c, plan.Unmeasured(absent)))
+		return errors.Join(stopped, reportGate(c, plan, gateOf(plan).Unmeasured(absent)))
 	}
-	outcome, err := plan.Judge(out, absent)
+	outcome, err := gateOf(plan).Judge(out, absent)
 	if err != nil && stopped == nil {
 		return err
 	} else if err != nil {
-		outcome = plan.Unmeasured(absent)
+		outcome = gateOf(plan).Unmeasured(absent)
 	}
-	return errors.Join(stopped, reportGate(c, outcome))
+	return errors.Join(stopped, reportGate(c, plan, outcome))
 }
 
 // reportGate prints every check that is not met, and ends in errGate if one blocks.
-func reportGate(c *cli.Context, outcome sweep.Judgement) error {
+func reportGate(c *cli.Context, plan *sweep.Plan, outcome gate.Outcome) error {
 	fmt.Fprintln(c.App.Writer)
-	for _, line := range outcome.NotMet() {
-		printLine(c.App.Writer, "%s", line)
+	for _, check := range outcome {
+		if check.Verdict != gate.Met {
+			printLine(c.App.Writer, "%s", check)
+		}
 	}
 	fmt.Fprintln(c.App.Writer, "gate:", outcome)
-	err := writeJUnit(c, outcome)
+	err := writeJUnit(c, plan, outcome)
 	if !outcome.Blocks() {
 		return err
 	}
 	remedy := ""
-	if outcome.Undecided() {
+	if outcome.WantsRequests() {
 		remedy = "; to measure more, give --requests and a new --out"
 	}
 	return errors.Join(err, fmt.Errorf("%w: %s%s", errGate, outcome, remedy))

@@ -11,9 +11,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/analysis"
+	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/ladder"
 	"github.com/pqlab/pqlab/sweep"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/pqlab/pqlab/cmd/pqlab/internal/pcapview"
-	"github.com/pqlab/pqlab/internal/ladder"
+	"github.com/pqlab/pqlab/analysis/ladder"
+	"github.com/pqlab/pqlab/analysis/pcapview"
 	"github.com/pqlab/pqlab/internal/table"
 )
 

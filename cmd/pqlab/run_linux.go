@@ -13,8 +13,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/internal/ladder"
 	"github.com/pqlab/pqlab/internal/table"
 	"github.com/pqlab/pqlab/sweep"
 )

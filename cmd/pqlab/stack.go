@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/pqlab/pqlab/internal/stack"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 func init() { commands = append(commands, stackCommand) }

@@ -11,7 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/internal/scratch"
-	"github.com/pqlab/pqlab/internal/stack"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // writeSupportMatrix tries every algorithm on every stack, and prints a column for each stack.

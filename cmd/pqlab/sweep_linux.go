@@ -73,7 +73,7 @@ func runSweep(c *cli.Context) error {
 	}
 	// Written first, the file fails early, and never shows an earlier run's pass.
 	if c.IsSet("junit") && !c.Bool("dry-run") {
-		if err := writeJUnit(c, plan.Unmeasured("the sweep did not finish")); err != nil {
+		if err := writeJUnit(c, plan, gateOf(plan).Unmeasured("the sweep did not finish")); err != nil {
 			return inputError{err}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/pqlab/pqlab/internal/need"
-	"github.com/pqlab/pqlab/internal/stack"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // OpenSSL returns openssl-3.5.0 from the user's store. It never installs it.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/ladder"
 	"github.com/pqlab/pqlab/internal/table"
 )
 

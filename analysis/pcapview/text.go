@@ -1,0 +1,240 @@
+package pcapview
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pqlab/pqlab/analysis/ladder"
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/table"
+)
+
+const (
+	// Up to maxDetailed connections are each shown in full, and up to maxListed get a line.
+	maxDetailed = 3
+	maxListed   = 40
+	// maxSentences bounds the waits quoted for one of the slowest connections.
+	maxSentences = 3
+	labelWidth   = 14
+)
+
+// TextOptions say what the text view shows after its summary.
+type TextOptions struct {
+	// Top is how many of the slowest connections to show.
+	Top    int
+	Ladder bool
+	// Filter is Filter.Text, and KeyLogs are paths for the commands that it suggests.
+	Filter  string
+	KeyLogs []string
+}
+
+// textView writes nothing until the end, because its summary comes first.
+type textView struct {
+	TextOptions
+	out     *bufio.Writer // keeps its first error for Close
+	summary summary
+	first   []Entry
+	slowest Slowest
+	files   []FileTotals
+}
+
+// NewText returns a view for people, whose length does not grow with the files.
+func NewText(w io.Writer, options TextOptions) View {
+	return &textView{
+		TextOptions: options, out: bufio.NewWriter(w),
+		summary: summary{causes: map[string]*causeTotal{}}, slowest: Slowest{Limit: options.Top},
+	}
+}
+
+func (v *textView) Add(e Entry) error {
+	v.summary.add(e)
+	v.slowest.rank(e)
+	if len(v.first) < maxListed {
+		v.first = append(v.first, e)
+	}
+	return nil
+}
+
+func (v *textView) Close(o *Outcome) error {
+	v.files = o.Files
+	v.writeHeading(o)
+	v.summary.writeCounts(v.out)
+	if o.Matched > 1 {
+		v.summary.writeTimes(v.out)
+		v.summary.writeCauses(v.out)
+	}
+	var detailed []Entry
+	switch {
+	case o.Matched <= maxDetailed:
+		detailed = v.inOrder(v.first)
+	case o.Matched <= maxListed:
+		v.writeList()
+		fallthrough
+	default:
+		if v.Ladder {
+			detailed = v.inOrder(v.slowest.Entries)
+		} else {
+			v.writeSlowest()
+		}
+	}
+	for _, e := range detailed {
+		if err := v.writeDetail(e); err != nil {
+			return err
+		}
+	}
+	v.writeNextStep(o.Matched, len(detailed))
+	return v.out.Flush()
+}
+
+func (v *textView) writeHeading(o *Outcome) {
+	name := table.Visible(o.Files[0].File)
+	if len(o.Files) > 1 {
+		name = count(len(o.Files), "file")
+	}
+	fmt.Fprintf(v.out, "%s: %s", name, count(o.Totals.Packets, "packet"))
+	if other := o.Totals.Packets - o.Totals.TCPPackets - o.Totals.Unreadable - o.Totals.UnknownLink; other > 0 {
+		fmt.Fprintf(v.out, " (%s not TCP)", number(other))
+	}
+	fmt.Fprintf(v.out, ", %s", count(o.Totals.Connections, "TCP connection"))
+	if v.Filter != "" {
+		fmt.Fprintf(v.out, "\nMatching %s: %s", table.Visible(v.Filter), count(o.Matched, "connection"))
+	}
+	if o.Matched > 0 {
+		fmt.Fprintf(v.out, ", %s with TLS", number(v.summary.tls))
+	}
+	fmt.Fprintln(v.out)
+}
+
+// inOrder sorts by file, as the user named them, and then by stream.
+func (v *textView) inOrder(entries []Entry) []Entry {
+	place := func(e Entry) int {
+		return slices.IndexFunc(v.files, func(f FileTotals) bool { return f.File == e.File })
+	}
+	return slices.SortedStableFunc(slices.Values(entries), func(a, b Entry) int {
+		return cmp.Or(place(a)-place(b), a.Stream-b.Stream)
+	})
+}
+
+func (v *textView) writeList() {
+	var rows [][]table.Cell
+	headings := ">Stream|server|group|>handshake ms|>first byte ms|>resent|cause"
+	if len(v.files) > 1 {
+		headings = "File|>stream" + strings.TrimPrefix(headings, ">Stream")
+	}
+	for _, e := range v.inOrder(v.first) {
+		var row []table.Cell
+		if len(v.files) > 1 {
+			row = append(row, table.Text(e.File))
+		}
+		server, group := e.Server.String(), "(no hello)"
+		if e.TLS != nil {
+			server, group = cmp.Or(shorten(e.TLS.SNI), server), e.TLS.Group
+		}
+		firstByte := timeCell(e.FirstByte)
+		if e.FirstByteUnclear {
+			firstByte = table.Text("cannot tell")
+		}
+		rows = append(rows, append(row, table.Int(e.Stream), table.Text(server), table.Text(group),
+			timeCell(e.handshake()), firstByte, table.Int(e.C2S.Retransmissions+e.S2C.Retransmissions), table.Text(e.cause())))
+	}
+	writeTable(v.out, headings, rows, nil)
+}
+
+// shorten keeps the end of a host name, which says the most.
+func shorten(name string) string {
+	const longest = 40
+	if len(name) > longest {
+		return "..." + name[len(name)-longest+3:]
+	}
+	return name
+}
+
+func timeCell(d time.Duration) table.Cell {
+	if d == 0 {
+		return table.Cell{}
+	}
+	return table.Float(ms(d))
+}
+
+func (v *textView) writeSlowest() {
+	const indent = "            "
+	for i, e := range v.slowest.Entries {
+		if !e.explained() {
+			continue
+		}
+		if i == 0 {
+			fmt.Fprint(v.out, "\nSlowest connections\n")
+		}
+		fmt.Fprintf(v.out, "%8.1f ms to %s: stream %d, %s\n", ms(e.elapsed()), e.Breakdown.Until, e.Stream, e.ends())
+		say := func(text string) {
+			fmt.Fprint(v.out, indent, wrap(table.Visible(text), indent+"  "), "\n")
+		}
+		waits := e.Breakdown.Waits
+		if len(waits) == 0 {
+			say(fmt.Sprintf("no wait: %.1f ms on the network and %.1f ms of processing", ms(e.Breakdown.Network), ms(e.Breakdown.Processing)))
+		}
+		for _, wait := range costliest(waits, maxSentences) {
+			say(wait.Text)
+		}
+		if len(waits) > maxSentences {
+			say("and " + count(len(waits)-maxSentences, "shorter wait"))
+		}
+		if e.FirstByteUnclear {
+			say("cannot tell when the response began")
+		}
+		fmt.Fprint(v.out, indent, "$ ", v.command(e), "\n")
+	}
+}
+
+func (v *textView) writeDetail(e Entry) error {
+	fmt.Fprintf(v.out, "\n== %s\n", e.Title(len(v.files) > 1))
+	e.writeFacts(v.out)
+	var parts []func(io.Writer, *capture.Connection) error
+	if e.explained() {
+		parts = append(parts, ladder.Breakdown)
+	}
+	if e.TLS != nil {
+		parts = append(parts, ladder.Flight)
+	}
+	if v.Ladder {
+		parts = append(parts, ladder.Text)
+	}
+	for _, write := range parts {
+		fmt.Fprintln(v.out)
+		if err := write(v.out, e.Connection); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *textView) writeNextStep(matched, detailed int) {
+	switch {
+	case v.Ladder && matched > detailed:
+		fmt.Fprintf(v.out, "\nShown: the slowest %s of %s. --top N shows more.\n", number(detailed), count(matched, "connection"))
+	case !v.Ladder && detailed > 0:
+		fmt.Fprintf(v.out, "\nPacket by packet: %s\n", v.command(v.slowest.Entries[0]))
+	case matched > maxListed:
+		fmt.Fprint(v.out, "\n--top N shows more, and --format csv lists every connection.\n")
+	}
+}
+
+// command shows a connection's ladder.
+func (v *textView) command(e Entry) string {
+	file := e.File
+	if file == Stdin {
+		file = "-"
+	} else if strings.HasPrefix(file, "-") {
+		file = "./" + file
+	}
+	command := "pqlab pcap " + ShellWord(file)
+	for _, path := range v.KeyLogs {
+		command += " --keylog " + ShellWord(path)
+	}
+	return table.Visible(fmt.Sprintf("%s --stream %d", command, e.Stream))
+}

@@ -1,0 +1,216 @@
+package grid
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pqlab/pqlab/internal/expect"
+)
+
+// schema is the part of JSON Schema, draft 7, that grids need. A keyword binds only
+// values of its own type, so one schema can allow a number, a text and a list.
+type schema struct {
+	Dialect     string   `json:"$schema,omitempty"`
+	Ref         string   `json:"$ref,omitempty"`
+	Title       string   `json:"title,omitempty"`
+	Description string   `json:"description,omitempty"`
+	Examples    []any    `json:"examples,omitempty"`
+	Type        []string `json:"type,omitempty"`
+	Minimum     *float64 `json:"minimum,omitempty"`
+	Maximum     *float64 `json:"maximum,omitempty"`
+	Pattern     string   `json:"pattern,omitempty"`
+	// PatternMessage is what editors show in place of the pattern.
+	PatternMessage string  `json:"patternErrorMessage,omitempty"`
+	Items          *schema `json:"items,omitempty"`
+	MinItems       int     `json:"minItems,omitempty"`
+	MaxItems       int     `json:"maxItems,omitempty"`
+	UniqueItems    bool    `json:"uniqueItems,omitempty"`
+
+	Properties        map[string]schema `json:"properties,omitempty"`
+	PatternProperties map[string]schema `json:"patternProperties,omitempty"`
+	// Others is false, or the schema of every key that is not named.
+	Others        any `json:"additionalProperties,omitempty"`
+	MinProperties int `json:"minProperties,omitempty"`
+}
+
+// Schema returns the JSON Schema of grid files. It errs towards accepting.
+func Schema() ([]byte, error) {
+	keys := map[string]schema{}
+	for _, a := range axes {
+		if !a.partOfTLS {
+			keys[a.key] = a.schema()
+		}
+	}
+	for _, s := range settings {
+		keys[s.key] = forms[s.key].one().about(withDefault(s.help, s.fallback))
+	}
+	exclude := oneOrList(hyphenated(ruleKeys()), "#/properties/exclude")
+	// Its rules may all be commented out.
+	exclude.Type, exclude.MinItems = append(exclude.Type, "null"), 0
+	keys[excludeKey] = exclude.about("combinations to leave out: rules that name axes, with one value or a list for each",
+		[]any{keyed{"tls": "hybrid", "loss": "0%"}})
+	keys[expectKey] = oneOrList(hyphenated(limitKeys()), "#/properties/expect").
+		about("limits that the results must meet: one set, or a list of sets",
+			keyed{"failures": 0, "p95": "300ms"}, []any{keyed{"failures": 0}, keyed{"versus": "classical", "p50": "10ms"}})
+
+	root := object(keys)
+	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "pqlab grid"
+	root.Description = "Each axis takes one value or a list, and every combination is a profile."
+	root.MinProperties = 0
+	root.PatternProperties[`^([Xx]-|\$schema$)`] = schema{}
+
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(root)
+	return text.Bytes(), err
+}
+
+// keyed is a mapping among a key's examples.
+type keyed = map[string]any
+
+func (a axis) schema() schema {
+	// The help was written for flags.
+	self, help := "#/properties/"+a.key, strings.ReplaceAll(a.description(), "--", "")
+	switch {
+	case a.key == "tls":
+		return tlsSchema()
+	case a.key == "repeats":
+		return forms[a.key].one().about(help)
+	case a.fileOnly:
+		return commandSchema(a.key).about(help)
+	}
+	return forms[a.key].list(self).about(help)
+}
+
+func tlsSchema() schema {
+	path := func(help, file string) schema { return nameForm(file).one().about(help) }
+	files := object(map[string]schema{
+		"chain": path("a PEM or DER file with the certificates that the server sends, leaf first", "fullchain.pem"),
+		"key":   path("a PEM or DER file with the leaf's private key", "key.pem"),
+		"root":  path("a PEM or DER file with the root that the client trusts", "root.pem"),
+	})
+	configuration := object(map[string]schema{
+		"group":  forms["group"].one().about("the key exchange"),
+		"cert":   forms["cert"].one().about("the algorithm of a lone certificate"),
+		"chain":  chainSchema(),
+		filesKey: files.about("your own certificates, in place of cert; paths start at the grid's folder", keyed{"chain": "fullchain.pem", "key": "key.pem"}),
+	})
+	s := forms["tls"].list("#/properties/tls")
+	s.Type, s.MinProperties, s.Others = append(s.Type, "object"), 1, configuration
+	return s.about("TLS configurations: the presets classical, hybrid and fullpqc, or your own by name (default: classical and hybrid)",
+		keyed{"small": keyed{"group": "MLKEM768", "cert": "mldsa44"}})
+}
+
+func chainSchema() schema {
+	s := nameForm().one()
+	s.Items, s.MaxItems = &schema{Type: []string{"string"}, Examples: forms["cert"].Examples}, maxChain
+	return s.about("certificate algorithms from leaf to root, in place of cert; the root is not sent", []any{"mldsa65", "mldsa65", "mldsa87"})
+}
+
+func commandSchema(key string) schema {
+	arguments := wordForm(none).schema()
+	arguments.Type, arguments.MinItems, arguments.Items = []string{"string", "array"}, 1, &schema{Type: nameForm().Type}
+	arguments.PatternMessage = "No shell runs a command. Write a list of arguments, or none."
+	named := arguments
+	named.Type, named.Examples = []string{"string", "array", "null"}, nil
+	arguments.Type, arguments.MinProperties, arguments.Others = append(arguments.Type, "object"), 1, named
+	arguments.Examples = forms[key].Examples
+	return arguments
+}
+
+// ruleKeys are the keys of a rule in exclude, or of a where.
+func ruleKeys() map[string]schema {
+	keys := map[string]schema{"chain": chainSchema()}
+	for _, a := range axes {
+		self := "#/properties/exclude/properties/" + a.key
+		switch {
+		case a.fileOnly:
+			keys[a.key] = nameForm(none, "curl").list(self).about("the name of a command")
+		case a.key == "tls":
+			keys[a.key] = nameForm(forms[a.key].Examples...).list(self).about("the name of a TLS configuration")
+		case a.key == "repeats":
+			keys[a.key] = forms[a.key].list(self).about("the number of a repeat, from 1")
+			keys[a.column] = schema{Ref: self}
+		case a.partOfTLS:
+			keys[a.key] = forms[a.key].list(self).about("the " + a.key + " column of a TLS configuration")
+		default:
+			keys[a.key] = schema{Ref: "#/properties/" + a.key}
+		}
+		if a.unit != "" {
+			keys[a.column] = forms[a.key].orBare().list("#/properties/exclude/properties/" + a.column).about(a.key + ", where a bare number is in " + a.unit)
+		}
+	}
+	return keys
+}
+
+// limitKeys are the keys of a set in expect.
+func limitKeys() map[string]schema {
+	where := hyphenated(ruleKeys())
+	for key := range where.Properties {
+		where.Properties[key] = schema{Ref: "#/properties/exclude/properties/" + key}
+	}
+	keys := map[string]schema{
+		expect.Failures:    countForm(0, maxRequests, 0, "1%").or(percentForm().Pattern).one().about("the most failed requests in a profile: a count, or a share"),
+		expect.FailuresPct: percentForm().orBare().one().about("the most failed requests in a profile, where a bare number is in %"),
+		expect.RoundTrips:  countForm(0, 1000, 3).one().about("the most round trips from the first SYN to the first byte"),
+		expect.Group:       forms["group"].one().about("the group that must be negotiated"),
+		expect.Status:      countForm(200, 599, 404).list("#/properties/expect/properties/status").about("the HTTP statuses that responses must have; any other 4xx or 5xx fails a request"),
+		"startup":          switchForm().one().about("false counts the set's percentiles from the first SYN, without the client's start-up (default: true)"),
+		"where":            where.about("the profiles that the set covers, written as a rule of exclude (default: all)", keyed{"tls": "hybrid"}),
+		"versus":           nameForm("classical").one().about("a TLS configuration of the grid; the set's limits then bound the difference from it"),
+	}
+	for _, p := range []string{"p50", "p95", "p99"} {
+		help := "the most that the " + p + " of the time to first byte may be"
+		keys[p] = timeForm("300ms").one().about(help)
+		keys[p+"_ms"] = timeForm().orBare().one().about(help + ", where a bare number is in ms")
+	}
+	return keys
+}
+
+// object allows just these keys. In another letter case, their values go unchecked.
+func object(keys map[string]schema) schema {
+	names := strings.Join(slices.Sorted(maps.Keys(keys)), "|")
+	return schema{
+		Type: []string{"object"}, Properties: keys, MinProperties: 1, Others: false,
+		PatternProperties: map[string]schema{"^(<<|" + anyCase(names) + ")$": {}},
+	}
+}
+
+// hyphenated is an object whose keys may have hyphens for underscores.
+func hyphenated(keys map[string]schema) schema {
+	s := object(keys)
+	for pattern := range s.PatternProperties {
+		s.PatternProperties = map[string]schema{strings.ReplaceAll(pattern, "_", "[-_]"): {}}
+	}
+	return s
+}
+
+// oneOrList allows a list in place of an object whose own address is self.
+func oneOrList(s schema, self string) schema {
+	s.Type, s.Items, s.MinItems, s.MaxItems = append(s.Type, "array"), &schema{Ref: self}, 1, maxRules
+	return s
+}
+
+// about describes a key, and adds examples to those of its values.
+func (s schema) about(help string, examples ...any) schema {
+	s.Description, s.Examples = help, slices.Concat(s.Examples, examples)
+	return s
+}
+
+var patternPiece = regexp.MustCompile(`\\.|\[[^]]*\]|[a-z]`)
+
+// anyCase stands in for the (?i) that JSON Schema's patterns lack. It leaves escapes and classes alone.
+func anyCase(pattern string) string {
+	return patternPiece.ReplaceAllStringFunc(pattern, func(piece string) string {
+		if len(piece) > 1 {
+			return piece
+		}
+		return "[" + strings.ToUpper(piece) + piece + "]"
+	})
+}

@@ -1,0 +1,84 @@
+//go:build linux
+
+package rig
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/pqlab/pqlab/lab/stack"
+)
+
+// A $ or % ahead of the brace marks the program's own variable, as in nginx's ${host}.
+var placeholder = regexp.MustCompile(`[$%]?\{(address|port|host|name|cert|key|root|group|dir|keylog|render:[^{}\n]+)\}`)
+
+// fill replaces a text's placeholders. A rendered file cannot render another.
+func (c *ownCommand) fill(text string, mayRender bool) (_ string, failure error) {
+	filled := placeholder.ReplaceAllStringFunc(text, func(match string) string {
+		if match[0] != '{' || failure != nil || !mayRender && strings.HasPrefix(match, "{render:") {
+			return match
+		}
+		match, failure = c.value(match[1 : len(match)-1])
+		return match
+	})
+	return filled, failure
+}
+
+func (c *ownCommand) value(name string) (string, error) {
+	addr, credentials := c.endpoint.Addr, c.endpoint.Credentials
+	switch name {
+	case "address":
+		return addr.Addr().String(), nil
+	case "port":
+		return strconv.Itoa(int(addr.Port())), nil
+	case "host":
+		return addr.String(), nil
+	case "name":
+		return credentials.ServerName(), nil
+	case "group":
+		return c.endpoint.Group, nil
+	case "dir":
+		return c.private, nil
+	case "keylog":
+		return c.keyLog.Name(), nil
+	case "cert":
+		return c.lend("cert.pem", credentials.Cert, credentials.Intermediates)
+	case "key":
+		return c.lend("key.pem", credentials.Key)
+	case "root":
+		if credentials.Root == "" {
+			return "", &CommandError{"a command uses {root}, and the TLS configuration has none", "add root to its files"}
+		}
+		return c.lend("root.pem", credentials.Root)
+	}
+	return c.render(strings.TrimSpace(strings.TrimPrefix(name, "render:")))
+}
+
+// lend joins files into one that only the user can read. It skips an empty name.
+func (c *ownCommand) lend(name string, sources ...string) (string, error) {
+	path := filepath.Join(c.folder, name)
+	return path, errors.Join(stack.Concatenate(path, 0o600, sources...), c.user.Own(path))
+}
+
+func (c *ownCommand) render(file string) (string, error) {
+	template, err := os.ReadFile(within(c.Dir, file))
+	if err != nil {
+		return "", &CommandError{fmt.Sprintf("{render:%s}: %v", file, rootCause(err)), "give its path, absolute or from the grid's folder"}
+	}
+	text, err := c.fill(string(template), false)
+	if err != nil {
+		return "", err
+	}
+	// The copy keeps the name at its end, where programs look for a format.
+	rendered, err := os.CreateTemp(c.folder, "*-"+strings.ReplaceAll(filepath.Base(file), "*", ""))
+	if err != nil {
+		return "", err
+	}
+	_, err = rendered.WriteString(text)
+	return rendered.Name(), errors.Join(err, rendered.Close(), c.user.Own(rendered.Name()))
+}

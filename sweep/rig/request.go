@@ -1,0 +1,160 @@
+//go:build linux
+
+package rig
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math/rand/v2"
+	"time"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/stack"
+)
+
+// Result is one request with its evidence. The packets are valid until the
+// rig's next request.
+type Result struct {
+	Record archive.Request
+	// Connection is nil where the client sent no SYN.
+	Connection                   *capture.Connection
+	ClientPackets, ServerPackets iter.Seq[capture.Packet]
+	KeyLog                       []byte
+	ClientErrors, ServerErrors   []byte
+	Link                         lab.LinkLog
+	// Launched and Ended bound the client's part, and CPU is what both ends used.
+	Launched, Ended time.Time
+	CPU             time.Duration
+	// Forked is true where a client command exited ahead of processes that it started.
+	Forked bool
+	// AfterClockStep is true where a step of the wall clock spoilt an earlier try.
+	AfterClockStep bool
+
+	clockHeld bool
+}
+
+// pair analyses the connections in both taps' packets.
+func (r *Result) pair() []*capture.Connection {
+	return capture.PairStreams(r.ClientPackets, r.ServerPackets, r.KeyLog)
+}
+
+// Request makes one request. A request that fails is a result; an error means
+// that the rig itself is broken. A request under which the wall clock stepped
+// is made again, with the same losses.
+func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
+	began := time.Now()
+	for try := range MostTries {
+		result, free, err := r.request(ctx, trial, order{session: r.sessionFor(trial.SeedToServer)})
+		if err == nil && !free {
+			result.Record.ServerRestarted = true
+			err = r.restart(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if result.clockHeld {
+			// A thread that is preempted between reading the two clocks also spoils a try, and is no step.
+			result.AfterClockStep = try > 0 && !clockHeld(began, time.Now())
+			return result, nil
+		}
+	}
+	return nil, ErrClockStepped
+}
+
+// sessionFor draws a request's kind of session from a seed.
+func (r *Rig) sessionFor(seed uint64) string {
+	const stream = 7 // apart from the link's use of the same seed
+	if share := r.setup.ResumedShare; r.endpoint.Session == stack.Resumed && share < 1 && rand.New(rand.NewPCG(seed*0x9e3779b97f4a7c15, stream)).Float64() >= share {
+		return stack.Fresh
+	}
+	return r.endpoint.Session
+}
+
+// request also reports whether the server is fit for another.
+func (r *Rig) request(ctx context.Context, trial lab.Trial, o order) (result *Result, free bool, err error) {
+	// A connection that is kept outlives its trial, and must still meet loss.
+	kept := r.endpoint.Session == stack.KeptAlive
+	trial.Isolated = r.setup.Isolate && !kept
+	before, err := r.kernelRetransmissions()
+	if err = errors.Join(err, r.lab.Begin(trial)); err != nil {
+		return nil, false, err
+	}
+	taps := r.startTapping(0)
+	attempt, err := r.call(ctx, r.caller, o)
+	// A request that timed out leaves TCP's backed-off timers running.
+	free = attempt.failure != timedOut && (!kept || attempt.failure == "")
+	if err == nil && free && trial.Isolated {
+		free, err = r.awaitIdleServer(ctx)
+	}
+	if err = errors.Join(err, taps.stop(), r.server.alive()); err != nil {
+		return nil, false, err
+	}
+	if result, err = r.collect(attempt, taps); err != nil {
+		return nil, false, err
+	}
+	if err = r.checkHealth(!result.Record.OK, result.ClientErrors, result.ServerErrors); err != nil || r.setup.Lab.Layout != lab.Direct {
+		return result, free, err
+	}
+	after, err := r.kernelRetransmissions()
+	result.blindToLoss(archive.Known(after[0]-before[0]), archive.Known(after[1]-before[1]))
+	return result, free, err
+}
+
+// awaitIdleServer waits, within a bound, until the server's host holds no connection.
+func (r *Rig) awaitIdleServer(ctx context.Context) (idle bool, err error) {
+	toServer, toClient := r.setup.Lab.ToServer.Delay, r.setup.Lab.ToClient.Delay
+	deadline := time.Now().Add(2*time.Second + 4*(toServer+toClient))
+	// The client's last packet cannot arrive sooner than the first pause ends.
+	for pause, next := toServer+200*time.Microsecond, time.Millisecond; time.Now().Before(deadline); pause, next = next, min(2*next, 32*time.Millisecond) {
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-time.After(pause):
+		}
+		if sockets, err := r.lab.Server.TCPSockets(); err != nil || sockets <= r.idleSockets {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// kernelRetransmissions reads both hosts' counters in the direct layout, whose
+// taps sit behind the loss and so never see a first try.
+func (r *Rig) kernelRetransmissions() (counts [2]int, err error) {
+	if r.setup.Lab.Layout != lab.Direct {
+		return counts, nil
+	}
+	client, clientErr := r.lab.Client.Retransmissions()
+	server, serverErr := r.lab.Server.Retransmissions()
+	return [2]int{client, server}, errors.Join(clientErr, serverErr)
+}
+
+// collect gathers what the link, the taps and the processes saw of an attempt.
+func (r *Rig) collect(a attempt, taps *tapping) (*Result, error) {
+	result := new(Result)
+	var missed int
+	var errs [4]error
+	result.Link, errs[0] = r.lab.End()
+	drained := time.Now()
+	missed, errs[1] = taps.drain()
+	result.ClientPackets, result.ServerPackets = taps.packets(0)
+	result.ServerErrors, errs[2] = r.server.errors.take()
+	var serverKeys []byte
+	if serverKeys, errs[3] = r.server.own.secrets(); len(a.keyLog) == 0 {
+		a.keyLog = serverKeys
+	}
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	r.interpret(result, a, missed, drained)
+	server := r.server.meter.lap()
+	result.CPU = a.client.ran + server.ran
+	if a.client.known && server.known {
+		result.Record.RunQueueWait = Millis(a.client.queued + server.queued)
+		result.Record.ClientCPU, result.Record.ServerCPU = Millis(a.client.ran), Millis(server.ran)
+	}
+	return result, taps.spoolErr()
+}

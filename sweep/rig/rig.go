@@ -1,0 +1,240 @@
+//go:build linux
+
+// Package rig is a lab with a TLS server running in it and a tap on each host.
+// It makes requests and turns each one's packets into a record.
+package rig
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/capture/tap"
+	"github.com/pqlab/pqlab/internal/confine"
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint/persistent"
+	"github.com/pqlab/pqlab/lab/stack"
+)
+
+const serverPort = 4433
+
+// Setup is everything that a rig is built from.
+type Setup struct {
+	Lab lab.Config
+	// Stack is the server's.
+	Stack, ClientStack *stack.Stack
+	// Endpoint's addresses and files are filled in by the rig.
+	Endpoint stack.Endpoint
+	// ResumedShare of the requests get the endpoint's kind of session, and the rest a fresh one.
+	ResumedShare float64
+	Timeout      time.Duration
+	// Isolate holds each request back until the server is done with the last,
+	// and puts both ends ahead of other work on the machine.
+	Isolate bool
+	// ClientCPUs and ServerCPUs pin the two ends, if set.
+	ClientCPUs, ServerCPUs []int
+	// Persistent, if set, provides a client that stays alive.
+	Persistent *persistent.Pool
+	// ClientCommand and ServerCommand, if set, are a user's own programs, with
+	// placeholders. They run in CommandDir, in place of the stacks' endpoints.
+	ClientCommand, ServerCommand []string
+	CommandDir                   string
+	// KeepSecrets lets their error output into the records.
+	KeepSecrets bool
+	// AskAsBrowser has Open find out which group the server command gives a browser.
+	AskAsBrowser bool
+	// Statuses are the HTTP errors that fail no request.
+	Statuses []int
+	// Scratch is a private folder for the rig's own files.
+	Scratch string
+}
+
+// PerfectLink is the setup's lab with nothing in the way of its packets.
+func (s *Setup) PerfectLink() lab.Config {
+	return lab.Config{Link: s.Lab.Link, Layout: s.Lab.Layout, IPv6: s.Lab.IPv6}
+}
+
+// Rig makes one request at a time, or one load.
+type Rig struct {
+	setup Setup
+	dir   string
+	// Account is who the stacks' endpoints run as.
+	Account confine.Account
+	// ServerCommand and ClientCommand are what is run, for the record.
+	ServerCommand, ClientCommand stack.Command
+
+	endpoint stack.Endpoint
+	// httpRequest is empty where the client only shakes hands.
+	httpRequest          string
+	lab                  *lab.Lab
+	clientTap, serverTap *tap.Tap
+	server               *server
+	caller               *caller
+	// opening is the request that earned the ticket, or opened the connection that is kept.
+	opening      archive.Request
+	browserGroup string
+	// idleSockets is how many TCP sockets the server's host has between requests.
+	idleSockets int
+	// quickestStart is the least time, in ms, that a client has taken to send its SYN.
+	quickestStart float64
+}
+
+// Open builds the lab and returns once the server listens.
+func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
+	setup.ClientStack, setup.Endpoint.Session = cmp.Or(setup.ClientStack, setup.Stack), cmp.Or(setup.Endpoint.Session, stack.Fresh)
+	r := &Rig{setup: setup, quickestStart: math.Inf(1)}
+	if r.dir, err = os.MkdirTemp(setup.Scratch, "rig-"); err != nil {
+		return nil, err
+	}
+	if err = r.chooseAccount(ctx); err == nil && setup.AskAsBrowser {
+		r.browserGroup, err = r.askAsBrowser(ctx)
+	}
+	if err == nil {
+		err = r.build(ctx)
+	}
+	if err != nil {
+		_ = r.Close() // the first error is the one to report
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Rig) chooseAccount(ctx context.Context) error {
+	server, serverErr := r.setup.Stack.Programs(ctx)
+	client, err := r.setup.ClientStack.Programs(ctx)
+	if err = cmp.Or(serverErr, err); err != nil {
+		return err
+	}
+	lent := slices.Concat([]string{r.setup.Scratch}, r.setup.Endpoint.Credentials.Presented(), r.setup.Endpoint.Mutual.Presented())
+	if r.Account, err = confine.Choose(append(server, client...), lent); err != nil {
+		return err
+	}
+	return r.Account.Lend(r.dir)
+}
+
+func (r *Rig) build(ctx context.Context) (err error) {
+	if r.lab, err = lab.New(r.setup.Lab); err != nil {
+		return err
+	}
+	if r.clientTap, err = openTap(r.lab.Client); err != nil {
+		return err
+	}
+	if r.serverTap, err = openTap(r.lab.Server); err != nil {
+		return err
+	}
+	// A host's thread starts its processes, which inherit its CPUs.
+	err = errors.Join(
+		r.lab.Client.Do(func() error { return pin(0, r.setup.ClientCPUs) }),
+		r.lab.Server.Do(func() error { return pin(0, r.setup.ServerCPUs) }))
+	if err != nil {
+		return err
+	}
+	if err := r.buildServer(ctx); err != nil {
+		return err
+	}
+	return r.buildClient(ctx)
+}
+
+func (r *Rig) buildServer(ctx context.Context) (err error) {
+	r.endpoint = r.setup.Endpoint
+	r.endpoint.Addr, r.endpoint.OtherUser = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), !r.Account.IsRoot()
+	r.httpRequest = r.setup.Stack.HTTPRequest(r.endpoint)
+	if r.setup.ServerCommand != nil {
+		return r.buildOwnServer(ctx)
+	}
+	// A server may write in its folder, so a restart takes a new one.
+	if r.endpoint.Dir, err = os.MkdirTemp(r.dir, "server-"); err != nil {
+		return err
+	}
+	if r.ServerCommand, err = r.setup.Stack.Server(r.endpoint); err != nil {
+		return err
+	}
+	if err := errors.Join(r.Account.LendFolder(r.endpoint.Dir), r.lab.Server.Do(r.Account.Enter)); err != nil {
+		return err
+	}
+	if r.server, err = r.startServer(ctx); err != nil {
+		return err
+	}
+	process := tasks{process: r.server.cmd.Process.Pid}
+	if r.setup.Isolate {
+		process.prefer(talkingPriority)
+	}
+	r.server.meter = process.meter()
+	r.server.meter.lap()
+	r.idleSockets, err = r.lab.Server.TCPSockets()
+	return err
+}
+
+func (r *Rig) buildClient(ctx context.Context) (err error) {
+	if r.setup.Persistent != nil {
+		if r.ClientCommand, err = r.setup.ClientStack.PersistentClient(ctx, r.endpoint); err != nil {
+			return err
+		}
+	} else if r.setup.ClientCommand == nil {
+		if err := r.lab.Client.Do(r.Account.Enter); err != nil {
+			return err
+		}
+	}
+	if r.caller, err = r.newCaller(ctx); err != nil {
+		return err
+	}
+	if r.caller.own != nil {
+		r.ClientCommand = r.caller.own.command()
+	} else if r.setup.Persistent == nil {
+		r.ClientCommand, err = r.spawnedCommand(r.caller, order{})
+	}
+	if err == nil && r.endpoint.Session != stack.Fresh {
+		var opened *Result
+		if opened, _, err = r.request(ctx, lab.Trial{}, order{session: stack.Fresh}); err == nil {
+			r.opening = opened.Record
+		}
+	}
+	return err
+}
+
+func openTap(host *lab.Host) (opened *tap.Tap, err error) {
+	err = host.Do(func() error {
+		opened, err = tap.OpenTap(host.Interface)
+		return err
+	})
+	return opened, err
+}
+
+// restart replaces the whole lab, since a killed server's sockets would go on
+// retransmitting into the next request.
+func (r *Rig) restart(ctx context.Context) error {
+	if err := errors.Join(r.dismantle(), r.build(ctx)); err != nil {
+		return fmt.Errorf("restart the server: %w", err)
+	}
+	return nil
+}
+
+func (r *Rig) dismantle() error {
+	err := r.caller.close()
+	for _, opened := range []*tap.Tap{r.clientTap, r.serverTap} {
+		if opened != nil {
+			err = errors.Join(err, opened.Close())
+		}
+	}
+	if r.lab != nil {
+		err = errors.Join(err, r.lab.Close())
+	}
+	if r.server != nil {
+		err = errors.Join(err, r.server.stop())
+	}
+	r.caller, r.clientTap, r.serverTap, r.lab, r.server = nil, nil, nil, nil, nil
+	return err
+}
+
+// TCPSettings returns the TCP sysctls in force on the server's host.
+func (r *Rig) TCPSettings() (map[string]string, error) { return r.lab.Server.TCPSettings() }
+
+// Close ends the server and frees the lab.
+func (r *Rig) Close() error { return errors.Join(r.dismantle(), os.RemoveAll(r.dir)) }
