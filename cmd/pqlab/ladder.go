@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/pqlab/pqlab/analysis"
+	"github.com/pqlab/pqlab/analysis/inspect"
 	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
@@ -200,7 +200,7 @@ func (r *archivedRequest) title() string {
 
 // show prints the request from its archived packets, and draws it if --svg asks.
 func (r *archivedRequest) show(c *cli.Context) error {
-	connection, err := analysis.Replay(r.archive, *r.batch, r.Request)
+	connection, err := inspect.Replay(r.archive, *r.batch, r.Request)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package analysis_test
+package inspect_test
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 	"github.com/google/gopacket"
 	"github.com/google/gopacket/layers"
 
-	"github.com/pqlab/pqlab/analysis"
+	"github.com/pqlab/pqlab/analysis/inspect"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/tap"
@@ -22,7 +22,7 @@ func TestReplayTellsApartRequestsOnOnePort(t *testing.T) {
 	const port = 40000
 	var pcapng bytes.Buffer
 	recording := tap.NewRecording(&pcapng, "both")
-	requests := timed(1, 2, 3, 4)
+	requests := make([]archive.Request, 4)
 	for i := range requests {
 		requests[i].Index, requests[i].ClientPort, requests[i].Captured = i, archive.Known(port), i != 1
 		if !requests[i].Captured {
@@ -46,7 +46,7 @@ func TestReplayTellsApartRequestsOnOnePort(t *testing.T) {
 		a, err := archive.Open(dir)
 		must(t, err)
 		for _, request := range requests {
-			c, err := analysis.Replay(a, b, request)
+			c, err := inspect.Replay(a, b, request)
 			if (err == nil) != request.Captured {
 				t.Fatalf("request %d: error %v", request.Index, err)
 			}
@@ -57,8 +57,15 @@ func TestReplayTellsApartRequestsOnOnePort(t *testing.T) {
 		// Two sections make a valid capture, so only the hash can tell.
 		_, server := a.CapturePaths(b)
 		must(t, os.WriteFile(server, bytes.Repeat(pcapng.Bytes(), 2), 0o644))
-		if _, err := analysis.Replay(a, b, requests[0]); err == nil || !strings.Contains(err.Error(), "do not match SHA256SUMS") {
+		if _, err := inspect.Replay(a, b, requests[0]); err == nil || !strings.Contains(err.Error(), "do not match SHA256SUMS") {
 			t.Errorf("a changed capture gave %v", err)
 		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
