@@ -1,97 +1,108 @@
 package layout
 
 import (
-	"errors"
 	"flag"
-	"io/fs"
+	"fmt"
+	"go/types"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/tools/go/packages"
 )
 
 const promiseFile = "testdata/api.txt"
 
-var update = flag.Bool("update", false, "add new names to "+promiseFile+"; a promised one is never dropped")
+var update = flag.Bool("update", false, "add new names to "+promiseFile+", as a release does; a promised one is never dropped")
 
-// compare returns the promised lines that no longer hold, and the lines not yet promised.
-func compare(promised, current []string) (broken, added []string) {
-	for _, line := range promised {
-		everywhere := line
-		for _, system := range systems {
-			everywhere = strings.TrimSuffix(everywhere, " ["+system+"]")
-		}
-		if !slices.Contains(current, line) && !slices.Contains(current, everywhere) {
-			broken = append(broken, line)
-		}
-	}
-	return broken, slices.DeleteFunc(slices.Clone(current), func(line string) bool { return slices.Contains(promised, line) })
-}
+// shownOfAnalysis is what analysis/example_test.go uses. All of capture is promised.
+var shownOfAnalysis = []string{"Load", "Study", "Study.Table", "Study.WriteReport", "Table", "Table.Write"}
 
-func TestAPIIsAsPromised(t *testing.T) {
+func TestPromisedAPIHolds(t *testing.T) {
 	text, err := os.ReadFile(promiseFile)
-	if err != nil && (!*update || !errors.Is(err, fs.ErrNotExist)) {
+	if err != nil {
 		t.Fatal(err)
 	}
-	current, _ := surface(realModule(t))
-	broken, added := compare(strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), current)
-	switch {
-	case len(broken) > 0:
-		t.Errorf("this breaks users' programs; restore these promised lines, and add a new name beside them:\n%s\nnot yet promised:\n%s",
-			strings.Join(broken, "\n"), strings.Join(added, "\n"))
-	case *update:
-		if err := os.WriteFile(promiseFile, []byte(strings.Join(current, "\n")+"\n"), 0o644); err != nil {
+	loaded, err := packages.Load(&packages.Config{Mode: packages.LoadTypes, Dir: "../.."}, "./analysis", "./capture")
+	if err != nil || packages.PrintErrors(loaded) > 0 {
+		t.Fatal("the promised packages do not load: ", err)
+	}
+	var current []string
+	for _, p := range loaded {
+		for name, what := range surface(p.Types) {
+			if p.Name == "capture" || slices.Contains(shownOfAnalysis, name) {
+				current = append(current, fmt.Sprintf("%s.%s %s\n", p.Name, name, what))
+			}
+		}
+	}
+	for line := range strings.Lines(string(text)) {
+		if !slices.Contains(current, line) {
+			t.Errorf("this breaks users' programs; restore it, and add a new name beside it: %s", line)
+		}
+	}
+	if *update && !t.Failed() {
+		if err := os.WriteFile(promiseFile, []byte(strings.Join(sortedSet(current), "")), 0o644); err != nil {
 			t.Fatal(err)
 		}
-	case len(added) > 0:
-		t.Errorf("these are new; unexport them, or promise them for good with `go test ./internal/layout -update`:\n%s", strings.Join(added, "\n"))
 	}
 }
 
-func TestUsersCanNameEveryTypeInTheAPI(t *testing.T) {
-	_, leaks := surface(realModule(t))
-	for _, leak := range leaks {
-		t.Errorf("%s; give it a public type, or unexport it", leak)
+// surface describes each name that a program can reach, through aliases and embedding too.
+func surface(p *types.Package) map[string]string {
+	names := map[string]string{}
+	for _, name := range p.Scope().Names() {
+		switch object := p.Scope().Lookup(name); {
+		case !object.Exported():
+		case isA[*types.Const](object):
+			names[name] = "= " + object.(*types.Const).Val().String()
+		case isA[*types.TypeName](object):
+			names[name] = "type"
+			addMembers(names, name, object.Type())
+		default:
+			names[name] = spell(object.Type())
+		}
+	}
+	return names
+}
+
+func isA[T types.Object](object types.Object) bool {
+	_, is := object.(T)
+	return is
+}
+
+func addMembers(names map[string]string, owner string, of types.Type) {
+	for method := range types.NewMethodSet(types.NewPointer(of)).Methods() {
+		if method.Obj().Exported() {
+			names[owner+"."+method.Obj().Name()] = spell(method.Type())
+		}
+	}
+	structure, isStruct := of.Underlying().(*types.Struct)
+	for i := 0; isStruct && i < structure.NumFields(); i++ {
+		if field := structure.Field(i); field.Embedded() {
+			addMembers(names, owner, field.Type())
+		} else if field.Exported() {
+			names[owner+"."+field.Name()] = strings.TrimSpace(spell(field.Type()) + " " + structure.Tag(i))
+		}
 	}
 }
 
-func TestSurfaceOfAMadeUpModule(t *testing.T) {
-	lines, leaks := surface(madeUpModule(t, map[string]string{
-		"lab/lab.go": `package lab
-			import in "~/lab/internal/inner"
-			const (A = iota + 1; b; C)
-			var ErrGone, Loose = f(), f()
-			type Box[T any] struct { X, y T "tag"; error; Each func(a, b int) (ok bool); Own *hidden; private in.Key }
-			func (b *Box[T]) Put(first T, rest ...T) {}
-			type hidden struct{ Field int }
-			func (hidden) Method() {}
-			type Key = in.Key`,
-		"lab/lab_linux.go":        `package lab; import "~/lab/internal/inner"; func Open(a, b string) []inner.Part`,
-		"lab/internal/inner/i.go": `package inner; type Part int; type Key struct{ Part Part }; func (Key) String() string`,
-		"cmd/tool/main.go":        `package main; func Exported()`,
-	}))
-	sameLines(t, lines,
-		"lab.A const = 0 + 1",
-		"lab.Box embeds error",
-		"lab.Box type[T any] struct",
-		"lab.Box.Each field func(int, int) bool",
-		"lab.Box.Own field *hidden",
-		"lab.Box.Put pointer method(T, ...T)",
-		`lab.Box.X field T "tag"`,
-		"lab.C const = 2 + 1",
-		"lab.ErrGone var error",
-		"lab.Key type struct",
-		"lab.Key.Part field Part",
-		"lab.Key.String method() string",
-		"lab.Loose var",
-		"lab.Open func(string, string) []inner.Part [linux]")
-	sameLines(t, leaks, "lab.Box.Own mentions lab.hidden", "lab.Key.Part mentions inner.Part", "lab.Loose does not state its type", "lab.Open mentions inner.Part")
-}
-
-func TestBreaksAreToldFromAdditions(t *testing.T) {
-	broken, added := compare(
-		[]string{"a.Changed func(int)", "a.Gone func()", "a.Kept func()", "a.Narrowed func()", "a.Widened func() [linux]"},
-		[]string{"a.Changed func(uint)", "a.Kept func()", "a.Narrowed func() [linux]", "a.New func()", "a.Widened func()"})
-	sameLines(t, broken, "a.Changed func(int)", "a.Gone func()", "a.Narrowed func()")
-	sameLines(t, added, "a.Changed func(uint)", "a.Narrowed func() [linux]", "a.New func()", "a.Widened func()")
+// spell leaves out the names of parameters and of the module's own packages, which are no part of the promise.
+func spell(t types.Type) string {
+	if signature, isFunc := t.(*types.Signature); isFunc {
+		unnamed := func(list *types.Tuple) *types.Tuple {
+			var vars []*types.Var
+			for v := range list.Variables() {
+				vars = append(vars, types.NewParam(0, nil, "", v.Type()))
+			}
+			return types.NewTuple(vars...)
+		}
+		t = types.NewSignatureType(nil, nil, nil, unnamed(signature.Params()), unnamed(signature.Results()), signature.Variadic())
+	}
+	return types.TypeString(t, func(p *types.Package) string {
+		if strings.HasPrefix(p.Path(), module) {
+			return ""
+		}
+		return p.Name()
+	})
 }

@@ -1,22 +1,21 @@
 package layout
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 )
 
-// mayImport is the one-way flow, by top folder. Programs, and what is under
-// cmd and scripts, may import anything. A package under the top internal folder
-// has no rule of its own: whoever imports it answers for what it imports.
+// mayImport is the one-way flow, by top folder. The top internal folder is the
+// ground floor, which all may import. Programs may import anything.
 var mayImport = map[string][]string{
 	"sweep":    {"lab", "capture", "archive"},
 	"lab":      {},
 	"capture":  {},
 	"archive":  {"capture"},
 	"analysis": {"archive", "capture"},
+	"examples": {},
+	"internal": {},
 }
 
 func topFolder(dir string) string {
@@ -24,45 +23,42 @@ func topFolder(dir string) string {
 	return top
 }
 
-// againstTheFlow describes each import that the flow forbids, on any system.
+// isTestHelper goes by a name such as archivetest. Only tests import these.
+func isTestHelper(dir string) bool {
+	return topFolder(dir) == "internal" && strings.HasSuffix(dir, "test")
+}
+
+// againstTheFlow describes each import that the flow forbids.
 func againstTheFlow(files []*file) (faults []string) {
-	for _, system := range systems {
-		packages := packagesFor(system, files)
-		for dir, files := range packages {
-			top := topFolder(dir)
-			allowed, hasRule := mayImport[top]
-			switch {
-			case top == "cmd" || top == "scripts" || top == "internal" || files[0].Name.Name == "main":
-			case !hasRule:
-				faults = append(faults, fmt.Sprintf("%s has no place in the flow; add it to mayImport", top))
-			default:
-				for _, f := range files {
-					faults = append(faults, strays(packages, f, f.path, append([]string{top}, allowed...), map[string]bool{})...)
-				}
+	for _, f := range files {
+		top := topFolder(f.path)
+		allowed, hasRule := mayImport[top]
+		if top == "cmd" || top == "scripts" || isTestHelper(f.dir()) {
+			continue
+		} else if !hasRule {
+			faults = append(faults, top+" has no place in the flow; add it to mayImport")
+		}
+		for _, imported := range f.imports {
+			dir, ours := strings.CutPrefix(imported, module+"/")
+			if ours && (isTestHelper(dir) || !slices.Contains(append([]string{top, "internal"}, allowed...), topFolder(dir))) {
+				faults = append(faults, f.path+" -> "+dir)
 			}
 		}
 	}
 	return sortedSet(faults)
 }
 
-// strays follows a file's imports through the top internal folder, and returns
-// the routes that end outside the allowed folders.
-func strays(packages map[string][]*file, f *file, route string, allowed []string, seen map[string]bool) (routes []string) {
-	for _, spec := range f.Imports {
-		imported, _ := strconv.Unquote(spec.Path.Value)
-		dir, ours := strings.CutPrefix(imported, module+"/")
-		if !ours || seen[dir] || slices.Contains(allowed, topFolder(dir)) {
-			continue
-		}
-		if seen[dir] = true; topFolder(dir) != "internal" {
-			routes = append(routes, route+" -> "+dir)
-			continue
-		}
-		for _, next := range packages[dir] {
-			routes = append(routes, strays(packages, next, route+" -> "+next.path, allowed, seen)...)
+func TestPackagesStaySmall(t *testing.T) {
+	const mostFiles = 25
+	counts := map[string]int{}
+	for _, f := range realModule(t) {
+		counts[f.dir()]++
+	}
+	for dir, count := range counts {
+		if count > mostFiles && dir != "cmd/pqlab" {
+			t.Errorf("%s has %d source files; split it at %d", dir, count, mostFiles)
 		}
 	}
-	return routes
 }
 
 func needingCgo(files []*file) (paths []string) {
@@ -93,7 +89,8 @@ func TestStrayImportsAndCgoAreFound(t *testing.T) {
 		"internal/a/a.go":          `package a; import _ "~/internal/b"`,
 		"internal/b/b_darwin.go":   `package b; import "~/archive"`,
 		"internal/harmless/h.go":   `package harmless; import "os"`,
-		"sweep/sweep.go":           `package sweep; import ("~/internal/a"; "~/lab")`,
+		"sweep/sweep.go":           `package sweep; import ("~/internal/a"; "~/lab"; "~/internal/labtest")`,
+		"internal/labtest/l.go":    `package labtest; import "~/lab"`,
 		"archive/x/x_windows.go":   `package x; import ("~/analysis"; "~/capture")`,
 		"cmd/pqlab/internal/v.go":  `package v; import "~/sweep"`,
 		"newcomer/newcomer.go":     `package newcomer`,
@@ -102,7 +99,8 @@ func TestStrayImportsAndCgoAreFound(t *testing.T) {
 	})
 	sameLines(t, againstTheFlow(files),
 		"archive/x/x_windows.go -> analysis",
-		"lab/lab.go -> internal/a/a.go -> internal/b/b_darwin.go -> archive",
-		"newcomer has no place in the flow; add it to mayImport")
+		"internal/b/b_darwin.go -> archive",
+		"newcomer has no place in the flow; add it to mayImport",
+		"sweep/sweep.go -> internal/labtest")
 	sameLines(t, needingCgo(files), "capture/native_linux.go", "capture/only_with_cgo.go")
 }

@@ -25,11 +25,8 @@ var systems = []string{"linux", "darwin", "windows"}
 // checks would need a build for each system.
 type file struct {
 	*ast.File
-	path string
-	// imports gives each import's path by its name in the file.
-	imports map[string]string
-	// systems lists those that it is built for.
-	systems  []string
+	path     string
+	imports  []string
 	needsCgo bool
 }
 
@@ -82,17 +79,13 @@ func parseFile(tree fs.FS, name string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &file{path: name, imports: map[string]string{}}
+	f := &file{path: name}
 	if f.File, err = parser.ParseFile(token.NewFileSet(), name, source, parser.SkipObjectResolution); err != nil {
 		return nil, err
 	}
 	for _, spec := range f.Imports {
 		imported, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
-		local := path.Base(imported)
-		if spec.Name != nil {
-			local = spec.Name.Name
-		}
-		f.imports[local] = imported
+		f.imports = append(f.imports, imported)
 		f.needsCgo = f.needsCgo || imported == "C"
 	}
 	for _, system := range systems {
@@ -103,28 +96,12 @@ func parseFile(tree fs.FS, name string) (*file, error) {
 		if err != nil {
 			return nil, err
 		}
-		if built {
-			f.systems = append(f.systems, system)
-		}
 		context.CgoEnabled = true
 		builtWithCgo, _ := context.MatchFile(path.Split(name))
 		f.needsCgo = f.needsCgo || builtWithCgo != built
 	}
 	return f, nil
 }
-
-// packagesFor groups one system's files by folder.
-func packagesFor(system string, files []*file) map[string][]*file {
-	packages := map[string][]*file{}
-	for _, f := range files {
-		if slices.Contains(f.systems, system) {
-			packages[f.dir()] = append(packages[f.dir()], f)
-		}
-	}
-	return packages
-}
-
-func isInternal(dir string) bool { return slices.Contains(strings.Split(dir, "/"), "internal") }
 
 func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 
