@@ -3,19 +3,15 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/pqlab/pqlab/analysis/ladder"
+	"github.com/pqlab/pqlab/analysis/inspect"
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/internal/table"
 	"github.com/pqlab/pqlab/sweep"
 )
 
@@ -86,112 +82,32 @@ func runProfile(c *cli.Context) error {
 	err = plan.Run(c.Context, sweep.Options{
 		Out: out, Log: c.App.ErrWriter, Version: version(), Command: os.Args,
 		Trace: func(trace sweep.Trace) {
-			if slowest == nil || slower(&trace.Record, &slowest.Record) {
+			if slowest == nil || inspect.Slower(&trace.Record, &slowest.Record) {
 				slowest = &trace
 			}
 		},
 	})
 	if err != nil {
 		if slowest != nil && slowest.Preflight && c.Err() == nil {
-			err = errors.Join(err, showPreflight(c, slowest))
+			drawing, showErr := inspect.ShowTrial(c.App.Writer, liveRequest(slowest))
+			err = errors.Join(err, showErr, saveLadderSVG(c, drawing))
 		}
 		return sweepError(err)
 	}
-	return showRun(c, out, slowest)
+	drawing, err := inspect.ShowRun(c.App.Writer, c.App.ErrWriter, out, liveRequest(slowest))
+	if err != nil {
+		return err
+	}
+	return saveLadderSVG(c, drawing)
 }
 
-// showPreflight shows the trial request that stopped a run before it began.
-func showPreflight(c *cli.Context, trace *sweep.Trace) error {
-	const title = "The trial request, over a perfect link"
-	fmt.Fprintf(c.App.Writer, "%s, did not go as asked. Nothing was measured or saved.\n\n", title)
-	writeCommands(c.App.Writer, trace)
-	if trace.Connection == nil {
+func liveRequest(t *sweep.Trace) *inspect.Live {
+	if t == nil {
 		return nil
 	}
-	if err := writeConnection(c.App.Writer, trace.Connection, ladder.Breakdown); err != nil {
-		return err
+	return &inspect.Live{
+		Index: t.Record.Index, Connection: t.Connection,
+		Server: inspect.Process{Argv: t.Server.Argv, Env: t.Server.Env, Errors: t.ServerErrors},
+		Client: inspect.Process{Argv: t.Client.Argv, Env: t.Client.Env, Errors: t.ClientErrors},
 	}
-	return saveLadderSVG(c, title, trace.Connection)
-}
-
-// showRun reads the archive back, so that it shows what `pqlab ladder` will.
-func showRun(c *cli.Context, out string, trace *sweep.Trace) error {
-	a, err := archive.Open(out)
-	if err != nil {
-		return err
-	}
-	requests, err := requestsOf(a, a.Manifest.Profiles[0])
-	if err != nil {
-		return err
-	}
-	w, slowest := c.App.Writer, &requests[0]
-	for i := range requests {
-		if slower(&requests[i].Request, &slowest.Request) {
-			slowest = &requests[i]
-		}
-	}
-	if trace != nil && trace.Record.Index == slowest.Index {
-		writeCommands(w, trace)
-	} else {
-		fmt.Fprintf(w, "An earlier run into %s measured this. An archive keeps its commands, but no error output.\nserver:\n  $ %s\nclient:\n  $ %s\n\n",
-			out, shellWords(slowest.batch.ServerCommand), shellWords(slowest.batch.ClientCommand))
-	}
-	if len(requests) > 1 {
-		writeRequestLines(w, requests)
-		fmt.Fprintf(w, "\nThe slowest follows; `pqlab ladder %s --request N` shows any other.\n\n", shellWords([]string{out}))
-	}
-	if !slowest.kept() {
-		_, err := fmt.Fprintf(w, "%s\n%s\nThe client opened no connection, so there is no ladder.\n", slowest.title(), slowest.outcome())
-		return err
-	}
-	return slowest.show(c)
-}
-
-func writeRequestLines(w io.Writer, requests []archivedRequest) {
-	const format = "%7v %10v %10v %15v  %s\n"
-	fmt.Fprintf(w, format, "request", "ttfb_ms", "link_drops", "retransmissions", "cause")
-	for i := range requests {
-		r := &requests[i]
-		ttfb, cause := fmt.Sprintf("%.2f", r.TTFB.Value), r.Cause
-		if !r.OK {
-			ttfb, cause = "failed", cause+": "+r.Error
-		}
-		fmt.Fprintf(w, format, r.Index, ttfb, r.LinkDrops.Value, r.ClientRetransmissions.Value+r.ServerRetransmissions.Value, table.Visible(cause))
-	}
-}
-
-func writeCommands(w io.Writer, trace *sweep.Trace) {
-	side := func(name string, command sweep.Command, output []byte) {
-		words := command.Argv
-		if len(words) == 0 {
-			return // it never came to that side
-		}
-		if len(command.Env) > 0 {
-			words = slices.Concat([]string{"env"}, command.Env, words)
-		}
-		fmt.Fprintf(w, "%s:\n  $ %s\n", name, shellWords(words))
-		if len(output) == 0 {
-			fmt.Fprintln(w, "  (no error output)")
-		}
-		for line := range strings.Lines(string(output)) {
-			fmt.Fprintf(w, "  | %s\n", table.Visible(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
-		}
-	}
-	side("server", trace.Server, trace.ServerErrors)
-	side("client", trace.Client, trace.ClientErrors)
-	fmt.Fprint(w, "Each ran in its own namespace, with keys that were made for this run and are now removed.\n\n")
-}
-
-var plainShellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellWords writes arguments as a POSIX shell would read them back.
-func shellWords(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if !plainShellWord.MatchString(word) {
-			word = "'" + strings.ReplaceAll(table.Visible(word), "'", `'\''`) + "'"
-		}
-		quoted[i] = word
-	}
-	return strings.Join(quoted, " ")
 }

@@ -32,3 +32,5 @@ func TestNoCommandPrintsAnEscapeFromAName(t *testing.T) {
 		}
 	}
 }
+
+func shellWords(words []string) string { return strings.Join(words, " ") }
