@@ -11,7 +11,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/wire"
+	"github.com/pqlab/pqlab/capture/tap"
 )
 
 // Replay analyses a request again from its batch's two captures, so it must be
@@ -29,10 +29,10 @@ func Replay(a *archive.Archive, batch archive.Batch, request archive.Request) (*
 	}
 	clientPath, serverPath := a.CapturePaths(batch)
 	port := uint16(request.ClientPort.Value)
-	client, server := &storedTap{path: clientPath, port: port}, &storedTap{path: serverPath, port: port}
+	client, server := &storedTap{path: clientPath}, &storedTap{path: serverPath}
 	for range client.packets { //nolint:revive // this pass gathers the keys
 	}
-	connections := capture.PairStreams(client.packets, server.packets, client.keyLog)
+	connections := capture.PairStreams(tap.OnPort(port, client.packets), tap.OnPort(port, server.packets), client.keyLog)
 	if err := cmp.Or(client.err, server.err); err != nil {
 		return nil, fmt.Errorf("request %d: %w; `pqlab archive verify %s` checks the archive", request.Index, err, a.Dir)
 	}
@@ -65,10 +65,9 @@ func Replay(a *archive.Archive, batch archive.Batch, request archive.Request) (*
 	return c, nil
 }
 
-// storedTap is one client port's part of a tap's file, which may be too large to hold.
+// storedTap is a tap's file, which may be too large to hold.
 type storedTap struct {
 	path string
-	port uint16
 	// keyLog holds the keys embedded in the file, once packets has run.
 	keyLog []byte
 	err    error
@@ -95,8 +94,6 @@ func (t *storedTap) read(yield func(capture.Packet) bool) (err error) {
 	defer func() { err = errors.Join(err, reader.Close()) }()
 	t.keyLog = nil
 	reader.OnKeys = func(lines []byte) { t.keyLog = append(append(t.keyLog, lines...), '\n') }
-	var decoder wire.Decoder
-	var segment wire.Segment
 	for {
 		packet, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -104,8 +101,7 @@ func (t *storedTap) read(yield func(capture.Packet) bool) (err error) {
 		} else if err != nil {
 			return err
 		}
-		other := decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) == wire.TCP && segment.Src.Port() != t.port && segment.Dst.Port() != t.port
-		if !other && !yield(packet) {
+		if !yield(packet) {
 			return nil
 		}
 	}
