@@ -17,13 +17,16 @@ import (
 
 // startOverIfSpent empties the archive if a run that has ended measured a user's
 // program among the profiles that are wanted.
-func (r *runner) startOverIfSpent(wanted []grid.Profile) error {
-	endings, err := r.writer.Ended()
+func (r *Session) startOverIfSpent(wanted []grid.Profile) error {
+	endings, err := r.Writer.Ended()
 	if err != nil {
 		return err
 	}
-	ended, gaps := setOf(*r.idsIn(&endings)), map[string]bool{}
-	for _, run := range r.writer.Runs() {
+	ended, gaps := map[string]bool{}, map[string]bool{}
+	for _, id := range *r.idsIn(&endings) {
+		ended[id] = true
+	}
+	for _, run := range r.Writer.Runs() {
 		for _, gap := range run.Gaps {
 			for _, id := range gap.Profiles {
 				gaps[id] = true
@@ -42,41 +45,46 @@ func (r *runner) startOverIfSpent(wanted []grid.Profile) error {
 	if !begun || resumable && !spent {
 		return nil
 	}
-	earlier, err := r.writer.StartOver(r.plan.grid.Manifest())
+	earlier, err := r.Writer.StartOver(r.Plan.Grid.Manifest())
 	if err == nil {
-		fmt.Fprintf(r.options.Log, "your program may have changed, so it is measured again; the earlier results are now the archive %s\n", earlier)
+		fmt.Fprintf(r.Log, "your program may have changed, so it is measured again; the earlier results are now the archive %s\n", earlier)
 	}
 	return err
 }
 
 // stored counts a profile's batches in the archive and in the plan. A loss map counts as one.
-func (r *runner) stored(p grid.Profile) (held, planned int) {
-	if !r.sweeping {
-		if r.writer.HasMap(p.ID) {
+func (r *Session) stored(p grid.Profile) (held, planned int) {
+	if r.maps {
+		if r.Writer.HasMap(p.ID) {
 			return 1, 1
 		}
 		return 0, 1
 	}
-	planned = r.plan.grid.BatchesOf(p)
+	planned = r.Plan.Grid.BatchesOf(p)
 	for index := range planned {
-		if r.writer.Has(p.ID, index) {
+		if r.Writer.Has(p.ID, index) {
 			held++
 		}
 	}
 	return held, planned
 }
 
+func (r *Session) holds(p grid.Profile) bool {
+	held, planned := r.stored(p)
+	return held == planned
+}
+
 // idsIn is the part of an ending that this kind of run fills.
-func (r *runner) idsIn(e *archive.Ending) *[]string {
-	if r.sweeping {
-		return &e.Profiles
+func (r *Session) idsIn(e *archive.Ending) *[]string {
+	if r.maps {
+		return &e.Maps
 	}
-	return &e.Maps
+	return &e.Profiles
 }
 
 // end records that a run of a user's program is over. A signal or a shortage only
 // interrupts one. After any other error the program is likely to be changed.
-func (r *runner) end(ctx context.Context, wanted []grid.Profile, failure error) error {
+func (r *Session) end(ctx context.Context, wanted []grid.Profile, failure error) error {
 	var ending archive.Ending
 	ids := r.idsIn(&ending)
 	for _, p := range wanted {
@@ -88,7 +96,7 @@ func (r *runner) end(ctx context.Context, wanted []grid.Profile, failure error) 
 	if len(*ids) == 0 || failure != nil && (ctx.Err() != nil || short) {
 		return failure
 	}
-	return errors.Join(failure, r.writer.AddEnding(r.runID, ending))
+	return errors.Join(failure, r.Writer.AddEnding(r.RunID, ending))
 }
 
 // withBaselines adds the profiles that the plan's limits compare a user's program
@@ -100,9 +108,9 @@ func (p *Plan) withBaselines() *Plan {
 		return fmt.Sprint(columns)
 	}
 	selected, baselines := map[string]bool{}, map[string]bool{}
-	for _, profile := range p.profiles {
+	for _, profile := range p.Profiles {
 		selected[profile.ID] = true
-		for _, limit := range p.grid.Expect {
+		for _, limit := range p.Grid.Expect {
 			if limit.Versus != "" && profile.HasCommand() && limit.Covers(profile.Columns()) {
 				baselines[conditions(profile, limit.Versus)] = true
 			}
@@ -112,16 +120,8 @@ func (p *Plan) withBaselines() *Plan {
 		return p
 	}
 	wider := *p
-	wider.profiles = slices.DeleteFunc(slices.Clone(p.grid.Profiles), func(profile grid.Profile) bool {
+	wider.Profiles = slices.DeleteFunc(slices.Clone(p.Grid.Profiles), func(profile grid.Profile) bool {
 		return !selected[profile.ID] && !baselines[conditions(profile, profile.TLS)]
 	})
 	return &wider
-}
-
-func setOf(ids []string) map[string]bool {
-	set := map[string]bool{}
-	for _, id := range ids {
-		set[id] = true
-	}
-	return set
 }

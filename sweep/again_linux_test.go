@@ -12,6 +12,8 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/preflight"
 )
 
 func TestAUsersProgramIsMeasuredAgainUnlessItsRunWasInterrupted(t *testing.T) {
@@ -34,11 +36,10 @@ remeasure: 0
 	seen := map[string]bool{}
 	sweep := func(interruptAt int, only ...string) [2]int {
 		t.Helper()
-		plan, err := Load(file, only)
-		check(t, err)
+		plan := load(t, file, only)
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
-		err = plan.Run(ctx, Options{Out: out, Trace: func(trace Trace) {
+		err := plan.Run(ctx, Options{Out: out, Trace: func(preflight.Trace) {
 			if interruptAt--; interruptAt == 0 {
 				interrupt()
 			}
@@ -102,8 +103,7 @@ func TestARunThatDiedIsNotResumedOverAMendedServer(t *testing.T) {
 		t.Fatalf("%d batches, and the error %v", len(profiles[0].batches), err)
 	}
 	check(t, os.WriteFile(filepath.Join(out, "..", "server.sh"), []byte(server), 0o600))
-	plan, err := Load(filepath.Join(out, "..", "grid.yaml"), nil, Override{"requests", "2"}, Override{"warmup", "0"}, Override{"remeasure", "0"})
-	check(t, err)
+	plan := load(t, filepath.Join(out, "..", "grid.yaml"), nil, grid.Override{Key: "requests", Value: "2"}, grid.Override{Key: "warmup", Value: "0"}, grid.Override{Key: "remeasure", Value: "0"})
 	check(t, plan.Run(t.Context(), Options{Out: out}))
 	if results, profiles := readBack(t, out); len(results.Runs) != 1 || len(profiles[0].batches) != 2 {
 		t.Errorf("%d runs measured %d batches", len(results.Runs), len(profiles[0].batches))
@@ -112,14 +112,14 @@ func TestARunThatDiedIsNotResumedOverAMendedServer(t *testing.T) {
 
 func TestAUsersProgramIsMappedAgainOnceEveryMapIsMade(t *testing.T) {
 	plan := planOf(t, "client_command: [curl]")
-	r := &runner{plan: plan, options: Options{Out: t.TempDir(), Log: io.Discard}}
+	r := &Session{maps: true, Plan: plan, Options: Options{Out: t.TempDir(), Log: io.Discard}}
 	check(t, r.openArchive())
-	defer func() { check(t, r.writer.Close()) }()
-	check(t, r.writer.AddRun(archive.Run{ID: "r"}))
-	for i, p := range plan.profiles {
-		check(t, r.writer.AddMap(archive.LossMap{ID: p.ID, Run: "r", Spans: []int{0}}))
-		check(t, r.startOverIfSpent(plan.profiles))
-		if resumes := r.writer.HasMap(p.ID); resumes != (i == 0) {
+	defer func() { check(t, r.Writer.Close()) }()
+	check(t, r.Writer.AddRun(archive.Run{ID: "r"}))
+	for i, p := range plan.Profiles {
+		check(t, r.Writer.AddMap(archive.LossMap{ID: p.ID, Run: "r", Spans: []int{0}}))
+		check(t, r.startOverIfSpent(plan.Profiles))
+		if resumes := r.Writer.HasMap(p.ID); resumes != (i == 0) {
 			t.Errorf("with %d of 2 maps, resuming is %v", i+1, resumes)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pqlab/pqlab/analysis"
+	"github.com/pqlab/pqlab/analysis/inspect"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
 )
@@ -124,7 +124,7 @@ func TestNetemCausesMatchTheTaps(t *testing.T) {
 		cmp.Or(os.Getenv("PQLAB_CAUSES_REQUESTS"), "30")+"\nbatch: 6\nlanes: 5\ntimeout: 30s\ncapture: all")
 	v, byTaps, byQdisc := verdicts{lossesOnly: true}, 0, 0
 	v.judge(t, results, profiles[0], func(batch archive.Batch, r archive.Request) (lost []archive.Drop) {
-		connection, err := analysis.Replay(results, batch, r)
+		connection, err := inspect.Replay(results, batch, r)
 		check(t, err)
 		for _, s := range connection.Ladder() {
 			if !s.Lost {

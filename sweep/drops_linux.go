@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/words"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/sweep/grid"
 	"github.com/pqlab/pqlab/sweep/rig"
@@ -46,7 +47,7 @@ func (t *dropTally) warn(w io.Writer, profiles []grid.Profile) {
 		for _, rule := range profile.Drops {
 			if misses := t.misses[profileRule{profile.ID, rule}]; misses > 0 {
 				fmt.Fprintf(w, "warning: drop %s matched no packet in %d of %s (%s); a ladder shows which packets there are\n",
-					rule, misses, count(t.requests[profile.ID], "request"), profile)
+					rule, misses, words.Count(t.requests[profile.ID], "request"), profile)
 			}
 		}
 	}

@@ -9,21 +9,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pqlab/pqlab/analysis"
+	"github.com/pqlab/pqlab/analysis/inspect"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // builtin runs a slice of a built-in grid with a few requests, and returns the profiles that it measured.
-func builtin(t *testing.T, name, only string, requests int, more ...Override) (*archive.Archive, []measured) {
+func builtin(t *testing.T, name, only string, requests int, more ...grid.Override) (*archive.Archive, []measured) {
 	t.Helper()
 	need.Root(t)
 	stacktest.OpenSSL(t)
-	more = append(more, Override{Key: "requests", Value: strconv.Itoa(requests)}, Override{Key: "warmup", Value: "1"}, Override{Key: "remeasure", Value: "0"})
-	plan, err := Load(name+".yaml", strings.Fields(only), more...)
-	check(t, err)
+	more = append(more, grid.Override{Key: "requests", Value: strconv.Itoa(requests)}, grid.Override{Key: "warmup", Value: "1"}, grid.Override{Key: "remeasure", Value: "0"})
+	plan := load(t, name+".yaml", strings.Fields(only), more...)
 	out := filepath.Join(t.TempDir(), "out")
 	check(t, plan.Run(t.Context(), Options{Out: out, Strict: true}))
 	results, profiles := readBack(t, out)
@@ -50,7 +50,7 @@ func TestBaselineSplitsEachRequestByPhase(t *testing.T) {
 }
 
 func TestPrimitivesAreTimedBesideConnections(t *testing.T) {
-	_, profiles := builtin(t, "primitives", "stack=openssl-3.5.0 tls=hybrid primitive=none,group", 2, Override{Key: "timings", Value: "1"})
+	_, profiles := builtin(t, "primitives", "stack=openssl-3.5.0 tls=hybrid primitive=none,group", 2, grid.Override{Key: "timings", Value: "1"})
 	var seen []string
 	for _, p := range profiles {
 		for _, operation := range p.batches[0].Operations {
@@ -80,7 +80,7 @@ func TestPacketizationGivesThePapersTable6(t *testing.T) {
 	results, profiles := builtin(t, "packetization", "stack=openssl-3.5.0", 1)
 	for _, p := range profiles {
 		want, r := table6[p.Axes["group"]+" "+p.Axes["cert"]], p.requests[0]
-		connection, err := analysis.Replay(results, p.batches[0], r)
+		connection, err := inspect.Replay(results, p.batches[0], r)
 		check(t, err)
 		lengths := map[string]int{}
 		for _, m := range connection.TLS.Messages {
@@ -117,7 +117,7 @@ func TestARateThatTheGeneratorCannotHoldIsCalledOut(t *testing.T) {
 		need.Missing(t, "rate.yaml pins its ends to two CPUs")
 	}
 	// One connection of at least 60 ms at a time cannot make 100 a second.
-	_, profiles := builtin(t, "rate", "rate=100 tls=hybrid", 10, Override{Key: "rtt", Value: "20ms"}, Override{Key: "connections", Value: "1"})
+	_, profiles := builtin(t, "rate", "rate=100 tls=hybrid", 10, grid.Override{Key: "rtt", Value: "20ms"}, grid.Override{Key: "connections", Value: "1"})
 	last := profiles[0].requests[9]
 	if load := profiles[0].batches[0].Load; !strings.Contains(load.Generator, "connections were open") || last.StartLag.Value < 9*50 || last.TTFB.Value < last.StartLag.Value+60 {
 		t.Errorf("%+v, and the last request %+v", load, last)

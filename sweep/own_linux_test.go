@@ -13,6 +13,7 @@ import (
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
 	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // sweepOwn runs a grid beside some files, two requests a profile, and returns its log too.
@@ -24,8 +25,7 @@ func sweepOwn(t *testing.T, text string, files map[string][]byte) (out, log stri
 		check(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
 	check(t, os.WriteFile(filepath.Join(dir, "grid.yaml"), []byte(text), 0o600))
-	plan, err := Load(filepath.Join(dir, "grid.yaml"), nil, Override{Key: "requests", Value: "2"}, Override{Key: "warmup", Value: "0"}, Override{Key: "remeasure", Value: "0"})
-	check(t, err)
+	plan := load(t, filepath.Join(dir, "grid.yaml"), nil, grid.Override{Key: "requests", Value: "2"}, grid.Override{Key: "warmup", Value: "0"}, grid.Override{Key: "remeasure", Value: "0"})
 	var said bytes.Buffer
 	out = filepath.Join(dir, "out")
 	err = plan.Run(t.Context(), Options{Out: out, Strict: true, Log: &said})
@@ -144,7 +144,7 @@ func TestOwnFilesWithoutRootOrWithWrongKey(t *testing.T) {
 		t.Errorf("no warning in %q", log)
 	}
 	_, _, err = sweepOwn(t, fmt.Sprintf(text, made[0].Cert, made[1].Key), nil)
-	if _, ok := errors.AsType[*InputError](err); !ok || !strings.Contains(err.Error(), "does not match") {
+	if _, ok := errors.AsType[*grid.Error](err); !ok || !strings.Contains(err.Error(), "does not match") {
 		t.Errorf("a wrong key gave %v", err)
 	}
 }

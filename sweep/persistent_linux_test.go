@@ -37,8 +37,8 @@ func TestThePersistentClientSendsWhatSClientDoes(t *testing.T) {
 	if _, err := stack.Find("openssl-3.4.1+oqs"); err == nil {
 		grids = append(grids, "stack: openssl-3.4.1+oqs\ntls: [classical, hybrid, fullpqc]")
 	}
-	for _, grid := range grids {
-		results, profiles := sweepText(t, grid+"\nclient: [s_client, persistent]\nmtu: 9000\nwarmup: 0\nrequests: 2\ncapture: all\nremeasure: 0")
+	for _, text := range grids {
+		results, profiles := sweepText(t, text+"\nclient: [s_client, persistent]\nmtu: 9000\nwarmup: 0\nrequests: 2\ncapture: all\nremeasure: 0")
 		type wire struct {
 			Hello    []byte
 			Messages []string

@@ -5,199 +5,75 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"math/rand/v2"
 	"slices"
-	"strconv"
+	"time"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/words"
+	"github.com/pqlab/pqlab/sweep/engine"
 	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/internal/progress"
+	"github.com/pqlab/pqlab/sweep/preflight"
 )
-
-// Override replaces a key of a grid with the value of the flag --Key.
-type Override struct{ Key, Value string }
-
-// Flag is the name and help of a flag that sets an axis.
-type Flag struct{ Name, Help string }
-
-// InputError is a mistake in a grid or a flag.
-type InputError struct {
-	// Source is the file or the flag, such as "--rtt".
-	Source string
-	// Line counts from 1, and is 0 for a flag or a file as a whole.
-	Line int
-	// Message is the cause, then the remedy.
-	Message string
-}
-
-func (e *InputError) Error() string { return (*grid.Error)(e).Error() }
-
-// asInputError gives a mistake that the grid reader found its public type.
-func asInputError(err error) error {
-	if mistake, ok := errors.AsType[*grid.Error](err); ok {
-		return (*InputError)(mistake)
-	}
-	return err
-}
-
-func gridOverrides(overrides []Override) []grid.Override {
-	converted := make([]grid.Override, len(overrides))
-	for i, o := range overrides {
-		converted[i] = o
-	}
-	return converted
-}
 
 // Plan is a checked grid, and the profiles of it that are to be run.
 type Plan struct {
-	grid     *grid.Grid
-	profiles []grid.Profile
+	Grid     *grid.Grid
+	Profiles []grid.Profile
 	// single marks a plan from flags, whose errors should not speak of a sweep.
 	single bool
-	// shard is the part of the grid that profiles was narrowed to.
+	// shard is the part of the grid that Profiles was narrowed to.
 	shard Shard
 }
 
-// Load reads a grid file or, where there is none, the built-in grid of that
-// name. Filters of the form AXIS=VALUE select a slice of it.
-func Load(file string, only []string, overrides ...Override) (*Plan, error) {
-	g, err := grid.Load(file, gridOverrides(overrides)...)
-	if err != nil {
-		return nil, asInputError(err)
-	}
-	return planOnly(g, only)
-}
-
-// FromFlags plans a grid that has no file. Unless the flags name another, its configuration is hybrid.
-func FromFlags(name string, only []string, overrides ...Override) (*Plan, error) {
-	if !slices.ContainsFunc(overrides, func(o Override) bool { return slices.Contains([]string{"tls", "group", "cert", "chain"}, o.Key) }) {
-		overrides = append(slices.Clip(overrides), Override{Key: "tls", Value: "hybrid"})
-	}
-	g, err := grid.FromFlags(name, gridOverrides(overrides)...)
-	if err != nil {
-		return nil, asInputError(err)
-	}
-	return planOnly(g, only)
-}
-
-func planOnly(g *grid.Grid, only []string) (*Plan, error) {
+// NewPlan plans the slice of a grid that filters of the form AXIS=VALUE select.
+func NewPlan(g *grid.Grid, only []string) (*Plan, error) {
 	profiles, err := g.Only(only)
-	if err == nil {
-		err = g.CheckWorkers(profiles)
-	}
-	if err != nil {
-		return nil, asInputError(err)
-	}
-	return &Plan{grid: g, profiles: profiles}, nil
-}
-
-// LossRates reads a list of loss rates as --loss takes them, and returns them in percent.
-func LossRates(text string) (rates []float64, err error) {
-	plan, err := FromFlags("", nil, Override{Key: "loss", Value: text})
 	if err != nil {
 		return nil, err
 	}
-	for _, profile := range plan.profiles {
-		rate, err := strconv.ParseFloat(profile.Columns()["loss_pct"], 64)
-		if err != nil {
-			return nil, err
-		}
-		rates = append(rates, rate)
-	}
-	return rates, nil
-}
-
-// ProfileFlags lists the flags that describe one profile.
-func ProfileFlags() []Flag {
-	var flags []Flag
-	for _, key := range grid.Axes() {
-		flags = append(flags, Flag(key))
-	}
-	return flags
+	return &Plan{Grid: g, Profiles: profiles}, g.CheckWorkers(profiles)
 }
 
 // Single plans one profile from flags. Unless they say otherwise, it is one
 // hybrid request with no warm-up, and every packet is kept.
-func Single(overrides ...Override) (*Plan, error) {
-	g, err := grid.Single("run", gridOverrides(overrides)...)
-	if err == nil {
-		err = g.CheckWorkers(g.Profiles)
-	}
+func Single(overrides ...grid.Override) (*Plan, error) {
+	g, err := grid.Single("run", overrides...)
 	if err != nil {
-		return nil, asInputError(err)
+		return nil, err
 	}
-	return &Plan{grid: g, profiles: g.Profiles, single: true}, nil
+	return &Plan{Grid: g, Profiles: g.Profiles, single: true}, g.CheckWorkers(g.Profiles)
 }
 
-// Select returns the IDs of an archive's profiles that match filters of the form AXIS=VALUE.
-func Select(m archive.Manifest, only []string) ([]string, error) {
-	ids, err := grid.Archived(m, only)
-	return ids, asInputError(err)
-}
-
-// Name is the grid's name.
-func (p *Plan) Name() string { return p.grid.Name }
-
-// job is one batch of one profile.
-type job struct {
-	profile *grid.Profile
-	index   int
-	// first is the index of the batch's first request in its profile.
-	first, requests, warmup int
-	// trials, for a loss map, say what each request loses, and take its outcome.
-	trials []archive.Trial
-}
-
-func underLoad(p *grid.Profile) bool { return p.Workers > 0 || p.Rate > 0 }
-
-// runsAlone reports whether a profile measures the CPU itself, and so can share it with no other.
-func runsAlone(p *grid.Profile) bool {
-	return underLoad(p) || p.Primitive != "" || p.ClientCPUs != nil || p.ServerCPUs != nil
-}
-
-// weight is how many seconds a job is expected to hold its lane.
-func (j job) weight() float64 { return float64(j.warmup+j.requests) * requestSeconds(j.profile) }
-
-// job cuts a profile's requests into batches, each with its share of the
-// warm-up, because each has a new server.
-func (p *Plan) job(profile *grid.Profile, index int) job {
-	g := p.grid
-	if profile.Primitive != "" {
-		return job{profile: profile, requests: g.Timings}
-	}
-	first, end := g.BatchStart(*profile, index), g.BatchStart(*profile, index+1)
-	warmedBy := func(request int) int { return (request*g.Warmup + g.Requests - 1) / g.Requests }
-	return job{profile: profile, index: index, first: first, requests: end - first, warmup: warmedBy(end) - warmedBy(first)}
-}
+// HasCommands reports whether a user's program is in any profile that the plan selects.
+func (p *Plan) HasCommands() bool { return slices.ContainsFunc(p.Profiles, grid.Profile.HasCommand) }
 
 // jobs lists every batch in running order. Network conditions come in a seeded
 // order, and within one the configurations take turns batch by batch, so that
 // drift in the machine cannot favour any of them.
-func (p *Plan) jobs() []job {
+func (p *Plan) jobs() []engine.Job {
 	cells := map[string][]*grid.Profile{}
-	for i := range p.profiles {
-		cell := p.profiles[i].Cell()
-		cells[cell] = append(cells[cell], &p.profiles[i])
+	for i := range p.Profiles {
+		cell := p.Profiles[i].Cell()
+		cells[cell] = append(cells[cell], &p.Profiles[i])
 	}
-	type rankedCell struct {
-		profiles []*grid.Profile
-		rank     uint64
+	ranks := map[string]uint64{}
+	for cell := range cells {
+		ranks[cell] = p.Seed("order", cell)
 	}
-	var order []rankedCell
-	for cell, profiles := range cells {
-		order = append(order, rankedCell{profiles, p.seed("order", cell)})
-	}
-	slices.SortFunc(order, func(a, b rankedCell) int {
-		return cmp.Or(cmp.Compare(a.profiles[0].Repeat, b.profiles[0].Repeat), cmp.Compare(a.rank, b.rank))
-	})
-	var jobs []job
-	for _, cell := range order {
-		random := rand.New(rand.NewPCG(cell.rank, 0))
-		for index := range p.grid.Batches() {
-			for _, turn := range random.Perm(len(cell.profiles)) {
-				if profile := cell.profiles[turn]; index < p.grid.BatchesOf(*profile) {
-					jobs = append(jobs, p.job(profile, index))
+	var jobs []engine.Job
+	for _, cell := range slices.SortedFunc(maps.Keys(cells), func(a, b string) int {
+		return cmp.Or(cmp.Compare(cells[a][0].Repeat, cells[b][0].Repeat), cmp.Compare(ranks[a], ranks[b]))
+	}) {
+		random := rand.New(rand.NewPCG(ranks[cell], 0))
+		for index := range p.Grid.Batches() {
+			for _, turn := range random.Perm(len(cells[cell])) {
+				if profile := cells[cell][turn]; index < p.Grid.BatchesOf(*profile) {
+					jobs = append(jobs, engine.NewJob(p.Grid, profile, index))
 				}
 			}
 		}
@@ -205,19 +81,46 @@ func (p *Plan) jobs() []job {
 	return jobs
 }
 
-// seed derives an independent random stream from the grid's seed and a name.
-func (p *Plan) seed(name ...any) uint64 {
-	sum := sha256.Sum256(fmt.Appendln(nil, p.grid.Seed, name))
+// Seed derives an independent random stream from the grid's seed and a name.
+func (p *Plan) Seed(name ...any) uint64 {
+	sum := sha256.Sum256(fmt.Appendln(nil, p.Grid.Seed, name))
 	return binary.LittleEndian.Uint64(sum[:])
 }
 
-// mostLanes bounds the labs that `lanes: auto` keeps open, and so its memory.
-const mostLanes = 128
+// Describe writes what running the plan would take. It needs no privilege.
+func (p *Plan) Describe(w io.Writer) {
+	fmt.Fprintf(w, "%s: %s, each of %d requests after %d to warm up\n", p.Grid.Name, words.Count(len(p.Profiles), "profile"), p.Grid.Requests, p.Grid.Warmup)
+	fmt.Fprintf(w, "time: about %s\n", progress.Words(engine.Duration(p.Grid, p.Profiles)))
+	fmt.Fprintf(w, "disk: about %s\n", size(engine.DiskBytes(p.Grid, p.Profiles)))
+	preflight.DescribeStacks(w, p.Profiles)
+}
 
-// finishTogether orders the last jobs longest first, so that the sweep does not
-// end on a few slow lanes. A cell's configurations take about equally long, and stay together.
-func finishTogether(jobs []job) {
-	slices.SortStableFunc(jobs[max(len(jobs)-3*mostLanes, 0):], func(a, b job) int {
-		return cmp.Or(cmp.Compare(b.profile.RTT, a.profile.RTT), cmp.Compare(b.profile.Loss, a.profile.Loss))
-	})
+func size(bytes float64) string {
+	if bytes >= 1e9 {
+		return fmt.Sprintf("%.1f GB", bytes/1e9)
+	}
+	return fmt.Sprintf("%.0f MB", max(bytes/1e6, 1))
+}
+
+// Measured returns when each batch of the archive in dir began, in order.
+// An archive of another grid gives a *archive.MismatchError.
+func (p *Plan) Measured(dir string) (began []time.Time, err error) {
+	a, err := archive.Open(dir)
+	if err == nil {
+		err = a.CheckGrid(p.Grid.Manifest())
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, profile := range a.Manifest.Profiles {
+		batches, err := a.Batches(profile.ID)
+		if err != nil {
+			return nil, err
+		}
+		for _, batch := range batches {
+			began = append(began, batch.Started)
+		}
+	}
+	slices.SortFunc(began, time.Time.Compare)
+	return began, nil
 }

@@ -2,37 +2,23 @@ package sweep
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/pqlab/pqlab/internal/heaptest"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/internal/sweeptest"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func planOf(t testing.TB, text string) *Plan {
-	t.Helper()
-	file := filepath.Join(t.TempDir(), "grid.yaml")
-	check(t, os.WriteFile(file, []byte(text), 0o600))
-	plan, err := Load(file, nil)
-	check(t, err)
-	return plan
-}
+var check = sweeptest.Check
 
 func TestBatchesCoverEveryRequestAndWarmupOnce(t *testing.T) {
 	requests, warmup := map[int]int{}, 0
 	for _, j := range planOf(t, "tls: hybrid\nrequests: 103\nwarmup: 7\nbatch: 20").jobs() {
-		warmup += j.warmup
-		for i := range j.requests {
-			requests[j.first+i]++
+		warmup += j.Warmup
+		for i := range j.Requests {
+			requests[j.First+i]++
 		}
 	}
 	for i := range 103 {
@@ -46,22 +32,22 @@ func TestBatchesCoverEveryRequestAndWarmupOnce(t *testing.T) {
 }
 
 func TestConfigurationsTakeTurnsInASeededOrder(t *testing.T) {
-	const grid = "tls: [classical, hybrid, fullpqc]\nrtt: [0ms, 20ms, 50ms]\nrequests: 200\n"
+	const text = "tls: [classical, hybrid, fullpqc]\nrtt: [0ms, 20ms, 50ms]\nrequests: 200\n"
 	order := func(text string) (ids []string) {
 		for _, j := range planOf(t, text).jobs() {
-			ids = append(ids, j.profile.ID)
+			ids = append(ids, j.Profile.ID)
 		}
 		return ids
 	}
-	if !slices.Equal(order(grid), order(grid)) || slices.Equal(order(grid), order(grid+"seed: 2")) {
+	if !slices.Equal(order(text), order(text)) || slices.Equal(order(text), order(text+"seed: 2")) {
 		t.Error("the order should follow the seed, and nothing else")
 	}
-	for round := range slices.Chunk(planOf(t, grid).jobs(), 3) {
+	for round := range slices.Chunk(planOf(t, text).jobs(), 3) {
 		names := map[string]bool{}
 		for _, j := range round {
-			names[j.profile.TLS] = true
-			if j.profile.RTT != round[0].profile.RTT || j.index != round[0].index {
-				t.Fatalf("a round mixes %s and %s", j.profile, round[0].profile)
+			names[j.Profile.TLS] = true
+			if j.Profile.RTT != round[0].Profile.RTT || j.Index != round[0].Index {
+				t.Fatalf("a round mixes %s and %s", j.Profile, round[0].Profile)
 			}
 		}
 		if len(names) != 3 {
@@ -83,16 +69,25 @@ func TestDryRunOfTheLargestGridsHoldsNoBatches(t *testing.T) {
 	}
 }
 
+func load(t testing.TB, file string, only []string, overrides ...grid.Override) *Plan {
+	t.Helper()
+	g, err := grid.Load(file, overrides...)
+	check(t, err)
+	plan, err := NewPlan(g, only)
+	check(t, err)
+	return plan
+}
+
+func planOf(t testing.TB, text string) *Plan {
+	t.Helper()
+	return load(t, sweeptest.File(t, text), nil)
+}
+
 func TestMistakesAreInputErrors(t *testing.T) {
-	bad := Override{Key: "loss", Value: "1"}
-	_, load := Load("demo", nil, bad)
-	_, only := Load("demo", []string{"loss=1"})
-	_, flags := FromFlags("", nil, bad)
-	_, single := Single(bad)
-	_, selected := Select(planOf(t, "rtt: 1").grid.Manifest(), []string{"loss=1"})
-	_, builtin := FindBuiltinGrid("absent")
-	for i, err := range []error{load, only, flags, single, selected, builtin} {
-		if mistake, ok := errors.AsType[*InputError](err); !ok || err.Error() != mistake.Source+": "+mistake.Message {
+	_, only := NewPlan(sweeptest.Grid(t, "rtt: 1"), []string{"loss=1"})
+	_, single := Single(grid.Override{Key: "loss", Value: "1"})
+	for i, err := range []error{only, single} {
+		if mistake, ok := errors.AsType[*grid.Error](err); !ok || err.Error() != mistake.Source+": "+mistake.Message {
 			t.Errorf("call %d gives %#v", i, err)
 		}
 	}

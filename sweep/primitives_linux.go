@@ -7,24 +7,17 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/preflight"
 )
 
-// timedAlgorithm is the algorithm that a profile's primitive axis picks.
-func timedAlgorithm(p *grid.Profile) string {
-	if p.Primitive == "group" {
-		return p.Group
-	}
-	return p.Chain[0]
-}
-
 // timePrimitive runs a profile that times one algorithm's operations, outside any lab.
-func (r *runner) timePrimitive(ctx context.Context, j job) (archive.Batch, error) {
-	started, algorithm := time.Now(), timedAlgorithm(j.profile)
-	batch := archive.Batch{Profile: j.profile.ID, Run: r.runID, Started: started.UTC(), Link: "none"}
-	for range r.plan.grid.Timings {
-		timings, command, err := r.setups[j.profile.ID].Stack.Speed(ctx, algorithm)
+func (r *Session) timePrimitive(ctx context.Context, p *grid.Profile) ([]archive.Attempt, error) {
+	started, algorithm := time.Now(), preflight.TimedAlgorithm(p)
+	batch := archive.Batch{Profile: p.ID, Started: started.UTC(), Link: "none"}
+	for range r.Plan.Grid.Timings {
+		timings, command, err := r.Setups[p.ID].Stack.Speed(ctx, algorithm)
 		if err != nil {
-			return batch, err
+			return nil, err
 		}
 		batch.ClientCommand = command
 		for _, timing := range timings {
@@ -34,8 +27,8 @@ func (r *runner) timePrimitive(ctx context.Context, j job) (archive.Batch, error
 			}
 			batch.Operations[at].Micros = append(batch.Operations[at].Micros, timing.Micros)
 		}
-		r.lanes.meter.Step(r.lanes.weight(j.profile))
+		r.Engine.Step(p)
 	}
 	batch.Seconds = time.Since(started).Seconds()
-	return batch, nil
+	return []archive.Attempt{{Batch: batch}}, nil
 }

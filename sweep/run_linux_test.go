@@ -17,7 +17,7 @@ import (
 func TestNoTwoRequestsShareARandomStream(t *testing.T) {
 	plan, seen := planOf(t, "repeats: 2\nrequests: 100\nwarmup: 10"), map[uint64]bool{}
 	for _, j := range plan.jobs() {
-		for i := -j.warmup; i < j.requests; i++ {
+		for i := -j.Warmup; i < j.Requests; i++ {
 			trial := plan.trial(j, i)
 			seen[trial.SeedToServer], seen[trial.SeedToClient] = true, true
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/internal/words"
 	"github.com/pqlab/pqlab/sweep/grid"
 )
 
@@ -40,25 +41,22 @@ func (p *Plan) Shard(s Shard) (part *Plan, share string) {
 		return p, ""
 	}
 	// The whole grid is split, so that --only never moves a profile to another host.
-	owners := splitCells(p.grid.Profiles, s.count)
+	owners := splitCells(p.Grid.Profiles, s.count)
 	narrowed := *p
 	narrowed.shard = s
-	narrowed.profiles = slices.DeleteFunc(slices.Clone(p.profiles), func(profile grid.Profile) bool {
+	narrowed.Profiles = slices.DeleteFunc(slices.Clone(p.Profiles), func(profile grid.Profile) bool {
 		return owners[profile.Cell()] != s.index
 	})
 	switch {
 	case s.index > len(owners):
-		share = fmt.Sprintf("shard %s is empty: the grid has only %s to share out", s, count(len(owners), "network condition"))
-	case narrowed.Empty():
+		share = fmt.Sprintf("shard %s is empty: the grid has only %s to share out", s, words.Count(len(owners), "network condition"))
+	case len(narrowed.Profiles) == 0:
 		share = fmt.Sprintf("shard %s is empty: other shards have every profile that --only selects", s)
 	default:
-		share = fmt.Sprintf("shard %s has %d of %s", s, len(narrowed.profiles), count(len(p.profiles), "profile"))
+		share = fmt.Sprintf("shard %s has %d of %s", s, len(narrowed.Profiles), words.Count(len(p.Profiles), "profile"))
 	}
 	return &narrowed, share
 }
-
-// Empty reports whether the plan has no profile, as a shard may not.
-func (p *Plan) Empty() bool { return len(p.profiles) == 0 }
 
 // splitCells gives each cell, heaviest first, to the shard that has least so far.
 func splitCells(profiles []grid.Profile, shards int) (owners map[string]int) {

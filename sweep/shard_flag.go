@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/pqlab/pqlab/internal/words"
 )
 
 const (
@@ -15,14 +17,6 @@ const (
 // ParseShard reads the value of --shard: I/N, or auto or auto/N, which take the
 // rest from a scheduler's variables through getenv.
 func ParseShard(text string, getenv func(string) string) (Shard, error) {
-	s, err := parseShard(text, getenv)
-	if err != nil {
-		return Shard{}, fmt.Errorf("--shard %q: %w", text, err)
-	}
-	return s, nil
-}
-
-func parseShard(text string, getenv func(string) string) (Shard, error) {
 	if text == "auto" {
 		return wholeSlurmArray(getenv)
 	}
@@ -88,7 +82,7 @@ func scheduledShard(total int, getenv func(string) string) (Shard, error) {
 			return Shard{}, err
 		}
 		if index >= total {
-			return Shard{}, fmt.Errorf("%s is %d, past the last of %s; make N the Job's completions", kubernetesIndex, index, count(total, "shard"))
+			return Shard{}, fmt.Errorf("%s is %d, past the last of %s; make N the Job's completions", kubernetesIndex, index, words.Count(total, "shard"))
 		}
 		return Shard{index + 1, total}, nil
 	}

@@ -5,37 +5,40 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/pqlab/pqlab/sweep/engine"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 func TestShardsKeepCellsWholeAndShareTheTime(t *testing.T) {
-	plan, err := Load("paper.yaml", nil)
-	check(t, err)
-	slice, err := Load("paper.yaml", []string{"rtt=50ms"})
-	check(t, err)
+	plan := load(t, "paper.yaml", nil)
+	slice := load(t, "paper.yaml", []string{"rtt=50ms"})
+	serial := *plan.Grid
+	serial.Lanes = 1
 	for _, total := range []int{1, 2, 3, 8, 200} {
 		owners, profiles, selected := map[string]int{}, 0, 0
 		var seconds []float64
 		for index := 1; index <= total; index++ {
 			part, _ := plan.Shard(Shard{index, total})
 			seconds = append(seconds, 0)
-			for _, p := range part.profiles {
+			for _, p := range part.Profiles {
 				if owner, taken := owners[p.Cell()]; taken && owner != index {
 					t.Fatalf("%s is in shards %d and %d of %d", p.Cell(), owner, index, total)
 				}
 				owners[p.Cell()] = index
-				seconds[index-1] += requestSeconds(&p)
+				seconds[index-1] += engine.Duration(&serial, []grid.Profile{p}).Seconds()
 				profiles++
 			}
 			part, _ = slice.Shard(Shard{index, total})
-			for _, p := range part.profiles {
+			for _, p := range part.Profiles {
 				if owners[p.Cell()] != index {
 					t.Fatalf("--only moved %s to shard %d/%d", p.ID, index, total)
 				}
 				selected++
 			}
 		}
-		if profiles != len(plan.profiles) || selected != len(slice.profiles) {
-			t.Errorf("%d shards have %d and %d profiles, want %d and %d", total, profiles, selected, len(plan.profiles), len(slice.profiles))
+		if profiles != len(plan.Profiles) || selected != len(slice.Profiles) {
+			t.Errorf("%d shards have %d and %d profiles, want %d and %d", total, profiles, selected, len(plan.Profiles), len(slice.Profiles))
 		}
 		if spread := slices.Max(seconds) / slices.Min(seconds); total <= 8 && spread > 1.15 {
 			t.Errorf("the longest of %d shards is expected to take %.2f times the shortest", total, spread)
@@ -46,9 +49,9 @@ func TestShardsKeepCellsWholeAndShareTheTime(t *testing.T) {
 // Shards measured by different releases must still fit together.
 func TestTheSplitNeverChanges(t *testing.T) {
 	plan := planOf(t, "tls: hybrid\nrtt: [10ms, 50ms, 200ms]\nloss: [0%, 5%]")
-	owners := splitCells(plan.profiles, 3)
+	owners := splitCells(plan.Profiles, 3)
 	var got []string
-	for _, p := range plan.profiles {
+	for _, p := range plan.Profiles {
 		got = append(got, fmt.Sprint(shardWeight(p), ":", owners[p.Cell()]))
 	}
 	slices.Sort(got)

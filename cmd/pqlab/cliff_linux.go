@@ -1,11 +1,12 @@
 package main
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/pqlab/pqlab/sweep"
+	"github.com/pqlab/pqlab/sweep/cliff"
 )
 
 func init() { commands = append(commands, cliffCommand) }
@@ -32,7 +33,7 @@ func cliffCommand() *cli.Command {
 	}
 }
 
-func runCliff(c *cli.Context) (err error) {
+func runCliff(c *cli.Context) error {
 	format := strings.ToLower(c.String("format"))
 	switch {
 	case format != "text" && format != "json":
@@ -40,18 +41,17 @@ func runCliff(c *cli.Context) (err error) {
 	case c.Args().Present():
 		return badInput("cliff takes only flags, and %q is none; give a grid as `--grid FILE`", c.Args().First())
 	}
-	flags := overrides(c, append(profileKeys(notOnCliff...), "timeout")...)
-	var plan *sweep.Plan
-	if c.IsSet("grid") {
-		plan, err = sweep.Load(c.String("grid"), c.StringSlice("only"), flags...)
-	} else {
-		plan, err = sweep.FromFlags("cliff", c.StringSlice("only"), flags...)
-	}
-	if err == nil {
-		err = plan.WriteCliff(c.Context, c.App.Writer, c.App.ErrWriter, format)
-	}
+	plan, err := planOf(c, overrides(c, append(profileKeys(notOnCliff...), "timeout")...))
 	if err != nil {
 		return sweepError(err)
 	}
-	return nil
+	found, err := cliff.Find(c.Context, plan.Grid, plan.Profiles, c.App.ErrWriter)
+	if err != nil {
+		return sweepError(err)
+	} else if format == "text" {
+		return found.WriteText(c.App.Writer)
+	}
+	encoder := json.NewEncoder(c.App.Writer)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(found)
 }

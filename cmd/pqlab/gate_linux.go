@@ -24,7 +24,7 @@ func checkJUnit(c *cli.Context, plan *sweep.Plan, out string) error {
 	existing, absent := os.Lstat(file)
 	grid, _ := os.Stat(c.String("grid")) // a built-in grid has no file
 	switch {
-	case !plan.HasLimits():
+	case len(plan.Grid.Expect) == 0:
 		return badInput("--junit reports on a grid's limits, and this grid has none; add some, as in `expect: {failures: 0}`")
 	case file == "" || os.IsPathSeparator(file[len(file)-1]) || absent == nil && !existing.Mode().IsRegular():
 		return badInput("--junit %q is not a plain file; name one, such as junit.xml", file)
@@ -49,7 +49,7 @@ func writeJUnit(c *cli.Context, plan *sweep.Plan, outcome gate.Outcome) error {
 		return nil
 	}
 	user := invoker.Current()
-	encoded, err := outcome.JUnit(plan.Name())
+	encoded, err := outcome.JUnit(plan.Grid.Name)
 	if err == nil {
 		err = user.MkdirAll(folderOf(file))
 	}
@@ -62,31 +62,34 @@ func writeJUnit(c *cli.Context, plan *sweep.Plan, outcome gate.Outcome) error {
 	return nil
 }
 
-func gateOf(plan *sweep.Plan) (g gate.Gate) {
-	g.Limits, g.Plan, g.Selected = plan.Expectations()
-	return g
+func gateOf(plan *sweep.Plan) gate.Gate {
+	selected := map[string]string{}
+	for _, profile := range plan.Profiles {
+		selected[profile.ID] = profile.String()
+	}
+	return gate.Gate{Limits: plan.Grid.Expect, Plan: plan.Grid.Manifest(), Selected: selected}
 }
 
 // judgeStored judges an archive as it is, however old.
 func judgeStored(c *cli.Context, plan *sweep.Plan, out string) error {
-	if !plan.HasLimits() {
+	if len(plan.Grid.Expect) == 0 {
 		return badInput("--judge-only holds an archive to a grid's limits, and this grid has none; add some, as in `expect: {failures: 0}`")
 	}
-	first, last, err := plan.Measured(out)
+	began, err := plan.Measured(out)
 	if err != nil {
 		return sweepError(err)
 	}
-	if first.IsZero() {
+	if len(began) == 0 {
 		printLine(c.App.Writer, "%s holds no measurements", out)
 	} else {
-		printLine(c.App.Writer, "nothing is measured now; %s was measured from %s to %s", out, first.UTC().Format(time.RFC3339), last.UTC().Format(time.RFC3339))
+		printLine(c.App.Writer, "nothing is measured now; %s was measured from %s to %s", out, began[0].UTC().Format(time.RFC3339), began[len(began)-1].UTC().Format(time.RFC3339))
 	}
 	return applyGate(c, plan, out, nil)
 }
 
 // applyGate judges the archive in out. stopped is the error that ended the sweep early, if one did.
 func applyGate(c *cli.Context, plan *sweep.Plan, out string, stopped error) error {
-	if !plan.HasLimits() {
+	if len(plan.Grid.Expect) == 0 {
 		return stopped
 	}
 	absent := "no run has measured it"

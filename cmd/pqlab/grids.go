@@ -3,11 +3,12 @@ package main
 import (
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/pqlab/pqlab/sweep"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 func init() { commands = append(commands, gridsCommand) }
@@ -36,20 +37,21 @@ func gridsCommand() *cli.Command {
 }
 
 func listGrids(w io.Writer) error {
-	grids, err := sweep.BuiltinGrids()
-	if err != nil {
-		return err
-	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tPROFILES\tMEASURES")
-	for _, g := range grids {
-		fmt.Fprintf(table, "%s\t%d\t%s\n", g.Name, g.Profiles, g.Summary)
+	for _, name := range grid.Builtins() {
+		g, err := grid.LoadBuiltin(name)
+		if err != nil {
+			return err
+		}
+		summary, _, _ := strings.Cut(strings.TrimPrefix(g.Text, "# "), "\n")
+		fmt.Fprintf(table, "%s\t%d\t%s\n", g.Name, len(g.Profiles), summary)
 	}
 	return table.Flush()
 }
 
 func printGrid(w io.Writer, name string) error {
-	g, err := sweep.FindBuiltinGrid(name)
+	g, err := grid.LoadBuiltin(name)
 	if err != nil {
 		return inputError{err}
 	}
@@ -58,7 +60,7 @@ func printGrid(w io.Writer, name string) error {
 }
 
 func printSchema(w io.Writer) error {
-	schema, err := sweep.GridSchema()
+	schema, err := grid.Schema()
 	if err != nil {
 		return err
 	}

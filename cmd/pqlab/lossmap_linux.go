@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -13,6 +14,8 @@ import (
 	"github.com/pqlab/pqlab/analysis"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/sweep"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/lossmap"
 )
 
 func init() { commands = append(commands, lossMapCommand) }
@@ -61,8 +64,13 @@ func runLossMap(c *cli.Context) (err error) {
 		return badInput("--budget must be above 0, as in --budget 500ms")
 	}
 	if c.IsSet("loss") {
-		if query.LossPct, err = sweep.LossRates(c.String("loss")); err != nil {
+		rates, err := grid.FromFlags("", grid.Override{Key: "loss", Value: c.String("loss")}, grid.Override{Key: "tls", Value: "hybrid"})
+		if err != nil {
 			return sweepError(err)
+		}
+		for _, profile := range rates.Profiles {
+			percent, _ := strconv.ParseFloat(profile.Columns()["loss_pct"], 64) // the grid wrote it
+			query.LossPct = append(query.LossPct, percent)
 		}
 	}
 	// The loss rates only shape the answer, so they leave the grid, and its archive, as they are.
@@ -78,7 +86,7 @@ func runLossMap(c *cli.Context) (err error) {
 
 	a, err := archive.Open(dir)
 	if err == nil {
-		query.Profiles, err = sweep.Select(a.Manifest, c.StringSlice("only"))
+		query.Profiles, err = grid.Archived(a.Manifest, c.StringSlice("only"))
 	}
 	if err != nil {
 		return sweepError(err)
@@ -95,23 +103,18 @@ func runLossMap(c *cli.Context) (err error) {
 	return leaveReport(c, study, dir)
 }
 
-func makeLossMaps(c *cli.Context, flags []sweep.Override) (dir string, err error) {
-	var plan *sweep.Plan
-	if c.IsSet("grid") {
-		if plan, err = sweep.Load(c.String("grid"), c.StringSlice("only"), flags...); err == nil {
-			dir = plan.Name()
-		}
-	} else {
-		plan, err = sweep.FromFlags("lossmap", c.StringSlice("only"), flags...)
-		dir = "lossmap-" + archive.NewRunID()
-	}
+func makeLossMaps(c *cli.Context, flags []grid.Override) (dir string, err error) {
+	plan, err := planOf(c, flags)
 	if err != nil {
 		return "", err
+	}
+	if dir = plan.Grid.Name; !c.IsSet("grid") {
+		dir += "-" + archive.NewRunID()
 	}
 	client := strings.ToLower(c.String("client"))
 	if !slices.Contains([]string{"", "s_client", "persistent"}, client) {
 		return "", badInput("--client is s_client or persistent, not %q", client)
 	}
 	dir = cmp.Or(c.String("out"), filepath.Join("results", dir))
-	return dir, plan.MapLosses(c.Context, sweep.Options{Out: dir, Log: c.App.ErrWriter, Version: version(), Command: os.Args}, client)
+	return dir, lossmap.Make(c.Context, plan, sweep.Options{Out: dir, Log: c.App.ErrWriter, Version: version(), Command: os.Args}, client)
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/sweep"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 func init() { commands = append(commands, sweepCommand) }
@@ -56,18 +58,18 @@ func runSweep(c *cli.Context) error {
 	if c.Bool("dry-run") && c.Bool("judge-only") {
 		return badInput("give --dry-run or --judge-only, not both")
 	}
-	plan, err := sweep.Load(c.String("grid"), c.StringSlice("only"), overrides(c, "lanes", "requests", "client", "stack")...)
+	plan, err := planOf(c, overrides(c, "lanes", "requests", "client", "stack"))
 	if err != nil {
 		return sweepError(err)
 	}
 	var shard sweep.Shard
 	if c.IsSet("shard") {
 		if shard, err = sweep.ParseShard(c.String("shard"), os.Getenv); err != nil {
-			return inputError{err}
+			return badInput("--shard %q: %w", c.String("shard"), err)
 		}
 	}
 	plan, share := plan.Shard(shard)
-	out := cmp.Or(c.String("out"), filepath.Join("results", plan.Name()+shard.Suffix()))
+	out := cmp.Or(c.String("out"), filepath.Join("results", plan.Grid.Name+shard.Suffix()))
 	if err := checkJUnit(c, plan, out); err != nil {
 		return err
 	}
@@ -78,7 +80,7 @@ func runSweep(c *cli.Context) error {
 		}
 	}
 	switch {
-	case plan.Empty():
+	case len(plan.Profiles) == 0:
 		fmt.Fprintln(c.App.Writer, share)
 		return nil
 	case share != "" && c.Bool("dry-run"):
@@ -108,11 +110,29 @@ func runSweep(c *cli.Context) error {
 	return applyGate(c, plan, out, err)
 }
 
+// planOf plans the slice that --only selects of --grid or, without one, of the grid
+// that the flags make. Unless they name another, its configuration is hybrid.
+func planOf(c *cli.Context, flags []grid.Override) (_ *sweep.Plan, err error) {
+	var g *grid.Grid
+	switch {
+	case c.IsSet("grid"):
+		g, err = grid.Load(c.String("grid"), flags...)
+	case slices.ContainsFunc([]string{"tls", "group", "cert", "chain"}, c.IsSet):
+		g, err = grid.FromFlags(c.Command.Name, flags...)
+	default:
+		g, err = grid.FromFlags(c.Command.Name, append(flags, grid.Override{Key: "tls", Value: "hybrid"})...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return sweep.NewPlan(g, c.StringSlice("only"))
+}
+
 // overrides collects those of the named flags that were given.
-func overrides(c *cli.Context, flags ...string) (given []sweep.Override) {
+func overrides(c *cli.Context, flags ...string) (given []grid.Override) {
 	for _, flag := range flags {
 		if c.IsSet(flag) {
-			given = append(given, sweep.Override{Key: flag, Value: c.String(flag)})
+			given = append(given, grid.Override{Key: flag, Value: c.String(flag)})
 		}
 	}
 	return given
@@ -120,7 +140,7 @@ func overrides(c *cli.Context, flags ...string) (given []sweep.Override) {
 
 // sweepError marks the errors that are the user's to correct.
 func sweepError(err error) error {
-	if errors.As(err, new(*sweep.InputError)) || errors.As(err, new(*archive.MismatchError)) {
+	if errors.As(err, new(*grid.Error)) || errors.As(err, new(*archive.MismatchError)) {
 		return inputError{err}
 	}
 	return archiveError(err)

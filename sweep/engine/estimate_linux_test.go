@@ -1,0 +1,50 @@
+package engine
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/pqlab/pqlab/sweep/internal/sweeptest"
+)
+
+func TestLanesOpenOnlyAsMemoryAllows(t *testing.T) {
+	admitted := func(r *room, j Job) (lanes int) {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		for ; lanes < mostLanes; lanes++ {
+			if _, err := r.enter(ctx, j); err != nil {
+				break
+			}
+		}
+		return lanes
+	}
+	for text, want := range map[string]int{"response: page": mostLanes, "response: 50MB": 3} {
+		if got := admitted(newRoom(), taskOf(t, text).Job); got != want {
+			t.Errorf("%s: %d lanes, want %d", text, got, want)
+		}
+	}
+	r, own := newRoom(), taskOf(t, "response: page").Job
+	own.Profile.ServerCommand = []string{"server"}
+	if got := admitted(r, own); got != 1 {
+		t.Errorf("%d lanes before a user's server has answered", got)
+	}
+	r.learn(own.Profile, 50e6)
+	if got := admitted(r, own); got != 3 {
+		t.Errorf("%d more lanes once it has sent 50 MB", got)
+	}
+}
+
+func TestTheEstimateAllowsForBandwidthAndSize(t *testing.T) {
+	const serial = "requests: 10\nwarmup: 0\nlanes: 1\ntimeout: 30m\nresponse: 1MB\n"
+	for text, seconds := range map[string]float64{"bandwidth: 10kbit": 800, "network: mobile-2g": 29, "uplink_bandwidth: 10kbit": 18} {
+		g := sweeptest.Grid(t, serial+text)
+		if each := Duration(g, g.Profiles).Seconds() / 10 / float64(len(g.Profiles)); each < seconds || each > 1.5*seconds {
+			t.Errorf("%s: %.0f s a request, want a little over %.0f", text, each, seconds)
+		}
+		// Both taps keep the first three requests.
+		if bytes := profileBytes(g, &g.Profiles[0]); bytes < 6e6 || bytes > 7.5e6 {
+			t.Errorf("%s: %.0f bytes", text, bytes)
+		}
+	}
+}

@@ -1,0 +1,246 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pqlab/pqlab/internal/words"
+	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/internal/load"
+	"github.com/pqlab/pqlab/sweep/internal/pace"
+	"github.com/pqlab/pqlab/sweep/internal/progress"
+	"github.com/pqlab/pqlab/sweep/rig"
+)
+
+// Engine is what the labs that run side by side share.
+type Engine struct {
+	// scratch is where captures wait.
+	scratch string
+	// connections is the most that are open at once under a rate.
+	connections int
+	// slots holds a token for each lab that is open.
+	slots   chan struct{}
+	room    *room
+	machine *load.Monitor
+	// pacer is nil for the serial method.
+	pacer *pace.Pacer
+	meter *progress.Meter
+	// gcPercent is the setting to restore.
+	gcPercent int
+
+	mu sync.Mutex
+	// costs holds a moving average of the CPU time that each kind of request takes.
+	costs map[costKey]time.Duration
+	// warned holds when each kind of warning was last given.
+	warned map[string]time.Time
+}
+
+// laneGCPercent trades a little CPU, none of it timed, for a smaller heap.
+const laneGCPercent = 40
+
+type costKey struct {
+	stack, tls, client string
+	response           int
+}
+
+// Start makes room for a grid's lanes, as far as the open-file limit allows, and shows progress on log.
+func Start(g *grid.Grid, scratch string, log io.Writer) *Engine {
+	limit := cmp.Or(g.Lanes, mostLanes)
+	e := &Engine{
+		scratch: scratch, connections: g.Connections,
+		gcPercent: debug.SetGCPercent(laneGCPercent),
+		machine:   load.Start(), meter: progress.Start(log, "requests"),
+		slots: make(chan struct{}, max(min(limit, lanesForDescriptors()), 1)),
+		room:  newRoom(), costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
+	}
+	if cap(e.slots) < limit {
+		e.meter.Printf("the limit of %d open files leaves room for %s; for more, %s", descriptorLimit(), words.Count(cap(e.slots), "lane"), raiseDescriptors)
+	}
+	if cap(e.slots) > 1 {
+		e.pacer = pace.New(func() float64 {
+			// Even a full machine gives a process its share, and the guard tells if that is too little.
+			return max(e.machine.Free(), e.machine.Cores()/4)
+		})
+	}
+	return e
+}
+
+// Stop ends the display and the watch on the machine.
+func (e *Engine) Stop() {
+	e.meter.Stop()
+	e.machine.Stop()
+	debug.SetGCPercent(e.gcPercent)
+}
+
+// Run does the jobs in order, each in a lane of its own as room appears.
+// Several calls may share the lanes.
+func (e *Engine) Run(ctx context.Context, jobs []Job, do func(context.Context, Job) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, j := range jobs {
+		leave, err := e.room.enter(ctx, j)
+		if err != nil {
+			break
+		}
+		if e.admit(ctx) != nil {
+			leave()
+			break
+		}
+		group.Go(func() error {
+			defer leave()
+			defer func() { <-e.slots }()
+			return do(ctx, j)
+		})
+	}
+	interrupted := ctx.Err()
+	return cmp.Or(group.Wait(), interrupted)
+}
+
+// Sweep does the jobs that can share the machine in lanes, and then the others one by one.
+func (e *Engine) Sweep(ctx context.Context, jobs []Job, do func(context.Context, Job) error) error {
+	var shared, alone []Job
+	for _, j := range jobs {
+		if e.Expect(j.Profile, j.Warmup+j.Requests); runsAlone(j.Profile) {
+			alone = append(alone, j)
+		} else {
+			shared = append(shared, j)
+		}
+	}
+	if e.pacer != nil {
+		finishTogether(shared)
+	}
+	err := e.Run(ctx, shared, do)
+	for ; err == nil && len(alone) > 0; alone = alone[1:] {
+		err = do(ctx, alone[0])
+	}
+	return err
+}
+
+// finishTogether orders the last jobs longest first, so that the sweep does not
+// end on a few slow lanes. A cell's configurations take about equally long, and stay together.
+func finishTogether(jobs []Job) {
+	slices.SortStableFunc(jobs[max(len(jobs)-3*mostLanes, 0):], func(a, b job) int {
+		return cmp.Or(cmp.Compare(b.profile.RTT, a.profile.RTT), cmp.Compare(b.profile.Loss, a.profile.Loss))
+	})
+}
+
+func (e *Engine) admit(ctx context.Context) error {
+	if e.pacer != nil {
+		if err := e.pacer.WaitForRoom(ctx, laneCPU); err != nil {
+			return err
+		}
+	}
+	select {
+	case e.slots <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Expect adds a profile's requests to the progress display.
+func (e *Engine) Expect(p *grid.Profile, requests int) {
+	e.meter.Extend(requests, float64(requests)*e.weight(p))
+}
+
+// Step counts one of them as done.
+func (e *Engine) Step(p *grid.Profile) { e.meter.Step(e.weight(p)) }
+
+// weight is a request's part in a sweep's time: its CPU, and its share of the waiting.
+func (e *Engine) weight(p *grid.Profile) float64 {
+	if runsAlone(p) {
+		return requestSeconds(p)
+	}
+	return requestCPU(p).Seconds() + requestSeconds(p)/float64(cap(e.slots))
+}
+
+// request makes a lane's next request when the pacer allows, and learns what it cost.
+func (e *Engine) request(ctx context.Context, bench Lab, p *grid.Profile, turn int, trial lab.Trial) (*rig.Result, error) {
+	key := costKey{p.Stack, p.TLS, p.Client, p.Response}
+	e.mu.Lock()
+	cost := cmp.Or(e.costs[key], requestCPU(p))
+	e.mu.Unlock()
+	// With no round trip to wait out, a serial run keeps the CPU's caches warm,
+	// which is worth a millisecond. Bursts do the same.
+	burst := 1
+	if p.RTT < time.Millisecond {
+		burst = 11
+	}
+	if e.pacer != nil && turn%burst == 0 && !runsAlone(p) {
+		if err := e.pacer.Wait(ctx, time.Duration(burst)*cost); err != nil {
+			return nil, err
+		}
+	}
+	result, err := e.watchedRequest(ctx, bench, trial)
+	if err != nil {
+		return nil, err
+	}
+	e.room.learn(p, result.Record.ServerBytes.Value)
+	e.Step(p)
+	e.machine.Spent(result.CPU)
+	if result.Record.OK && result.CPU > 0 {
+		e.mu.Lock()
+		e.costs[key] = cost + (result.CPU-cost)/8
+		e.mu.Unlock()
+	}
+	if free, cores := e.machine.Free(), e.machine.Cores(); free < cores/2 && !runsAlone(p) {
+		e.warn("crowded", "other work leaves %.1f of %.3g cores free, so requests start less often", free, cores)
+	}
+	return result, nil
+}
+
+// watchedRequest makes a request again if pqlab stood still under it: its
+// timeout has then run out, and its end was seen late, through no fault of the network.
+func (e *Engine) watchedRequest(ctx context.Context, bench Lab, trial lab.Trial) (*rig.Result, error) {
+	for range rig.MostTries {
+		began := time.Now()
+		result, err := bench.Request(ctx, trial)
+		if err != nil {
+			return nil, err
+		}
+		if result.AfterClockStep {
+			e.noteClockStep()
+		}
+		if !e.stoodStill(began) {
+			return result, nil
+		}
+	}
+	return nil, errors.New("pqlab keeps standing still for over a second; give it a machine with some CPU free")
+}
+
+func (e *Engine) stoodStill(since time.Time) bool {
+	pause := e.machine.Standstill(since)
+	if pause > 0 {
+		e.warn("standstill", "pqlab stood still for %s, so the requests under way are made again", progress.Words(pause))
+	}
+	return pause > 0
+}
+
+func (e *Engine) noteClockStep() {
+	e.warn("clock", "the wall clock stepped, so the requests under way are made again")
+}
+
+func (e *Engine) noteDisturbed(reason string) {
+	if e.pacer != nil {
+		e.pacer.BackOff()
+	}
+	e.warn("disturbed", "the guard distrusts a batch: %s", reason)
+}
+
+// warn gives each kind of warning at most once in a while; the summary has the totals.
+func (e *Engine) warn(kind, format string, args ...any) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if time.Since(e.warned[kind]) > 2*time.Minute {
+		e.warned[kind] = time.Now()
+		e.meter.Printf(format, args...)
+	}
+}
