@@ -217,7 +217,7 @@ func (f *docFolder) stopBeforeTheLab(t *testing.T, call docCall) {
 	cmd := f.pqlab(t, call.with()...)
 	cmd.Env = append(cmd.Env, "TMPDIR="+filepath.Join(f.dir, absent))
 	if output, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != exitFailed || !bytes.Contains(output, []byte(absent)) {
-		t.Fatalf("%s did not get as far as its lab: %v\n%s", shellWords(cmd.Args), err, output)
+		t.Fatalf("%s did not get as far as its lab: %v\n%s", cmd, err, output)
 	}
 }
 
@@ -234,7 +234,7 @@ func outputOfSuccess(t *testing.T, cmd *exec.Cmd) []byte {
 	}
 	stdout, err := cmd.Output()
 	if err != nil || len(stdout)+stderr.Len() == 0 && !slices.Contains(cmd.Args, "--out") {
-		t.Fatalf("%s: %v\n%s", shellWords(cmd.Args), err, &stderr)
+		t.Fatalf("%s: %v\n%s", cmd, err, &stderr)
 	}
 	return stdout
 }

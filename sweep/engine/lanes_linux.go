@@ -127,8 +127,8 @@ func (e *Engine) Sweep(ctx context.Context, jobs []Job, do func(context.Context,
 // finishTogether orders the last jobs longest first, so that the sweep does not
 // end on a few slow lanes. A cell's configurations take about equally long, and stay together.
 func finishTogether(jobs []Job) {
-	slices.SortStableFunc(jobs[max(len(jobs)-3*mostLanes, 0):], func(a, b job) int {
-		return cmp.Or(cmp.Compare(b.profile.RTT, a.profile.RTT), cmp.Compare(b.profile.Loss, a.profile.Loss))
+	slices.SortStableFunc(jobs[max(len(jobs)-3*mostLanes, 0):], func(a, b Job) int {
+		return cmp.Or(cmp.Compare(b.Profile.RTT, a.Profile.RTT), cmp.Compare(b.Profile.Loss, a.Profile.Loss))
 	})
 }
 
