@@ -44,10 +44,15 @@ func listGrids(w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		summary, _, _ := strings.Cut(strings.TrimPrefix(g.Text, "# "), "\n")
-		fmt.Fprintf(table, "%s\t%d\t%s\n", g.Name, len(g.Profiles), summary)
+		fmt.Fprintf(table, "%s\t%d\t%s\n", g.Name, len(g.Profiles), gridSummary(g))
 	}
 	return table.Flush()
+}
+
+// gridSummary is a built-in grid's first comment line.
+func gridSummary(g *grid.Grid) string {
+	first, _, _ := strings.Cut(g.Text, "\n")
+	return strings.TrimPrefix(first, "# ")
 }
 
 func printGrid(w io.Writer, name string) error {
