@@ -36,7 +36,7 @@ func Create(dir string, m Manifest) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot create the archive: %w; give another folder with --out", err)
 	}
-	w := &Writer{folder: folder{f}, busy: map[string]bool{}, maps: map[string]bool{}}
+	w := &Writer{folder: folder{f}}
 	if err := f.Do(func() error { return w.start(m) }); err != nil {
 		_ = w.Close()
 		return nil, err
@@ -127,11 +127,9 @@ func (w *Writer) resume(m Manifest, manifest []byte) error {
 	if s.denied != nil {
 		return fmt.Errorf("cannot read %s: %w", w.folder.Name(), s.denied)
 	}
-	w.profiles, w.runs, w.done = h.manifest.profilesByID(), s.runs, s.batches
+	w.profiles, w.runs, w.held = h.manifest.profilesByID(), s.runs, map[string]bool{}
 	for _, e := range s.sound {
-		if isMapFile(e.name) {
-			w.maps[e.name] = true
-		}
+		w.held[e.name] = true
 	}
 	if err := w.repair(h, s, manifest); err != nil {
 		return w.writeError(err)
@@ -229,12 +227,11 @@ func (w *Writer) repair(h head, s survey, manifest []byte) error {
 	if err != nil {
 		return err
 	}
-	committed := parseSums(log)
 	for _, name := range files {
 		top, _, nested := strings.Cut(name, "/")
-		ours := top == runsDir || top == profilesDir || top == mapsDir
+		ours := slices.Contains(recordDirs, top)
 		switch {
-		case committed.has(name):
+		case w.held[name]:
 		case isTemp(name) && (ours || !nested):
 			err = f.Remove(name)
 		case ours:

@@ -2,18 +2,12 @@ package archive
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
-)
-
-const (
-	earlierDir   = "earlier"
-	endingSuffix = ".ended"
 )
 
 // Ending says that a run came to its end, by success or by an error, and was not interrupted.
@@ -24,32 +18,15 @@ type Ending struct {
 	Maps     []string `json:"maps,omitempty"`
 }
 
-func isEndingFile(name string) bool {
-	return path.Dir(name) == runsDir && path.Ext(name) == endingSuffix
-}
-
 // AddEnding commits the end of a run.
-func (w *Writer) AddEnding(run string, e Ending) error {
-	data, err := encodeJSON(e)
-	if err = errors.Join(err, checkID("run", run)); err != nil {
-		return err
-	}
-	return w.commit([]newFile{fileOf(runsDir+"/"+run+endingSuffix, data)}, func() {})
-}
+func (w *Writer) AddEnding(run string, e Ending) error { return w.addJSON(endingFiles, run, e) }
 
 // Ended joins the endings of all the archive's runs.
 func (w *Writer) Ended() (all Ending, err error) {
 	log, err := w.folder.read(sumsFile)
-	for _, e := range parseSums(log).entries {
-		if !isEndingFile(e.name) {
-			continue
-		}
+	for _, e := range parseSums(log).of(endingFiles) {
 		var one Ending
-		data, err := w.folder.readChecked(e)
-		if err == nil {
-			err = json.Unmarshal(data, &one)
-		}
-		if err != nil {
+		if err := w.folder.readJSON(e, &one); err != nil {
 			return all, damaged(w.folder.Name(), e.name, err)
 		}
 		all.Profiles, all.Maps = append(all.Profiles, one.Profiles...), append(all.Maps, one.Maps...)
@@ -91,7 +68,7 @@ func (w *Writer) StartOver(m Manifest) (earlier string, err error) {
 				_ = f.Remove(path.Dir(e.name))
 			}
 		}
-		err, w.log, w.busy, w.maps = w.log.Close(), nil, map[string]bool{}, map[string]bool{}
+		err, w.log = w.log.Close(), nil
 		return err
 	})
 	if err != nil {

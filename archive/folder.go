@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -81,6 +82,14 @@ func (f folder) read(name string) ([]byte, error) {
 // readChecked returns a file's contents only if they have the committed hash.
 func (f folder) readChecked(e entry) ([]byte, error) {
 	return f.load(e.name, func(w io.Writer) error { return f.copyChecked(w, e) })
+}
+
+func (f folder) readJSON(e entry, into any) error {
+	data, err := f.readChecked(e)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
 }
 
 // load streams a large file twice, so that one that is refused costs no memory.

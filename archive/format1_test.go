@@ -103,9 +103,9 @@ func TestFormat1OpensWhole(t *testing.T) {
 			switch _, suffix, inBatch := parseBatchFile(e.name); {
 			case e.name == manifestFile:
 				err = decodeStrictly(data, new(Manifest))
-			case isRunFile(e.name):
+			case runFiles.has(e.name):
 				err = decodeStrictly(data, new(Run))
-			case isMapFile(e.name):
+			case mapFiles.has(e.name):
 				err = decodeStrictly(data, new(LossMap))
 			case strings.HasSuffix(suffix, recordSuffix):
 				err = checkRecordWhole(data)

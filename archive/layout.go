@@ -6,6 +6,7 @@
 package archive
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -30,6 +31,8 @@ const (
 	lockFile     = ".lock"
 	runsDir      = "runs"
 	profilesDir  = "profiles"
+	mapsDir      = "maps"
+	earlierDir   = "earlier"
 	setAsideDir  = "set-aside"
 	tempPrefix   = invoker.TempPrefix
 
@@ -40,6 +43,12 @@ const (
 
 	maxIDBytes = 255
 )
+
+// recordDirs hold every file that has a hash, bar the manifest.
+var recordDirs = []string{runsDir, profilesDir, mapsDir}
+
+// RecordNames returns the top-level names that only an archive's Writer may touch.
+func RecordNames() []string { return append([]string{sumsFile, manifestFile, lockFile}, recordDirs...) }
 
 // outsideSums lists the top-level names that belong in an archive and have no hash.
 var outsideSums = append([]string{sumsFile, lockFile, setAsideDir, earlierDir}, derivedNames...)
@@ -76,9 +85,21 @@ func parseBatchFile(name string) (key batchKey, suffix string, ok bool) {
 	return batchKey{}, "", false
 }
 
-func runFile(id string) string { return runsDir + "/" + id + ".json" }
+// jsonKind is a kind of JSON file that is named after an ID.
+type jsonKind struct {
+	noun, dir, suffix string
+	encode            func(any) ([]byte, error)
+}
 
-func isRunFile(name string) bool { return path.Dir(name) == runsDir && path.Ext(name) == ".json" }
+var (
+	runFiles    = jsonKind{"run", runsDir, ".json", encodeJSON}
+	endingFiles = jsonKind{"run", runsDir, ".ended", encodeJSON}
+	mapFiles    = jsonKind{"map", mapsDir, ".json", json.Marshal}
+)
+
+func (k jsonKind) file(id string) string { return k.dir + "/" + id + k.suffix }
+
+func (k jsonKind) has(name string) bool { return path.Dir(name) == k.dir && path.Ext(name) == k.suffix }
 
 // isHashedName reports whether the format gives a name to a file with a hash.
 func isHashedName(name string) bool {
@@ -87,7 +108,7 @@ func isHashedName(name string) bool {
 }
 
 func isJSONFile(name string) bool {
-	return name == manifestFile || isRunFile(name) || isEndingFile(name) || isMapFile(name)
+	return name == manifestFile || runFiles.has(name) || endingFiles.has(name) || mapFiles.has(name)
 }
 
 func isTemp(name string) bool { return strings.HasPrefix(path.Base(name), tempPrefix) }

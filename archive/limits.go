@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/pqlab/pqlab/internal/packed"
 )
 
 // The limits on what is read. The writer keeps to them too, so that it never
@@ -98,11 +100,8 @@ func (g *recordGauge) Write(data []byte) (int, error) {
 type captureGauge struct{ magic []byte }
 
 func (g *captureGauge) Write(data []byte) (int, error) {
-	const magicBytes = 4
-	g.magic = append(g.magic, data[:min(len(data), magicBytes-len(g.magic))]...)
-	magic := string(g.magic)
-	skippableFrame := len(magic) == magicBytes && magic[0]>>4 == 5 && magic[1:] == "\x2a\x4d\x18"
-	if strings.HasPrefix(magic, "\x1f\x8b") || magic == "\x28\xb5\x2f\xfd" || skippableFrame {
+	g.magic = append(g.magic, data[:min(len(data), packed.MagicBytes-len(g.magic))]...)
+	if packed.By(g.magic) != "" {
 		return 0, limitError("it is compressed, and an archive holds its captures as plain pcapng")
 	}
 	return len(data), nil

@@ -1,13 +1,8 @@
 package archive
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"path"
 )
-
-const mapsDir = "maps"
 
 // LossMap holds requests that each lost chosen packets and no others. One map
 // serves every loss rate of its profile.
@@ -48,43 +43,18 @@ type Trial struct {
 	Recovery string `json:"recovery,omitempty"`
 }
 
-func mapFile(id string) string { return mapsDir + "/" + id + ".json" }
-
-func isMapFile(name string) bool { return path.Dir(name) == mapsDir && path.Ext(name) == ".json" }
-
 // HasMap reports whether a loss map is committed.
-func (w *Writer) HasMap(id string) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.maps[mapFile(id)]
-}
+func (w *Writer) HasMap(id string) bool { return w.holds(mapFiles.file(id)) }
 
 // AddMap commits a loss map.
 func (w *Writer) AddMap(m LossMap) error {
-	if err := checkID("map", m.ID); err != nil {
-		return err
-	}
-	if !w.hasRun(m.Run) {
+	if !w.holds(runFiles.file(m.Run)) {
 		return fmt.Errorf("the archive has no record of run %q", m.Run)
 	}
 	if err := m.check(); err != nil {
 		return fmt.Errorf("cannot add the map %s: %w", m.ID, err)
 	}
-	data, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	return w.commitMap(fileOf(mapFile(m.ID), data))
-}
-
-func (w *Writer) commitMap(file newFile) error {
-	w.mu.Lock()
-	held := w.maps[file.name]
-	w.mu.Unlock()
-	if held || !w.reserve(file.name) {
-		return fmt.Errorf("the archive already holds %s", file.name)
-	}
-	return w.commit([]newFile{file}, func() { w.maps[file.name] = true })
+	return w.addJSON(mapFiles, m.ID, m)
 }
 
 // Maps returns the archive's loss maps. One that fails its hash is an error.
@@ -94,10 +64,7 @@ func (a *Archive) Maps() (maps []LossMap, err error) {
 		return nil, err
 	}
 	defer f.close()
-	for _, e := range a.sums.entries {
-		if !isMapFile(e.name) {
-			continue
-		}
+	for _, e := range a.sums.of(mapFiles) {
 		m, err := readMap(f, a.sums, e)
 		if err != nil {
 			return nil, damaged(a.Dir, e.name, err)
@@ -108,23 +75,22 @@ func (a *Archive) Maps() (maps []LossMap, err error) {
 }
 
 func readMap(f folder, log sums, e entry) (m LossMap, err error) {
-	data, err := f.readChecked(e)
-	if err == nil {
-		err = json.Unmarshal(data, &m)
-	}
-	switch {
+	switch err := f.readJSON(e, &m); {
 	case err != nil:
 		return m, err
-	case mapFile(m.ID) != e.name:
+	case mapFiles.file(m.ID) != e.name:
 		return m, fmt.Errorf("it describes the map %q", m.ID)
-	case !log.has(runFile(m.Run)):
+	case !log.has(runFiles.file(m.Run)):
 		return m, lostRun(m.Run)
 	}
-	return m, errors.Join(checkID("map", m.ID), m.check())
+	return m, m.check()
 }
 
 func (m *LossMap) check() error {
 	const mostPackets, mostLosses = 1 << 20, 64
+	if err := checkID("map", m.ID); err != nil {
+		return err
+	}
 	if len(m.Spans) == 0 || len(m.Spans) > mostLosses {
 		return fmt.Errorf("it has %d spans", len(m.Spans))
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -134,7 +132,7 @@ func openParts(ctx context.Context, dir string, sources []string) (parts []*part
 		if err != nil {
 			return nil, err
 		}
-		if isWithin(dir, source) {
+		if Within(dir, source) {
 			return nil, fmt.Errorf("%w into %s: that would change the source %s; leave it out of the sources, or give another folder with --out", ErrCannotMerge, dir, source)
 		}
 		parts = append(parts, p)
@@ -155,27 +153,6 @@ func openParts(ctx context.Context, dir string, sources []string) (parts []*part
 		}
 	}
 	return parts, nil
-}
-
-// isWithin reports whether a path, which need not exist yet, is a folder or lies inside it.
-func isWithin(path, folder string) bool {
-	outer, outerErr := os.Stat(folder)
-	path, err := filepath.Abs(path)
-	if outerErr != nil || err != nil {
-		return false
-	}
-	for {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			path = resolved
-		}
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, outer) {
-			return true
-		}
-		if path == filepath.Dir(path) {
-			return false
-		}
-		path = filepath.Dir(path)
-	}
 }
 
 func differentGrids(first, second string, found []difference) error {
@@ -210,7 +187,7 @@ func findOverlaps(parts []*part) (identical []Overlap, err error) {
 	holder, runHolder := map[batchKey]int{}, map[string]*part{}
 	for i, p := range parts {
 		for _, run := range p.Runs {
-			name := runFile(run.ID)
+			name := runFiles.file(run.ID)
 			if first := runHolder[name]; first != nil && first.sums.byName[name] != p.sums.byName[name] {
 				return nil, fmt.Errorf("%w: %s and %s hold different runs with the ID %q; leave one out", ErrCannotMerge, first.label(), p.label(), run.ID)
 			}
@@ -253,16 +230,8 @@ func (p *part) copyTo(ctx context.Context, w *Writer) (added int, err error) {
 		return 0, err
 	}
 	defer f.close()
-	for _, run := range p.Runs {
-		if w.hasRun(run.ID) {
-			continue
-		}
-		if err := w.commit(p.copies(f, p.sums.byName[runFile(run.ID)]), func() { w.runs = append(w.runs, run) }); err != nil {
-			return 0, err
-		}
-	}
-	// They come before the batches, which would otherwise pass for an interrupted run's.
-	if err := p.copyEndings(f, w); err != nil {
+	// Endings come before the batches, which would otherwise pass for an interrupted run's.
+	if err := p.copyKinds(f, w, runFiles, endingFiles); err != nil {
 		return 0, err
 	}
 	for _, key := range p.order {
@@ -272,34 +241,24 @@ func (p *part) copyTo(ctx context.Context, w *Writer) (added int, err error) {
 		if w.Has(key.profile, key.index) {
 			continue
 		}
-		if err := w.commitBatch(key, p.copies(f, p.files[key]...)); err != nil {
+		if err := w.commit(p.copies(f, p.files[key]...)...); err != nil {
 			return added, err
 		}
 		added++
 	}
-	return added, p.copyMaps(f, w)
+	return added, p.copyKinds(f, w, mapFiles)
 }
 
-// copyEndings adds the endings that w lacks.
-func (p *part) copyEndings(f folder, w *Writer) error {
-	log, err := w.folder.read(sumsFile)
-	held := parseSums(log)
-	for _, e := range p.sums.entries {
-		if err == nil && isEndingFile(e.name) && !held.has(e.name) {
-			err = w.commit(p.copies(f, e), func() {})
-		}
-	}
-	return err
-}
-
-// copyMaps adds the loss maps that w lacks. Of two maps of one profile the first stays.
-func (p *part) copyMaps(f folder, w *Writer) error {
-	for _, e := range p.sums.entries {
-		if !isMapFile(e.name) || w.maps[e.name] {
-			continue
-		}
-		if err := w.commitMap(p.copies(f, e)[0]); err != nil {
-			return err
+// copyKinds adds the files that w lacks, so of two maps of one profile the first stays.
+func (p *part) copyKinds(f folder, w *Writer, kinds ...jsonKind) error {
+	for _, kind := range kinds {
+		for _, e := range p.sums.of(kind) {
+			if w.holds(e.name) {
+				continue
+			}
+			if err := w.commit(p.copies(f, e)...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

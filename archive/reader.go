@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,7 +46,7 @@ func Open(dir string) (*Archive, error) {
 	for _, e := range h.sums.entries {
 		if key, suffix, _ := parseBatchFile(e.name); suffix == recordSuffix {
 			a.batches[key.profile] = append(a.batches[key.profile], key.index)
-		} else if isRunFile(e.name) {
+		} else if runFiles.has(e.name) {
 			run, err := readRun(f, e)
 			if err != nil {
 				return nil, damaged(dir, e.name, err)
@@ -77,10 +76,7 @@ func (a *Archive) Batches(profile string) ([]Batch, error) {
 	held := map[int]bool{}
 	for _, index := range indexes {
 		name := batchKey{profile, index}.file(recordSuffix)
-		b, err := readBatch(f, a.sums.byName[name])
-		if err == nil && !a.sums.has(runFile(b.Run)) {
-			err = lostRun(b.Run)
-		}
+		b, err := readRecord(f, a.sums, a.sums.byName[name])
 		if err == nil {
 			err = claimRequests(held, b)
 		}
@@ -150,17 +146,13 @@ func (a *Archive) CapturePaths(b Batch) (client, server string) {
 }
 
 func readRun(f folder, e entry) (run Run, err error) {
-	data, err := f.readChecked(e)
-	if err == nil {
-		err = json.Unmarshal(data, &run)
+	switch err := f.readJSON(e, &run); {
+	case err != nil:
+		return run, err
+	case runFiles.file(run.ID) != e.name:
+		return run, fmt.Errorf("it describes run %q", run.ID)
 	}
-	if err == nil && runFile(run.ID) != e.name {
-		err = fmt.Errorf("it describes run %q", run.ID)
-	}
-	if err == nil {
-		err = checkID("run", run.ID)
-	}
-	return run, err
+	return run, checkID("run", run.ID)
 }
 
 func readBatch(f folder, e entry) (Batch, error) {
@@ -171,6 +163,15 @@ func readBatch(f folder, e entry) (Batch, error) {
 	b, err := decodeBatch(data)
 	if key, _, _ := parseBatchFile(e.name); err == nil && key != (batchKey{b.Profile, b.Index}) {
 		err = fmt.Errorf("it describes batch %d of profile %q", b.Index, b.Profile)
+	}
+	return b, err
+}
+
+// readRecord reads a batch that counts, which needs its run's provenance.
+func readRecord(f folder, log sums, e entry) (Batch, error) {
+	b, err := readBatch(f, e)
+	if err == nil && !log.has(runFiles.file(b.Run)) {
+		err = lostRun(b.Run)
 	}
 	return b, err
 }

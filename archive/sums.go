@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -76,6 +77,11 @@ func formatSums(entries []entry) []byte {
 func (s sums) has(name string) bool {
 	_, ok := s.byName[name]
 	return ok
+}
+
+// of returns the entries of one kind, in the order of commit.
+func (s sums) of(kind jsonKind) []entry {
+	return slices.DeleteFunc(slices.Clone(s.entries), func(e entry) bool { return !kind.has(e.name) })
 }
 
 func (s sums) fault() error {

@@ -96,8 +96,8 @@ func takeSurvey(f folder, h head) survey {
 	for _, e := range h.sums.entries {
 		key, suffix, inBatch := parseBatchFile(e.name)
 		switch {
-		case e.name == manifestFile || suffix == recordSuffix || isMapFile(e.name):
-		case isRunFile(e.name):
+		case e.name == manifestFile || suffix == recordSuffix || mapFiles.has(e.name):
+		case runFiles.has(e.name):
 			run, err := readRun(f, e)
 			if passed[e.name] = s.note(e.name, err); passed[e.name] {
 				s.runs = append(s.runs, run)
@@ -115,11 +115,9 @@ func takeSurvey(f folder, h head) survey {
 		}
 	}
 	requests := s.checkRecords(f, h, passed, lostFile)
-	for _, e := range h.sums.entries {
-		if isMapFile(e.name) {
-			m, err := readMap(f, h.sums, e)
-			passed[e.name] = s.note(e.name, err) && passed[runFile(m.Run)]
-		}
+	for _, e := range h.sums.of(mapFiles) {
+		m, err := readMap(f, h.sums, e)
+		passed[e.name] = s.note(e.name, err) && passed[runFiles.file(m.Run)]
 	}
 
 	for _, e := range h.sums.entries {
@@ -146,10 +144,7 @@ func (s *survey) checkRecords(f folder, h head, passed map[string]bool, lostFile
 		if suffix != recordSuffix {
 			continue
 		}
-		b, err := readBatch(f, e)
-		if err == nil && !h.sums.has(runFile(b.Run)) {
-			err = lostRun(b.Run)
-		}
+		b, err := readRecord(f, h.sums, e)
 		if err == nil {
 			err = unlistedCapture(f, h.sums, b)
 		}
@@ -157,7 +152,7 @@ func (s *survey) checkRecords(f folder, h head, passed map[string]bool, lostFile
 			err = errors.New("its profile is not in " + manifestFile)
 		}
 		// A batch stands or falls with its captures, its superseded attempts and its run's provenance.
-		if !s.note(e.name, err) || lostFile[key] || !passed[runFile(b.Run)] {
+		if !s.note(e.name, err) || lostFile[key] || !passed[runFiles.file(b.Run)] {
 			continue
 		}
 		if requests[key.profile] == nil {

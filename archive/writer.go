@@ -26,10 +26,8 @@ type Writer struct {
 	log     *os.File
 	logSize int64
 	runs    []Run
-	done    map[batchKey]bool
-	maps    map[string]bool // by file name
-	// busy holds the last file of each commit that this Writer began or made.
-	busy map[string]bool
+	// held has the last file of each commit: true once it is made, and false while it is under way.
+	held map[string]bool
 	// stopped is why nothing more can be committed.
 	stopped error
 }
@@ -67,28 +65,32 @@ func (w *Writer) Runs() []Run {
 
 // Has reports whether a batch is committed.
 func (w *Writer) Has(profile string, batch int) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.done[batchKey{profile, batch}]
+	return w.holds(batchKey{profile, batch}.file(recordSuffix))
 }
 
-func (w *Writer) hasRun(id string) bool {
-	return slices.ContainsFunc(w.Runs(), func(r Run) bool { return r.ID == id })
+func (w *Writer) holds(name string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.held[name]
 }
 
 // AddRun commits a run. It comes before the batches that name it.
 func (w *Writer) AddRun(r Run) error {
-	if err := checkID("run", r.ID); err != nil {
+	if err := w.addJSON(runFiles, r.ID, r); err != nil {
 		return err
 	}
-	data, err := encodeJSON(r)
-	if err != nil {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.runs = append(w.runs, r)
+	return nil
+}
+
+func (w *Writer) addJSON(kind jsonKind, id string, value any) error {
+	data, err := kind.encode(value)
+	if err = errors.Join(err, checkID(kind.noun, id)); err != nil {
 		return err
 	}
-	if w.hasRun(r.ID) || !w.reserve(runFile(r.ID)) {
-		return fmt.Errorf("the archive already holds run %s", r.ID)
-	}
-	return w.commit([]newFile{fileOf(runFile(r.ID), data)}, func() { w.runs = append(w.runs, r) })
+	return w.commit(fileOf(kind.file(id), data))
 }
 
 // AddBatch commits a batch with its captures and the attempts that it
@@ -137,7 +139,7 @@ func (w *Writer) AddBatch(b Batch, c Captures, superseded ...Attempt) error {
 			return fmt.Errorf("cannot add batch %d of %s: %w", b.Index, b.Profile, err)
 		}
 	}
-	return w.commitBatch(key, files)
+	return w.commit(files...)
 }
 
 // copyOf is fileOf for the contents of a file outside the archive, which it reads twice and never holds.
@@ -158,19 +160,11 @@ func copyOf(name string, source *os.File) (newFile, error) {
 	return newFile{entry{name, [sha256.Size]byte(hash.Sum(nil))}, writeTo}, err
 }
 
-// commitBatch takes a batch's files, of which the last is the record that counts.
-func (w *Writer) commitBatch(key batchKey, files []newFile) error {
-	if w.Has(key.profile, key.index) || !w.reserve(key.file(recordSuffix)) {
-		return fmt.Errorf("the archive already holds batch %d of %s", key.index, key.profile)
-	}
-	return w.commit(files, func() { w.done[key] = true })
-}
-
 func (w *Writer) checkBatch(b Batch) error {
 	if b.Index < 0 || b.Index >= w.profiles[b.Profile].Batches {
 		return errors.New("it is not in the archive's plan")
 	}
-	if !w.hasRun(b.Run) {
+	if !w.holds(runFiles.file(b.Run)) {
 		return lostRun(b.Run)
 	}
 	return claimRequests(map[int]bool{}, b)
@@ -179,14 +173,19 @@ func (w *Writer) checkBatch(b Batch) error {
 func (w *Writer) reserve(name string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	taken := w.busy[name]
-	w.busy[name] = true
+	_, taken := w.held[name]
+	if !taken {
+		w.held[name] = false
+	}
 	return !taken
 }
 
-// commit writes files, of which the last is reserved, and then their lines.
-// It calls committed, under the mutex, if all went well.
-func (w *Writer) commit(files []newFile, committed func()) error {
+// commit writes files and then their lines. The last names the commit, which is made only once.
+func (w *Writer) commit(files ...newFile) error {
+	last := files[len(files)-1].name
+	if !w.reserve(last) {
+		return fmt.Errorf("the archive already holds %s", last)
+	}
 	var entries []entry
 	err := w.folder.Do(func() error {
 		for _, file := range files {
@@ -203,7 +202,7 @@ func (w *Writer) commit(files []newFile, committed func()) error {
 		err = w.appendLines(formatSums(entries))
 	}
 	if err == nil {
-		committed()
+		w.held[last] = true
 		return nil
 	}
 	// Once stopped, the log may name the files; the next resume decides.
@@ -211,7 +210,7 @@ func (w *Writer) commit(files []newFile, committed func()) error {
 		for _, e := range entries {
 			_ = w.folder.Do(func() error { return w.folder.Remove(e.name) })
 		}
-		delete(w.busy, files[len(files)-1].name)
+		delete(w.held, last)
 	}
 	return w.writeError(err)
 }

@@ -32,12 +32,7 @@ type Options struct {
 type Summary struct {
 	// Profiles and Requests count what was read, and so what the archive holds.
 	Profiles, Requests int
-	// Imported counts records by kind, and Skipped counts files by reason.
-	Imported, Skipped map[string]int
-	// Checked counts the imported records that the authors' SHA256SUMS vouches for.
-	Checked int
-	// Damaged files are left out. Doubtful ones contradict their path, and are imported.
-	Damaged, Doubtful []archive.Fault
+	paper.Account
 	// Credit must accompany the data.
 	Credit string
 }
@@ -60,10 +55,7 @@ func Import(ctx context.Context, o Options) (Summary, error) {
 	if err != nil {
 		return Summary{}, InputError{err}
 	}
-	s := Summary{
-		Profiles: len(data.Profiles), Imported: data.Imported, Skipped: data.Skipped,
-		Checked: data.Checked, Damaged: data.Damaged, Doubtful: data.Doubtful,
-	}
+	s := Summary{Profiles: len(data.Profiles), Account: data.Account}
 	if s.Profiles == 0 {
 		return s, InputError{fmt.Errorf("%s holds no record to import; name a sound, unpacked copy of "+
 			"github.com/trustlabupct/pqc-tls-openssl-benchmarks, or a part of its data/raw", strings.Join(o.Sources, ", "))}
@@ -82,7 +74,7 @@ func Import(ctx context.Context, o Options) (Summary, error) {
 	}
 	defer func() { _ = target.Close() }()
 	return s, write(ctx, o.Dir, data, o, func() {
-		for _, name := range []string{"SHA256SUMS", "archive.json", "profiles", "runs", ".lock"} {
+		for _, name := range archive.RecordNames() {
 			_ = target.Do(func() error { return target.RemoveAll(name) })
 		}
 	})

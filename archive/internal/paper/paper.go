@@ -31,16 +31,21 @@ type Data struct {
 	// Runs has one run for each host.
 	Runs     []archive.Run
 	Profiles []Profile
-	// Imported counts records by kind, and Skipped counts files by reason.
-	Imported, Skipped map[string]int
-	// Checked counts the imported records that SHA256SUMS vouches for.
-	Checked int
-	// Damaged records are left out. Doubtful ones are imported.
-	Damaged, Doubtful []archive.Fault
+	Account
 
 	sums map[string]checksums // by folder
 	// origins holds the hash of the record behind each profile ID.
 	origins map[string][sha256.Size]byte
+}
+
+// Account says what became of each file.
+type Account struct {
+	// Imported counts records by kind, and Skipped counts files by reason.
+	Imported, Skipped map[string]int
+	// Checked counts the imported records that the authors' SHA256SUMS vouches for.
+	Checked int
+	// Damaged files are left out. Doubtful ones contradict their path, and are imported.
+	Damaged, Doubtful []archive.Fault
 }
 
 // Profile is a profile with its only batch.
@@ -73,8 +78,8 @@ type record struct {
 // where the sources cannot be listed or are too large; a bad record goes into Data.Damaged.
 func Read(ctx context.Context, sources []string) (*Data, error) {
 	d := &Data{
-		Imported: map[string]int{}, Skipped: map[string]int{},
-		sums: map[string]checksums{}, origins: map[string][sha256.Size]byte{},
+		Account: Account{Imported: map[string]int{}, Skipped: map[string]int{}},
+		sums:    map[string]checksums{}, origins: map[string][sha256.Size]byte{},
 	}
 	files, err := d.list(ctx, sources)
 	if err == nil {
