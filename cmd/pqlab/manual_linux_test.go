@@ -43,7 +43,7 @@ func TestManualHoldsEveryCommand(t *testing.T) {
 			}
 		}
 	}
-	for _, want := range []string{"\nEXIT STATUS\n", " 130 ", "\nENVIRONMENT\n", "PQLAB_HOME", "\nFILES\n", "~/.local/share/pqlab", version()} {
+	for _, want := range []string{"\nEXIT STATUS\n", " 130: ", "\nENVIRONMENT\n", "PQLAB_HOME", "\nFILES\n", "~/.local/share/pqlab", version()} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the man page lacks %q", want)
 		}
@@ -54,7 +54,11 @@ func TestManualPrintsHelpAsTyped(t *testing.T) {
 	lines := []string{".SH not a heading", `'quoted' "twice" back\nslash`, "--flag `a` ~/b ^c"}
 	app := newApp()
 	app.Description = strings.Join(lines, "\n")
-	text := typeset(t, manual(app))
+	page, err := manual(app)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := typeset(t, page)
 	for _, line := range lines {
 		if !strings.Contains(text, line) {
 			t.Errorf("the man page lacks %q", line)

@@ -7,14 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/invoker"
 )
-
-// recordNames are the top-level names of an archive that only its writer may touch.
-var recordNames = []string{"archive.json", "SHA256SUMS", ".lock", "runs", "profiles", "maps"}
 
 // checkExportPath keeps an export from replacing a device, a link or a result.
 func checkExportPath(out string) error {
@@ -24,7 +21,7 @@ func checkExportPath(out string) error {
 	if info, err := os.Lstat(out); err == nil && !info.Mode().IsRegular() {
 		return badInput("--out %s is not a regular file; name a file, or leave --out off for standard output", out)
 	}
-	if amongRecords(out) {
+	if archive.AmongRecords(out) {
 		return badInput("--out %s is among the records of an archive; name another file", out)
 	}
 	return nil
@@ -54,18 +51,7 @@ func realPath(path string) string {
 	}
 }
 
-// amongRecords reports whether a path, which need not exist, is or lies in one of an archive's recordNames.
-func amongRecords(path string) bool {
-	for path = realPath(path); path != filepath.Dir(path); path = filepath.Dir(path) {
-		// Some file systems ignore letter case.
-		if slices.ContainsFunc(recordNames, func(name string) bool { return strings.EqualFold(name, filepath.Base(path)) }) {
-			if _, err := os.Lstat(filepath.Join(filepath.Dir(path), "archive.json")); err == nil {
-				return true
-			}
-		}
-	}
-	return false
-}
+var amongRecords = archive.AmongRecords
 
 // streamToFile replaces a file in one step, or leaves it as it was.
 func streamToFile(path string, write func(io.Writer) error) error {

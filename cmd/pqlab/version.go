@@ -7,6 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/mod/module"
+	"golang.org/x/mod/semver"
 )
 
 // buildVersion is set by `make VERSION=...`, and overrides all else.
@@ -56,19 +59,14 @@ func exportedSource(stamp string) source {
 	}
 	seconds, _ := strconv.ParseInt(head[2], 10, 64) // git wrote these digits
 	built := source{commit: head[1], committed: time.Unix(seconds, 0).UTC()}
-	pseudo := fmt.Sprintf("%s-%.12s", built.committed.Format("20060102150405"), built.commit)
-
-	tag := regexp.MustCompile(`^(v\d+\.\d+\.)(\d+)(-.+?)??(-\d+-g[0-9a-f]+)?$`).FindStringSubmatch(head[3])
+	tag := regexp.MustCompile(`-\d+-g[0-9a-f]+$`).ReplaceAllString(head[3], "")
 	switch {
-	case tag == nil:
-		built.module = "v0.0.0-" + pseudo
-	case tag[4] == "": // no commits since the tag
-		built.module = tag[0]
-	case tag[3] != "": // after a pre-release
-		built.module = tag[1] + tag[2] + tag[3] + ".0." + pseudo
+	case semver.Canonical(tag) != tag || tag == "":
+		built.module = module.PseudoVersion("", "", built.committed, built.commit[:12])
+	case tag != head[3]:
+		built.module = module.PseudoVersion("", tag, built.committed, built.commit[:12])
 	default:
-		patch, _ := strconv.Atoi(tag[2])
-		built.module = fmt.Sprintf("%s%d-0.%s", tag[1], patch+1, pseudo)
+		built.module = tag
 	}
 	return built
 }

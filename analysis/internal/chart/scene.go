@@ -1,8 +1,6 @@
 // Package chart lays out panels of data and writes them as SVG, PDF and PNG.
 //
-// It does no work until a chart is written. pqlab runs itself as the client of
-// each request on the go stack, so its start-up is part of a measurement, and
-// gonum/plot parses its fonts at start-up.
+// docs/architecture.md gives the measurements by which it stays in place of gonum/plot.
 package chart
 
 import (
