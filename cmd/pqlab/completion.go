@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/pqlab/pqlab/sweep"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 // completeRequest is the first argument when a script asks what may come next.
@@ -151,9 +151,10 @@ func pathsFor(form string) string {
 }
 
 func builtinGridWords() (words []string) {
-	grids, _ := sweep.BuiltinGrids() // a prompt is no place for an error
-	for _, g := range grids {
-		words = append(words, strings.TrimSuffix(g.Name, ".yaml")+".yaml\t"+g.Summary)
+	for _, name := range grid.Builtins() {
+		if g, err := grid.LoadBuiltin(name); err == nil { // a prompt is no place for an error
+			words = append(words, name+"\t"+gridSummary(g))
+		}
 	}
 	return words
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/inspect"
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/sweep"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 func init() { commands = append(commands, ladderCommand) }
@@ -71,7 +71,7 @@ func chooseProfiles(c *cli.Context, a *archive.Archive) ([]archive.Profile, erro
 	ids := []string{c.String("profile")}
 	if !c.IsSet("profile") {
 		var err error
-		if ids, err = sweep.Select(a.Manifest, c.StringSlice("only")); err != nil {
+		if ids, err = grid.Archived(a.Manifest, c.StringSlice("only")); err != nil {
 			return nil, badInput("%w", err)
 		}
 	} else if c.IsSet("only") {

@@ -44,16 +44,17 @@ func manual(app *cli.App) (string, error) {
 	return strings.NewReplacer(`\-`, `\-`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "~", `\(ti`, "^", `\(ha`).Replace(page), err
 }
 
-// manualEntries lists commands under their whole names. The library prints no
-// Description, so that joins the Usage.
+// manualEntries lists commands under their whole names. All goes into Usage, since the
+// library leaves out a Description, and takes a flag's "<grid name>" for markup.
 func manualEntries(parent string, commands []*cli.Command) (entries []*cli.Command) {
 	for _, command := range commands {
 		name := parent + " " + command.Name
-		entries = append(entries, &cli.Command{
-			Name:  asMarkdown(strings.TrimSpace(name + " " + command.ArgsUsage)),
-			Usage: asMarkdown(strings.ToUpper(command.Usage[:1]) + command.Usage[1:] + ".\n\n" + command.Description),
-			Flags: command.Flags,
-		})
+		text := asMarkdown(strings.ToUpper(command.Usage[:1]) + command.Usage[1:] + ".\n\n" + command.Description)
+		for _, flag := range command.VisibleFlags() {
+			form, meaning := flagHelp(flag)
+			text += "\n\n**" + asMarkdown(form) + "**\n: " + asMarkdown(meaning)
+		}
+		entries = append(entries, &cli.Command{Name: asMarkdown(strings.TrimSpace(name + " " + command.ArgsUsage)), Usage: text})
 		entries = append(entries, manualEntries(name, command.VisibleCommands())...)
 	}
 	return entries

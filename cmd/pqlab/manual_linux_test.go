@@ -43,7 +43,7 @@ func TestManualHoldsEveryCommand(t *testing.T) {
 			}
 		}
 	}
-	for _, want := range []string{"\nEXIT STATUS\n", " 130: ", "\nENVIRONMENT\n", "PQLAB_HOME", "\nFILES\n", "~/.local/share/pqlab", version()} {
+	for _, want := range []string{"\nEXIT STATUS\n", " 130 ", "\nENVIRONMENT\n", "PQLAB_HOME", "\nFILES\n", "~/.local/share/pqlab", version()} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the man page lacks %q", want)
 		}

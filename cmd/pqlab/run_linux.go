@@ -13,13 +13,15 @@ import (
 	"github.com/pqlab/pqlab/analysis/inspect"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/sweep"
+	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/preflight"
 )
 
 func init() { commands = append(commands, runCommand) }
 
 // profileFlags makes a flag for each axis, but those named.
 func profileFlags(but ...string) (flags []cli.Flag) {
-	for _, flag := range sweep.ProfileFlags() {
+	for _, flag := range grid.Axes() {
 		if !slices.Contains(but, flag.Name) {
 			flags = append(flags, &cli.GenericFlag{Name: flag.Name, Usage: flag.Help, Value: new(repeatedFlag)})
 		}
@@ -78,10 +80,10 @@ func runProfile(c *cli.Context) error {
 			return err
 		}
 	}
-	var slowest *sweep.Trace
+	var slowest *preflight.Trace
 	err = plan.Run(c.Context, sweep.Options{
 		Out: out, Log: c.App.ErrWriter, Version: version(), Command: os.Args,
-		Trace: func(trace sweep.Trace) {
+		Trace: func(trace preflight.Trace) {
 			if slowest == nil || inspect.Slower(&trace.Record, &slowest.Record) {
 				slowest = &trace
 			}
@@ -101,7 +103,7 @@ func runProfile(c *cli.Context) error {
 	return saveLadderSVG(c, drawing)
 }
 
-func liveRequest(t *sweep.Trace) *inspect.Live {
+func liveRequest(t *preflight.Trace) *inspect.Live {
 	if t == nil {
 		return nil
 	}

@@ -32,5 +32,3 @@ func TestNoCommandPrintsAnEscapeFromAName(t *testing.T) {
 		}
 	}
 }
-
-func shellWords(words []string) string { return strings.Join(words, " ") }
