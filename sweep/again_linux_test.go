@@ -17,6 +17,7 @@ import (
 )
 
 func TestAUsersProgramIsMeasuredAgainUnlessItsRunWasInterrupted(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	need.Tool(t, "curl")
 	dir := t.TempDir()
@@ -94,6 +95,7 @@ remeasure: 0
 }
 
 func TestARunThatDiedIsNotResumedOverAMendedServer(t *testing.T) {
+	t.Parallel()
 	stacktest.OpenSSL(t)
 	// The server starts only while the archive holds no batch.
 	const server = `exec openssl s_server -www -accept "$1" -cert "$2" -key "$3"`

@@ -10,6 +10,7 @@ import (
 )
 
 func TestAllWorkersRunAtOnceWithTheDefaultBatch(t *testing.T) {
+	t.Parallel()
 	_, profiles := sweepText(t, "tls: hybrid\nclient: persistent\nrtt: 200ms\nworkers: 70\nrequests: 140\nwarmup: 0\ntimeout: 30s")
 	batch := profiles[0].batches[0]
 	// No request beats three round trips.

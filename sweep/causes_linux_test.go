@@ -99,6 +99,7 @@ func bornOut(r archive.Request, wait archive.Wait, lost []archive.Drop) bool {
 // requests for each of its nine profiles, and judges every delayed one; that
 // needs an idle machine.
 func TestCausesMatchTheDropLog(t *testing.T) {
+	t.Parallel()
 	asked := os.Getenv("PQLAB_CAUSES_REQUESTS")
 	v, loss := verdicts{lossesOnly: asked == ""}, "2%"
 	if v.lossesOnly {

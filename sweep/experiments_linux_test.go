@@ -38,6 +38,7 @@ func builtin(t *testing.T, name, only string, requests int, more ...grid.Overrid
 }
 
 func TestBaselineSplitsEachRequestByPhase(t *testing.T) {
+	t.Parallel()
 	_, profiles := builtin(t, "baseline", "stack=openssl-3.5.0", 2)
 	for _, p := range profiles {
 		if r := p.requests[0]; r.Group != p.Axes["group"] || r.Startup.Value <= 0 || r.Handshake.Value <= 0 {
@@ -50,6 +51,7 @@ func TestBaselineSplitsEachRequestByPhase(t *testing.T) {
 }
 
 func TestPrimitivesAreTimedBesideConnections(t *testing.T) {
+	t.Parallel()
 	_, profiles := builtin(t, "primitives", "stack=openssl-3.5.0 tls=hybrid primitive=none,group", 2, grid.Override{Key: "timings", Value: "1"})
 	var seen []string
 	for _, p := range profiles {
@@ -68,6 +70,7 @@ func TestPrimitivesAreTimedBesideConnections(t *testing.T) {
 }
 
 func TestPacketizationGivesThePapersTable6(t *testing.T) {
+	t.Parallel()
 	type column struct {
 		segments                 [3]int
 		hello, certificateVerify int
@@ -97,6 +100,7 @@ func TestPacketizationGivesThePapersTable6(t *testing.T) {
 }
 
 func TestConcurrencyKeepsItsWorkersBusy(t *testing.T) {
+	t.Parallel()
 	_, profiles := builtin(t, "concurrency", "stack=openssl-3.5.0 tls=hybrid workers=1,10", 20)
 	for _, p := range profiles {
 		load := p.batches[0].Load
@@ -112,6 +116,7 @@ func TestConcurrencyKeepsItsWorkersBusy(t *testing.T) {
 }
 
 func TestARateThatTheGeneratorCannotHoldIsCalledOut(t *testing.T) {
+	t.Parallel()
 	stacktest.Nginx(t)
 	if runtime.NumCPU() < 2 {
 		need.Missing(t, "rate.yaml pins its ends to two CPUs")
@@ -125,6 +130,7 @@ func TestARateThatTheGeneratorCannotHoldIsCalledOut(t *testing.T) {
 }
 
 func TestEachKindOfSessionIsConfirmedOnTheWire(t *testing.T) {
+	t.Parallel()
 	stacktest.Nginx(t)
 	_, profiles := builtin(t, "resumption", "tls=hybrid rtt=1ms", 30)
 	for _, p := range profiles {
@@ -145,6 +151,7 @@ func TestEachKindOfSessionIsConfirmedOnTheWire(t *testing.T) {
 }
 
 func TestPayloadsHaveTheirSize(t *testing.T) {
+	t.Parallel()
 	stacktest.Nginx(t)
 	_, profiles := builtin(t, "payload", "tls=hybrid", 2)
 	for _, p := range profiles {
@@ -157,6 +164,7 @@ func TestPayloadsHaveTheirSize(t *testing.T) {
 }
 
 func TestOnlyLongChainsFillTheInitialWindow(t *testing.T) {
+	t.Parallel()
 	_, profiles := builtin(t, "chains", "rtt=148ms", 1)
 	checked := 0
 	for _, p := range profiles {
@@ -175,6 +183,7 @@ func TestOnlyLongChainsFillTheInitialWindow(t *testing.T) {
 }
 
 func TestMutualTLSAndRetryAreConfirmedOnTheWire(t *testing.T) {
+	t.Parallel()
 	stacktest.Nginx(t)
 	_, profiles := sweepText(t, "stack: [openssl-3.5.0, nginx]\nclient_stack: openssl-3.5.0\ntls: fullpqc\nclient: [s_client, persistent]\n"+
 		"mutual: true\nhrr: true\nwarmup: 0\nrequests: 1\nremeasure: 0")
@@ -186,6 +195,7 @@ func TestMutualTLSAndRetryAreConfirmedOnTheWire(t *testing.T) {
 }
 
 func TestWhatAStackCannotDoIsAGapWithItsReason(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	stacktest.OpenSSL(t)
 	var log strings.Builder

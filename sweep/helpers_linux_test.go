@@ -1,6 +1,8 @@
 package sweep
 
 import (
+	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,6 +11,18 @@ import (
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
 )
+
+// sudoUID is kept for the tests whose commands should run as sudo's caller. The
+// others run theirs as root, since the store may be closed to others.
+var sudoUID = os.Getenv("SUDO_UID")
+
+func TestMain(m *testing.M) {
+	// Most tests wait for packets, so more run at once than there are CPUs.
+	if err := errors.Join(flag.Set("test.parallel", "6"), os.Unsetenv("SUDO_UID")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // measured is one profile of a finished sweep.
 type measured struct {

@@ -61,6 +61,7 @@ func requireAnswered(t *testing.T, out string, groups ...string) {
 }
 
 func TestOwnCurlExample(t *testing.T) {
+	t.Setenv("SUDO_UID", sudoUID)
 	need.Tool(t, "curl")
 	out, log, err := sweepOwn(t, example(t, "curl/curl.yaml"), nil)
 	check(t, err)
@@ -70,6 +71,7 @@ func TestOwnCurlExample(t *testing.T) {
 }
 
 func TestOwnClientWithoutKeysIsInferred(t *testing.T) {
+	t.Parallel()
 	need.Tool(t, "curl")
 	out, log, err := sweepOwn(t, strings.Replace(example(t, "curl/curl.yaml"), "  - curl\n", "  - env\n  - -u\n  - SSLKEYLOGFILE\n  - curl\n", 1), nil)
 	check(t, err)
@@ -79,8 +81,8 @@ func TestOwnClientWithoutKeysIsInferred(t *testing.T) {
 }
 
 func TestOwnChromiumExample(t *testing.T) {
+	t.Parallel()
 	need.Tool(t, "chromium")
-	t.Setenv("SUDO_UID", "")
 	out, log, err := sweepOwn(t, strings.Replace(example(t, "chromium/chromium.yaml"), "  - --headless\n", "  - --headless\n  - --no-sandbox\n", 1), nil)
 	check(t, err)
 	if requireAnswered(t, out, "X25519MLKEM768"); strings.Contains(log, "inferred") {
@@ -89,9 +91,9 @@ func TestOwnChromiumExample(t *testing.T) {
 }
 
 func TestOwnNginxExampleWithOwnChain(t *testing.T) {
+	t.Parallel()
 	made, err := stacktest.Nginx(t).MakeCredentials(t.Context(), t.TempDir(), []string{"P-256", "P-256", "P-256"})
 	check(t, err)
-	t.Setenv("SUDO_UID", "") // the store may be closed to others
 	key := readFile(t, made.Key)
 	out, _, err := sweepOwn(t, strings.Replace(example(t, "nginx/nginx.yaml"), "# mine:", "mine:", 1), map[string][]byte{
 		"nginx.conf": []byte(example(t, "nginx/nginx.conf")), "privkey.pem": key, "root.pem": readFile(t, made.Root),
@@ -117,9 +119,9 @@ func TestOwnNginxExampleWithOwnChain(t *testing.T) {
 }
 
 func TestOwnEndsMayChooseAnotherGroup(t *testing.T) {
+	t.Parallel()
 	need.Tool(t, "curl")
 	stacktest.OpenSSL(t)
-	t.Setenv("SUDO_UID", "")
 	out, log, err := sweepOwn(t, `{stack: openssl-3.5.0, tls: hybrid, rtt: 50ms,
   server_command: [openssl, s_server, -www, -accept, "{host}", -cert, "{cert}", -key, "{key}", -groups, P-256],
   client_command: [curl, -qsSk, "https://{host}/"]}`, nil)
@@ -130,6 +132,7 @@ func TestOwnEndsMayChooseAnotherGroup(t *testing.T) {
 }
 
 func TestOwnFilesWithoutRootOrWithWrongKey(t *testing.T) {
+	t.Parallel()
 	goStack, err := stack.Find("go")
 	check(t, err)
 	var made [2]stack.Credentials
@@ -150,7 +153,7 @@ func TestOwnFilesWithoutRootOrWithWrongKey(t *testing.T) {
 }
 
 func TestOwnCommandsThatFailAreReported(t *testing.T) {
-	t.Setenv("SUDO_UID", "")
+	t.Parallel()
 	for command, wants := range map[string][]string{
 		`client_command: [no-such-program]`:                                      {`no program "no-such-program"`},
 		`server_command: [./no-such-program]`:                                    {"no-such-program", "no such file"},
@@ -172,10 +175,10 @@ func TestOwnCommandsThatFailAreReported(t *testing.T) {
 }
 
 func TestAClientThatCannotConnectIsAResult(t *testing.T) {
+	t.Parallel()
 	need.Tool(t, "curl")
 	stacktest.Nginx(t)
 	stacktest.OpenSSL(t)
-	t.Setenv("SUDO_UID", "")
 	const server = `server_command: [openssl, s_server, -www, -accept, "{host}", -cert, "{cert}", -key, "{key}", -groups, X25519]`
 	for _, c := range []struct{ grid, alert, from string }{
 		{"stack: openssl-3.5.0\ntls: hybrid\nclient: [s_client, persistent]\n" + server, "handshake_failure", "server"},
@@ -202,9 +205,9 @@ func TestAClientThatCannotConnectIsAResult(t *testing.T) {
 }
 
 func TestOwnEndsOverIPv6AndTLS12(t *testing.T) {
+	t.Parallel()
 	need.Tool(t, "curl")
 	stacktest.OpenSSL(t)
-	t.Setenv("SUDO_UID", "")
 	// curl refuses an IPv4 address in brackets, so the trial request must use IPv6 too.
 	out, _, err := sweepOwn(t, `{stack: openssl-3.5.0, tls: hybrid, ip: 6,
   server_command: [openssl, s_server, -www, -accept, "[{address}]:{port}", -cert, "{cert}", -key, "{key}"],

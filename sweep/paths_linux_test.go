@@ -18,6 +18,7 @@ func requireDiagnosis(t *testing.T, p measured, cause string, words ...string) {
 }
 
 func TestASilentSmallMTUSwallowsTheHelloOrTheFlight(t *testing.T) {
+	t.Parallel()
 	_, profiles := sweepOpenSSL(t, oneRequest+"tls: [classical, hybrid]\npath_mtu: 1280\nicmp: [on, off]\nclamp: [false, true]\nip: [4, 6]")
 	for _, p := range profiles {
 		switch r := p.requests[0]; {
@@ -34,6 +35,7 @@ func TestASilentSmallMTUSwallowsTheHelloOrTheFlight(t *testing.T) {
 }
 
 func TestAMiddleboxBreaksOnlyAHelloThatSpansSegments(t *testing.T) {
+	t.Parallel()
 	_, profiles := sweepOpenSSL(t, oneRequest+"tls: [classical, hybrid]\nmtu: 1400\nmiddlebox: [none, drop, reset]")
 	for _, p := range profiles {
 		switch r := p.requests[0]; {
@@ -52,6 +54,7 @@ func TestAMiddleboxBreaksOnlyAHelloThatSpansSegments(t *testing.T) {
 }
 
 func TestThePathsGridShowsARescue(t *testing.T) {
+	t.Parallel()
 	_, profiles := builtin(t, "paths", "tls=hybrid path_mtu=1280 clamp=true", 1)
 	if len(profiles) == 0 || profiles[0].requests[0].Group != "X25519MLKEM768" {
 		t.Errorf("%+v", profiles)

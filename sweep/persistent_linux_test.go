@@ -32,6 +32,7 @@ func withoutRandom(t *testing.T, hello []byte) []byte {
 }
 
 func TestThePersistentClientSendsWhatSClientDoes(t *testing.T) {
+	t.Parallel()
 	stacktest.OpenSSL(t)
 	grids := []string{"stack: openssl-3.5.0\ntls: [classical, hybrid, fullpqc]\nverify: [true, false]", "stack: go"}
 	if _, err := stack.Find("openssl-3.4.1+oqs"); err == nil {
@@ -79,6 +80,7 @@ func TestThePersistentClientSendsWhatSClientDoes(t *testing.T) {
 }
 
 func TestThePersistentClientTimesOutAndGoesOn(t *testing.T) {
+	t.Parallel()
 	_, profiles := sweepOpenSSL(t, "tls: hybrid\nclient: persistent\ndrop: syn\nwarmup: 0\nrequests: 2\ntimeout: 300ms\nremeasure: 0")
 	for _, r := range profiles[0].requests {
 		if r.OK || r.Error != "timeout" || r.ClientSegments.Value != 1 {

@@ -9,6 +9,7 @@ import (
 
 // Whatever holds a request up without loss, the count is its time on the path over the RTT, rounded up.
 func TestRoundTripsAreThoseThatARequestPays(t *testing.T) {
+	t.Parallel()
 	const rtt = 200
 	_, profiles := sweepOpenSSL(t, "rtt: 200ms\nlink: builtin\nwarmup: 0\nrequests: 1\nremeasure: 0\nresponse: 40kB\n"+
 		"tls: [hybrid, fullpqc]\npath_mtu: [same, 1280, 1480]\ninitcwnd: [3, 10]\nip: [4, 6]\nhrr: [false, true]\n"+

@@ -28,6 +28,7 @@ func TestNoTwoRequestsShareARandomStream(t *testing.T) {
 }
 
 func TestACleanRequestIsReadOffTheWire(t *testing.T) {
+	t.Parallel()
 	_, profiles := sweepOpenSSL(t, "tls: [classical, hybrid, fullpqc]\nrtt: 20ms\nlink: builtin\nwarmup: 1\nrequests: 3")
 	// The paper's Table 6, less the 18 bytes by which its certificates were longer.
 	flights := map[string]int{"classical": 1305 - 18, "hybrid": 2393 - 18, "fullpqc": 10143 - 18}
@@ -48,6 +49,7 @@ func TestACleanRequestIsReadOffTheWire(t *testing.T) {
 }
 
 func TestALostSYNIsLoggedRetransmittedAndKept(t *testing.T) {
+	t.Parallel()
 	const grid = "tls: hybrid\nrtt: 4ms\nloss: 10%\nlink: builtin\nwarmup: 0\nrequests: 40\nbatch: 4\nlanes: 10\ntimeout: 20s"
 	lostSYNs := func() (indexes []int) {
 		_, profiles := sweepText(t, grid)
@@ -68,6 +70,7 @@ func TestALostSYNIsLoggedRetransmittedAndKept(t *testing.T) {
 }
 
 func TestATimeoutIsKeptAsAFailure(t *testing.T) {
+	t.Parallel()
 	_, profiles := sweepText(t, "tls: hybrid\nloss: 99%\nwarmup: 0\nrequests: 2\ntimeout: 300ms")
 	for _, r := range profiles[0].requests {
 		if r.OK || r.Error != "timeout" || r.TTFB.Known || !r.ServerRestarted || !r.Captured {
@@ -77,6 +80,7 @@ func TestATimeoutIsKeptAsAFailure(t *testing.T) {
 }
 
 func TestWiresharkDecryptsTheCaptures(t *testing.T) {
+	t.Parallel()
 	tshark := need.Tool(t, "tshark")
 	results, profiles := sweepOpenSSL(t, "tls: fullpqc\nwarmup: 0\nrequests: 2\ncapture: all")
 	client, server := results.CapturePaths(profiles[0].batches[0])

@@ -48,6 +48,7 @@ func TestTokensStayOutOfAnArchiveUnlessTheGridKeepsThem(t *testing.T) {
 	stacktest.OpenSSL(t)
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
+	t.Setenv("SUDO_UID", sudoUID)
 	check(t, exec.Command("chmod", "a+x", scratch, filepath.Dir(scratch)).Run())
 	const grid = `# COMMENT-TOKEN
 x-unused: NOTE-TOKEN
@@ -87,6 +88,7 @@ client_command:
 }
 
 func TestWhatAProgramSendsInTheClearOrPrintsIsNotStored(t *testing.T) {
+	t.Parallel()
 	need.Tool(t, "curl")
 	// Only the trial request speaks TLS.
 	const script = `mkdir tried && exec curl --disable -sk https://$2/

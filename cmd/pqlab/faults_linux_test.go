@@ -119,7 +119,6 @@ func (d descendant) connected() bool {
 func (p *launched) strike(word string, harm func(id int)) {
 	struck := map[int]bool{}
 	p.site.await("the sweep to end", func() bool {
-		time.Sleep(20 * time.Millisecond)
 		family := p.descendants()
 		for _, d := range family {
 			// A worker has no place in a lab, so any connection will do.
@@ -167,7 +166,7 @@ func sweepIsPaused(t *testing.T) {
 		p.signal(syscall.SIGCONT)
 		return false
 	})
-	time.Sleep(2500 * time.Millisecond) // past the timeout
+	time.Sleep(2500 * time.Millisecond) // the fault itself: a standstill past the timeout
 	p.signal(syscall.SIGCONT)
 	p.succeeds("", "pqlab stood still", "made again")
 }
