@@ -18,26 +18,18 @@ import (
 // dropTally counts the requests in which a rule found no packet to drop. Unless
 // told, a user would read them as showing that the loss costs nothing.
 type dropTally struct {
-	mutex    sync.Mutex
-	requests map[string]int // by profile
-	misses   map[profileRule]int
-}
-
-type profileRule struct {
-	profile string
-	rule    lab.DropRule
+	mutex sync.Mutex
+	// requests and misses are by profile and rule.
+	requests, misses map[[2]string]int
 }
 
 func (t *dropTally) note(profile *grid.Profile, result *rig.Result) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if t.requests == nil {
-		t.requests, t.misses = map[string]int{}, map[profileRule]int{}
-	}
-	t.requests[profile.ID]++
 	for _, rule := range profile.Drops {
-		if !matched(rule, result) {
-			t.misses[profileRule{profile.ID, rule}]++
+		key := [2]string{profile.ID, rule.String()}
+		if t.requests[key]++; !matched(rule, result) {
+			t.misses[key]++
 		}
 	}
 }
@@ -45,9 +37,10 @@ func (t *dropTally) note(profile *grid.Profile, result *rig.Result) {
 func (t *dropTally) warn(w io.Writer, profiles []grid.Profile) {
 	for _, profile := range profiles {
 		for _, rule := range profile.Drops {
-			if misses := t.misses[profileRule{profile.ID, rule}]; misses > 0 {
+			key := [2]string{profile.ID, rule.String()}
+			if t.misses[key] > 0 {
 				fmt.Fprintf(w, "warning: drop %s matched no packet in %d of %s (%s); a ladder shows which packets there are\n",
-					rule, misses, words.Count(t.requests[profile.ID], "request"), profile)
+					rule, t.misses[key], words.Count(t.requests[key], "request"), profile)
 			}
 		}
 	}

@@ -20,7 +20,7 @@ import (
 func (p *Plan) Run(ctx context.Context, options Options) error {
 	p = p.withBaselines()
 	profiles := slices.SortedFunc(slices.Values(p.Profiles), func(a, b grid.Profile) int { return strings.Compare(a.ID, b.ID) })
-	var drops dropTally
+	drops := dropTally{requests: map[[2]string]int{}, misses: map[[2]string]int{}}
 	defer drops.warn(cmp.Or(options.Log, io.Discard), p.Profiles)
 	return p.Do(ctx, options, Work{Profiles: profiles, Measure: func(ctx context.Context, r *Session, _ []grid.Profile) error {
 		links := map[string]bool{}

@@ -13,13 +13,11 @@ func doctorCommand() *cli.Command {
 		Name:        "doctor",
 		Usage:       "say what this machine can run, and how to get the rest",
 		Description: "Example:\n   sudo pqlab doctor",
-		Action:      inLab(doctor),
+		Action: inLab(func(c *cli.Context) error {
+			if c.Args().Present() {
+				return badInput("doctor takes no arguments")
+			}
+			return preflight.Doctor(c.Context, c.App.Writer)
+		}),
 	}
-}
-
-func doctor(c *cli.Context) error {
-	if c.Args().Present() {
-		return badInput("doctor takes no arguments")
-	}
-	return preflight.Doctor(c.Context, c.App.Writer)
 }

@@ -96,14 +96,12 @@ func applyGate(c *cli.Context, plan *sweep.Plan, out string, stopped error) erro
 	if stopped != nil {
 		absent = strings.Join(strings.Fields(stopped.Error()), " ")
 	}
-	// The run may have stopped before it could set old measurements of a user's program aside.
-	if stopped != nil && plan.HasCommands() {
-		return errors.Join(stopped, reportGate(c, plan, gateOf(plan).Unmeasured(absent)))
-	}
 	outcome, err := gateOf(plan).Judge(out, absent)
 	if err != nil && stopped == nil {
 		return err
-	} else if err != nil {
+	}
+	// The run may have stopped before it could set old measurements of a user's program aside.
+	if err != nil || stopped != nil && plan.HasCommands() {
 		outcome = gateOf(plan).Unmeasured(absent)
 	}
 	return errors.Join(stopped, reportGate(c, plan, outcome))

@@ -16,19 +16,12 @@ import (
 
 	"github.com/pqlab/pqlab/internal/worker"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/sweep/preflight"
 )
 
 const labTrialJob = "try-lab"
 
-func init() {
-	worker.Register(labTrialJob, func([]string) error {
-		trial, err := lab.New(lab.Config{Link: lab.Builtin})
-		if err != nil {
-			return err
-		}
-		return trial.Close()
-	})
-}
+func init() { worker.Register(labTrialJob, func([]string) error { return preflight.TryLab() }) }
 
 // inLab wraps the action of a command that builds labs. For an ordinary user it
 // runs the same command line again in a user namespace, where it may. A process

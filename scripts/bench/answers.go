@@ -33,10 +33,11 @@ func (r *run) lossFree(skipFlagged bool) map[string][]float64 {
 	return times
 }
 
-// sameTimes compares requests without loss. Medians are compared for each
+// sameAnswers compares requests without loss, and then the classes of the others.
+// Medians are compared for each
 // condition. A p99 needs more requests than one serial condition has, so it is
 // taken over all of them, as the excess over their condition's serial median.
-func (b *bench) sameTimes(fast, serial *run, skipFlagged bool) {
+func (b *bench) sameAnswers(fast, serial *run, skipFlagged bool) {
 	fastTimes, serialTimes := fast.lossFree(skipFlagged), serial.lossFree(false)
 	var worstMedian float64
 	var fastExcess, serialExcess []float64
@@ -72,6 +73,7 @@ func (b *bench) sameTimes(fast, serial *run, skipFlagged bool) {
 	}
 	b.atMost(fmt.Sprintf("%s: %% of %d delayed by 100 ms without loss", fast.name, len(fastExcess)), 100*delayed/float64(len(fastExcess)), 0.05)
 	b.atMost(fast.name+": of those, not marked by the guard", unflagged, 0)
+	b.sameClasses(fast, serial)
 }
 
 var classes = []string{"sub_second", "one_second", "longer or failed"}
@@ -106,11 +108,6 @@ func wilson(hits, n float64) (low, high float64) {
 	return 100 * (centre - half), 100 * (centre + half)
 }
 
-func (b *bench) sameAnswers(fast, serial *run) {
-	b.sameTimes(fast, serial, false)
-	b.sameClasses(fast, serial)
-}
-
 func (b *bench) sameClasses(fast, serial *run) {
 	fastCounts, fastTotal := fast.classCounts()
 	serialCounts, serialTotal := serial.classCounts()
@@ -130,6 +127,5 @@ func (b *bench) survivesHog(hogged, serial *run) {
 	}
 	fmt.Printf("%s: %d of %d profiles are flagged, and left out below\n", hogged.name, flagged, len(hogged.profiles))
 	b.atLeast(hogged.name+": warnings of other work or disturbance", float64(strings.Count(hogged.warnings, "other work")+strings.Count(hogged.warnings, "the guard")), 1)
-	b.sameTimes(hogged, serial, true)
-	b.sameClasses(hogged, serial)
+	b.sameAnswers(hogged, serial, true)
 }

@@ -39,9 +39,7 @@ func main() {
 	flag.StringVar(&b.out, "out", time.Now().Format("results/bench-20060102-150405"), "the `folder` for the archives")
 	serial := flag.Int("serial", 10, "`requests` a profile in the serial runs")
 	flag.Parse()
-	if err := os.MkdirAll(b.out, 0o755); err != nil {
-		log.Fatal(err)
-	}
+	must(os.MkdirAll(b.out, 0o755))
 	mix := func(client string, requests int) string {
 		return fmt.Sprintf("%sclient: %s\nrequests: %d\nwarmup: %d\n", paperMix, client, requests, requests/10)
 	}
@@ -55,8 +53,8 @@ func main() {
 
 	b.atLeast("s_client: times the serial rate", spawn.rate()/serialSpawn.rate(), 10)
 	b.atLeast("persistent: times s_client's serial rate", persistent.rate()/serialSpawn.rate(), 40)
-	b.sameAnswers(spawn, serialSpawn)
-	b.sameAnswers(persistent, serialPersistent)
+	b.sameAnswers(spawn, serialSpawn, false)
+	b.sameAnswers(persistent, serialPersistent, false)
 	b.survivesHog(hogged, serialPersistent)
 	b.staysFlat(long)
 	for _, r := range []*run{serialSpawn, serialPersistent, spawn, persistent, long} {

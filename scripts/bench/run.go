@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"log"
 	"os"
@@ -11,7 +12,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
@@ -51,17 +51,17 @@ func (b *bench) sweep(name, grid string, hogAfter time.Duration) *run {
 	var warnings bytes.Buffer
 	cmd := exec.Command(b.binary, "sweep", "--grid", file, "--out", out, "--strict")
 	cmd.Stderr = &warnings
-	done := make(chan struct{})
+	running, finish := context.WithCancel(context.Background())
 	started := time.Now()
 	must(cmd.Start())
 	go func() {
 		err, r.elapsed = cmd.Wait(), time.Since(started)
-		close(done)
+		finish()
 	}()
 	if hogAfter > 0 {
-		go hog(started.Add(hogAfter), done)
+		go hog(running, started.Add(hogAfter))
 	}
-	r.footprints, r.left = watch(b.binary, done)
+	r.footprints, r.left = watch(b.binary, running.Done())
 	if r.warnings = warnings.String(); err != nil {
 		log.Fatalf("%s: %v\n%s", name, err, r.warnings)
 	}
@@ -71,15 +71,10 @@ func (b *bench) sweep(name, grid string, hogAfter time.Duration) *run {
 	return r
 }
 
-// hog keeps one core busy until done.
-func hog(from time.Time, done <-chan struct{}) {
+// hog keeps one core busy until ctx ends.
+func hog(ctx context.Context, from time.Time) {
 	time.Sleep(time.Until(from))
-	var stop atomic.Bool
-	go func() {
-		<-done
-		stop.Store(true)
-	}()
-	for !stop.Load() { //nolint:revive // spinning is the point
+	for ctx.Err() == nil { //nolint:revive // spinning is the point
 	}
 }
 

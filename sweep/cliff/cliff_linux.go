@@ -226,7 +226,9 @@ func remediesFor(ctx context.Context, profile grid.Profile, setup rig.Setup, che
 	}
 	add := func(v variant, changed grid.Profile) {
 		var failure error
-		v.setup, failure = checks.Prepare(ctx, &changed)
+		if v.Unavailable == "" {
+			v.setup, failure = checks.Prepare(ctx, &changed)
+		}
 		err = cmp.Or(err, v.excuse(failure))
 		remedies = append(remedies, &v)
 	}
@@ -248,18 +250,14 @@ func remediesFor(ctx context.Context, profile grid.Profile, setup rig.Setup, che
 	compression, compressed := variant{Kind: "compression", Change: "certificate compression"}, profile
 	if compressed.Compression = true; profile.Compression {
 		compression.Unavailable = "the profile already has it"
-		remedies = append(remedies, &compression)
-	} else {
-		add(compression, compressed)
 	}
+	add(compression, compressed)
 
 	resumption, resumed := variant{Kind: "resumption", Change: "a resumed session"}, profile
 	if resumed.Session, resumed.Client = stack.Resumed, "persistent"; profile.ClientCommand != nil {
 		resumption.Unavailable = "a client_command starts afresh for each request, and so holds no ticket"
-		remedies = append(remedies, &resumption)
-	} else {
-		add(resumption, resumed)
 	}
+	add(resumption, resumed)
 	return remedies, err
 }
 

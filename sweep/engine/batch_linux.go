@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -51,10 +52,14 @@ func (e *Engine) Measure(ctx context.Context, t Task) (attempts []archive.Attemp
 		}
 		batch.Attempt, faults = len(attempts), 0
 		attempts = append(attempts, archive.Attempt{Batch: batch, Captures: captures})
-		if batch.Disturbed != "" {
-			e.noteDisturbed(batch.Disturbed)
+		if batch.Disturbed == "" {
+			return attempts, nil
 		}
-		if batch.Disturbed == "" || batch.Attempt == t.Remeasure {
+		if e.pacer != nil {
+			e.pacer.BackOff()
+		}
+		e.warn("disturbed", "the guard distrusts a batch: %s", batch.Disturbed)
+		if batch.Attempt == t.Remeasure {
 			return attempts, nil
 		}
 		e.Expect(t.Profile, t.Warmup+t.Requests)
@@ -131,4 +136,26 @@ func (e *Engine) attempt(ctx context.Context, t Task) (batch archive.Batch, capt
 	}
 	batch.LinkLateP99, batch.Priority = late.p99(), bench.Priority()
 	return batch, keeper.captures(), nil
+}
+
+// lateness counts a batch's packets by how late the link released them, to the microsecond.
+type lateness map[time.Duration]int
+
+func (l lateness) add(packets []time.Duration) {
+	for _, late := range packets {
+		l[late.Round(time.Microsecond)]++
+	}
+}
+
+func (l lateness) p99() archive.Optional[float64] {
+	var total, seen int
+	for _, packets := range l {
+		total += packets
+	}
+	for _, late := range slices.Sorted(maps.Keys(l)) {
+		if seen += l[late]; 100*seen >= 99*total {
+			return rig.Millis(late)
+		}
+	}
+	return archive.Optional[float64]{}
 }

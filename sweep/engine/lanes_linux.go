@@ -39,18 +39,13 @@ type Engine struct {
 
 	mu sync.Mutex
 	// costs holds a moving average of the CPU time that each kind of request takes.
-	costs map[costKey]time.Duration
+	costs map[[4]any]time.Duration
 	// warned holds when each kind of warning was last given.
 	warned map[string]time.Time
 }
 
 // laneGCPercent trades a little CPU, none of it timed, for a smaller heap.
 const laneGCPercent = 40
-
-type costKey struct {
-	stack, tls, client string
-	response           int
-}
 
 // Start makes room for a grid's lanes, as far as the open-file limit allows, and shows progress on log.
 func Start(g *grid.Grid, scratch string, log io.Writer) *Engine {
@@ -60,7 +55,7 @@ func Start(g *grid.Grid, scratch string, log io.Writer) *Engine {
 		gcPercent: debug.SetGCPercent(laneGCPercent),
 		machine:   load.Start(), meter: progress.Start(log, "requests"),
 		slots: make(chan struct{}, max(min(limit, lanesForDescriptors()), 1)),
-		room:  newRoom(), costs: map[costKey]time.Duration{}, warned: map[string]time.Time{},
+		room:  newRoom(), costs: map[[4]any]time.Duration{}, warned: map[string]time.Time{},
 	}
 	if cap(e.slots) < limit {
 		e.meter.Printf("the limit of %d open files leaves room for %s; for more, %s", descriptorLimit(), words.Count(cap(e.slots), "lane"), raiseDescriptors)
@@ -164,7 +159,7 @@ func (e *Engine) weight(p *grid.Profile) float64 {
 
 // request makes a lane's next request when the pacer allows, and learns what it cost.
 func (e *Engine) request(ctx context.Context, bench Lab, p *grid.Profile, turn int, trial lab.Trial) (*rig.Result, error) {
-	key := costKey{p.Stack, p.TLS, p.Client, p.Response}
+	key := [4]any{p.Stack, p.TLS, p.Client, p.Response}
 	e.mu.Lock()
 	cost := cmp.Or(e.costs[key], requestCPU(p))
 	e.mu.Unlock()
@@ -226,13 +221,6 @@ func (e *Engine) stoodStill(since time.Time) bool {
 
 func (e *Engine) noteClockStep() {
 	e.warn("clock", "the wall clock stepped, so the requests under way are made again")
-}
-
-func (e *Engine) noteDisturbed(reason string) {
-	if e.pacer != nil {
-		e.pacer.BackOff()
-	}
-	e.warn("disturbed", "the guard distrusts a batch: %s", reason)
 }
 
 // warn gives each kind of warning at most once in a while; the summary has the totals.

@@ -56,15 +56,17 @@ func Doctor(ctx context.Context, w io.Writer) (err error) {
 	return f.writeSupportMatrix(ctx, w, installed)
 }
 
-func examineLabs(privilege error) finding {
-	err := privilege
-	if err == nil {
-		var trial *lab.Lab
-		if trial, err = lab.New(lab.Config{Link: lab.Builtin}); err == nil {
-			err = trial.Close()
-		}
-	}
+// TryLab builds a lab and frees it.
+func TryLab() error {
+	trial, err := lab.New(lab.Config{Link: lab.Builtin})
 	if err != nil {
+		return err
+	}
+	return trial.Close()
+}
+
+func examineLabs(privilege error) finding {
+	if err := cmp.Or(privilege, TryLab()); err != nil {
 		return finding{"labs", "no", err.Error()}
 	}
 	return finding{"labs", "yes", "namespaces, veth pairs and the builtin link work"}
