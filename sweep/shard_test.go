@@ -11,6 +11,7 @@ import (
 )
 
 func TestShardsKeepCellsWholeAndShareTheTime(t *testing.T) {
+	t.Parallel()
 	plan := load(t, "paper.yaml", nil)
 	slice := load(t, "paper.yaml", []string{"rtt=50ms"})
 	serial := *plan.Grid

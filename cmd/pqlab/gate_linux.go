@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/analysis/gate"
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/invoker"
 	"github.com/pqlab/pqlab/sweep"
 )
@@ -30,17 +30,12 @@ func checkJUnit(c *cli.Context, plan *sweep.Plan, out string) error {
 		return badInput("--junit %q is not a plain file; name one, such as junit.xml", file)
 	case absent == nil && os.SameFile(existing, grid):
 		return badInput("--junit %q is the grid itself; name another file, such as junit.xml", file)
-	case isWithin(file, out):
+	case archive.Within(file, out):
 		return badInput("--junit %q lies in the archive, which holds only its own files; name one outside %s", file, out)
-	case amongRecords(file):
+	case archive.AmongRecords(file):
 		return badInput("--junit %q is among the records of an archive; name another file, such as junit.xml", file)
 	}
 	return nil
-}
-
-func isWithin(path, dir string) bool {
-	relative, err := filepath.Rel(realPath(dir), realPath(path))
-	return err == nil && filepath.IsLocal(relative)
 }
 
 func writeJUnit(c *cli.Context, plan *sweep.Plan, outcome gate.Outcome) error {

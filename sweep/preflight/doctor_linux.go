@@ -65,8 +65,11 @@ func TryLab() error {
 	return trial.Close()
 }
 
-func examineLabs(privilege error) finding {
-	if err := cmp.Or(privilege, TryLab()); err != nil {
+func examineLabs(err error) finding {
+	if err == nil {
+		err = TryLab()
+	}
+	if err != nil {
 		return finding{"labs", "no", err.Error()}
 	}
 	return finding{"labs", "yes", "namespaces, veth pairs and the builtin link work"}
