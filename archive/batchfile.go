@@ -53,15 +53,6 @@ func formatField(field any) (string, error) {
 	switch v := field.(type) {
 	case *string:
 		return *v, nil
-	case *bool:
-		return strconv.FormatBool(*v), nil
-	case *int:
-		return strconv.Itoa(*v), nil
-	case *Optional[int]:
-		if !v.Known {
-			return "", nil
-		}
-		return strconv.Itoa(v.Value), nil
 	case *Optional[float64]:
 		if !v.Known {
 			return "", nil

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/invoker"
@@ -31,24 +30,6 @@ func checkExportPath(out string) error {
 func folderOf(path string) string {
 	dir, _ := filepath.Split(path)
 	return cmp.Or(dir, ".")
-}
-
-// realPath makes a path absolute, and resolves the links in as much of it as exists.
-func realPath(path string) string {
-	const separator = string(filepath.Separator)
-	if cwd, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
-		path = cwd + separator + path
-	}
-	for existing, rest := path, ""; ; {
-		if resolved, err := filepath.EvalSymlinks(existing); err == nil {
-			return filepath.Join(resolved, rest)
-		}
-		dir, name := filepath.Split(strings.TrimRight(filepath.FromSlash(existing), separator))
-		if name == "" {
-			return filepath.Clean(path)
-		}
-		existing, rest = dir, filepath.Join(name, rest)
-	}
 }
 
 var amongRecords = archive.AmongRecords

@@ -13,45 +13,31 @@ import (
 	"github.com/pqlab/pqlab/internal/table"
 )
 
-// font is a cut of Liberation Sans, whose widths are Arial's and Helvetica's.
+// cut is a weight of Liberation Sans, whose widths are Arial's and Helvetica's.
+type cut struct {
+	file     []byte
+	outlines func() *sfnt.Font
+}
+
 type font struct {
 	size float64
-	bold bool
+	*cut
 }
 
 var (
-	titleFont = font{size: 8.5, bold: true}
-	plainFont = font{size: 8}
-	smallFont = font{size: 7}
+	regular, bold = cutOf(liberationsansregular.TTF), cutOf(liberationsansbold.TTF)
+
+	titleFont, plainFont, smallFont = font{8.5, bold}, font{8, regular}, font{7, regular}
 )
 
-var (
-	regularOutlines = parsedOnce(liberationsansregular.TTF)
-	boldOutlines    = parsedOnce(liberationsansbold.TTF)
-)
-
-func parsedOnce(file []byte) func() *sfnt.Font {
-	return sync.OnceValue(func() *sfnt.Font {
+func cutOf(file []byte) *cut {
+	return &cut{file, sync.OnceValue(func() *sfnt.Font {
 		outlines, err := sfnt.Parse(file)
 		if err != nil {
 			panic(err) // the file is compiled in
 		}
 		return outlines
-	})
-}
-
-func (f font) file() []byte {
-	if f.bold {
-		return liberationsansbold.TTF
-	}
-	return liberationsansregular.TTF
-}
-
-func (f font) outlines() *sfnt.Font {
-	if f.bold {
-		return boldOutlines()
-	}
-	return regularOutlines()
+	})}
 }
 
 // advance is a rune's width. One that the font lacks is taken to be as wide as an emoji.

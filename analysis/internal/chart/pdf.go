@@ -22,8 +22,8 @@ func (s *scene) writePDF(w io.Writer) error {
 		shape.drawPDF(doc)
 	}
 	// The library writes into a font's bytes as it takes a subset.
-	doc.AddUTF8FontFromBytes("LiberationSans", "", slices.Clone(plainFont.file()))
-	doc.AddUTF8FontFromBytes("LiberationSans", "B", slices.Clone(titleFont.file()))
+	doc.AddUTF8FontFromBytes("LiberationSans", "", slices.Clone(regular.file))
+	doc.AddUTF8FontFromBytes("LiberationSans", "B", slices.Clone(bold.file))
 	for _, l := range s.labels {
 		l.drawPDF(doc)
 	}
@@ -55,7 +55,7 @@ func (s shape) drawPDF(doc *fpdf.Fpdf) {
 
 func (l label) drawPDF(doc *fpdf.Fpdf) {
 	style := ""
-	if l.font.bold {
+	if l.font.cut == bold {
 		style = "B"
 	}
 	doc.SetFont("LiberationSans", style, l.font.size)

@@ -78,7 +78,7 @@ func (s shape) svgElement() string {
 func (l label) svgStyle() string {
 	anchor := map[float64]string{alignStart: "start", alignMiddle: "middle", alignEnd: "end"}[l.align]
 	style := fmt.Sprintf(`font-size="%s" fill="%s" text-anchor="%s"`, tenths(l.font.size), l.colour.svg(), anchor)
-	if l.font.bold {
+	if l.font.cut == bold {
 		style += ` font-weight="bold"`
 	}
 	return style
