@@ -16,6 +16,10 @@ const (
 	Pooled
 	// Compared axes have values that are run and reported side by side.
 	Compared
+	// End axes choose the software at one end of a connection.
+	End
+	// Command axes hold a program's arguments, which no flag can, and which an archive keeps secret.
+	Command
 	// TLS marks a configuration's name, and what spells it out.
 	TLS
 	// PartOfTLS marks what spells a configuration out. The tls key fills it.
@@ -38,4 +42,6 @@ const (
 	SpannedByMap
 	// SetByMap marks an axis that a loss map sets for itself, whatever the grid says.
 	SetByMap
+	// NoMapFlag marks those of them whose flag a loss map refuses.
+	NoMapFlag
 )

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
 // filesKey is also the cert column of a configuration that has it.
@@ -38,27 +40,27 @@ func (d document) resolve(path string) string {
 
 // readFiles reads "{chain: FILE, key: FILE, root: FILE}". The definition holds the
 // paths as typed, so that a grid may move, and a digest of all but the private key.
-func (d document) readFiles(n *node) (files Files, definition string, err error) {
-	if err := n.allowOnly(fileParts); err != nil {
+func (d document) readFiles(n *tree.Node) (files Files, definition string, err error) {
+	if err := n.AllowOnly(fileParts); err != nil {
 		return files, "", err
 	}
-	if n.get("chain") == nil || n.get("key") == nil {
-		return files, "", n.at.errorf(`files: needs a chain and a key; write "files: {chain: fullchain.pem, key: key.pem}"`)
+	if n.Get("chain") == nil || n.Get("key") == nil {
+		return files, "", n.At.Errorf(`files: needs a chain and a key; write "files: {chain: fullchain.pem, key: key.pem}"`)
 	}
 	for i, path := range []*string{&files.Chain, &files.Key, &files.Root} {
-		part, value := fileParts[i], n.get(fileParts[i])
-		if value == nil {
+		part, item := fileParts[i], n.Get(fileParts[i])
+		if item == nil {
 			continue
 		}
-		typed, err := value.single(part)
+		typed, err := item.Single(part)
 		if err != nil {
 			return files, "", err
 		}
 		// The grid's text goes into the archive, and so must hold no key.
 		if strings.Contains(typed, "-----BEGIN") {
-			return files, "", value.at.errorf("%s: holds PEM text; save it in a file, and give the file's path", part)
+			return files, "", item.At.Errorf("%s: holds PEM text; save it in a file, and give the file's path", part)
 		}
-		typed = cmp.Or(strings.TrimSpace(value.exact), typed)
+		typed = cmp.Or(strings.TrimSpace(item.Exact), typed)
 		*path = d.resolve(typed)
 		digest := ""
 		if part == "key" {
@@ -67,7 +69,7 @@ func (d document) readFiles(n *node) (files Files, definition string, err error)
 			digest, err = digestOf(*path)
 		}
 		if err != nil {
-			return files, "", value.at.blame(part, err)
+			return files, "", item.At.Blame(part, err)
 		}
 		definition += fmt.Sprintf(" %s %q%s", part, filepath.Clean(typed), digest)
 	}
@@ -105,12 +107,4 @@ func unreadable(path string, err error) error {
 		err = pathErr.Err
 	}
 	return fmt.Errorf("%s cannot be read (%w); check its permissions and its path, which starts at the grid's folder", path, err)
-}
-
-// certFromColumn also reads the column of a configuration with files.
-func certFromColumn(text string) ([]string, error) {
-	if strings.EqualFold(text, filesKey) {
-		return []string{filesKey}, nil
-	}
-	return chainFromColumn(text)
 }

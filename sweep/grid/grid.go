@@ -1,6 +1,5 @@
-// Package grid reads grid files and profile flags, and expands them to
-// profiles. Every key is an entry in the axes or the settings of keys.go: a new
-// axis is an entry there and a field of Profile.
+// Package grid reads grid files and profile flags, and expands them to profiles.
+// Every key is an axis of package axis, or an entry in settings.
 package grid
 
 import (
@@ -14,7 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/axis/value"
 	"github.com/pqlab/pqlab/internal/expect"
+	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
 // Grid is a checked grid and its profiles.
@@ -52,6 +54,9 @@ type Grid struct {
 	archivedText string
 }
 
+// Error is a mistake in a grid or a flag.
+type Error = tree.Error
+
 // Override replaces a key of a grid with the value of the flag --Key.
 // It is an alias, so that package sweep's own Override can be passed.
 type Override = struct{ Key, Value string }
@@ -73,7 +78,7 @@ func LoadBuiltin(name string) (*Grid, error) {
 	file := builtinFile(name)
 	data, err := builtin.ReadFile("builtin/" + file)
 	if err != nil {
-		return nil, place{source: quote(name)}.errorf("no such built-in grid; %s", suggest(file, Builtins()))
+		return nil, tree.Place{Source: value.Quote(name)}.Errorf("no such built-in grid; %s", value.Suggest(file, Builtins()))
 	}
 	return parse(file, data, nil)
 }
@@ -93,36 +98,29 @@ func Load(nameOrPath string, overrides ...Override) (*Grid, error) {
 
 // FromFlags makes a grid that has no file.
 func FromFlags(name string, overrides ...Override) (*Grid, error) {
-	flags, err := readFlags(overrides)
-	if err != nil {
-		return nil, err
-	}
-	return build(name, "", "", &node{}, flags)
+	return build(name, "", "", &tree.Node{}, overrides)
 }
 
 // Single makes a grid of one profile, whose every packet is kept.
 func Single(name string, overrides ...Override) (*Grid, error) {
-	flags, err := readFlags(overrides)
-	if err != nil {
-		return nil, err
-	}
-	defaults := &node{kind: mapping}
+	defaults := &tree.Node{Kind: tree.Mapping}
 	for _, o := range []Override{{"tls", "hybrid"}, {"requests", "1"}, {"warmup", "0"}, {"capture", "all"}, {"lanes", "1"}} {
-		defaults.fields = append(defaults.fields, field{key: o.Key, value: &node{text: o.Value}})
+		defaults.Fields = append(defaults.Fields, tree.Field{Key: o.Key, Value: &tree.Node{Text: o.Value}})
 	}
-	g, err := build(name, "", "", defaults, flags)
+	g, err := build(name, "", "", defaults, overrides)
 	if err != nil {
 		return nil, err
 	}
 	for _, a := range axes {
-		if values := g.valuesOf(a); len(values) > 1 {
-			key := a.key
-			if i := slices.IndexFunc(tlsParts, func(part string) bool {
-				return flags.get(part) != nil && strings.Contains(flags.get(part).text, ",")
-			}); key == "tls" && i >= 0 {
-				key = tlsParts[i]
+		values := map[string]bool{}
+		for _, p := range g.Profiles {
+			values[a.Text(&p.Values)] = true
+		}
+		if key := a.Key; len(values) > 1 {
+			if i := slices.IndexFunc(overrides, func(o Override) bool { return (o.Key == "group" || o.Key == "cert") && strings.Contains(o.Value, ",") }); key == "tls" && i >= 0 {
+				key = overrides[i].Key
 			}
-			return nil, flagPlace(key).errorf("has %d values, and a run is one profile; give one, or list them in a grid for `pqlab sweep`", len(values))
+			return nil, tree.FlagPlace(key).Errorf("has %d values, and a run is one profile; give one, or list them in a grid for `pqlab sweep`", len(values))
 		}
 	}
 	return g, nil
@@ -131,9 +129,9 @@ func Single(name string, overrides ...Override) (*Grid, error) {
 // find returns the grid's bytes, and the name by which messages call it.
 func find(name string) (string, []byte, error) {
 	if name == "" {
-		return "", nil, flagPlace("grid").errorf("has no value; give a file, or one of %s", strings.Join(Builtins(), ", "))
+		return "", nil, tree.FlagPlace("grid").Errorf("has no value; give a file, or one of %s", strings.Join(Builtins(), ", "))
 	}
-	at := place{source: name}
+	at := tree.Place{Source: name}
 	data, err := readStart(name)
 	info, statErr := os.Stat(name)
 	isFolder := statErr == nil && info.IsDir()
@@ -147,12 +145,12 @@ func find(name string) (string, []byte, error) {
 			return file, data, nil
 		}
 		if isFolder {
-			return "", nil, at.errorf("is a folder; give a grid file")
+			return "", nil, at.Errorf("is a folder; give a grid file")
 		}
-		return "", nil, at.errorf("no such file or built-in grid; %s", suggest(file, Builtins()))
+		return "", nil, at.Errorf("no such file or built-in grid; %s", value.Suggest(file, Builtins()))
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return "", nil, at.errorf("cannot be read (%v); check its path and permissions", pathErr.Err)
+		return "", nil, at.Errorf("cannot be read (%v); check its path and permissions", pathErr.Err)
 	}
 	return name, data, err
 }
@@ -169,65 +167,60 @@ func readStart(name string) ([]byte, error) {
 
 func parse(file string, data []byte, overrides []Override) (*Grid, error) {
 	if len(data) > maxBytes {
-		return nil, place{source: file}.errorf("is larger than a grid's limit of %d KiB; check that it is the right file", maxBytes>>10)
+		return nil, tree.Place{Source: file}.Errorf("is larger than a grid's limit of %d KiB; check that it is the right file", maxBytes>>10)
 	}
-	text, err := decode(file, data)
+	root, text, err := tree.Read(file, data)
 	if err != nil {
 		return nil, err
 	}
-	root, err := parseYAML(file, text)
-	if err != nil {
-		return nil, err
-	}
-	for _, f := range root.fields {
-		if slices.Contains(configurationKeys, f.key) {
-			return nil, f.at.errorf(`%s belongs to a TLS configuration; write "tls: {NAME: {group: X25519, cert: rsa2048}}"`, f.key)
+	for _, f := range root.Fields {
+		if slices.Contains(configurationKeys, f.Key) {
+			return nil, f.At.Errorf(`%s belongs to a TLS configuration; write "tls: {NAME: {group: X25519, cert: rsa2048}}"`, f.Key)
 		}
-		if !slices.Contains(fileKeys(), f.key) && !isNote(f.key) {
-			return nil, unknownKey(f, fileKeys())
+		if !slices.Contains(fileKeys(), f.Key) && !isNote(f.Key) {
+			return nil, f.Unknown(fileKeys())
 		}
-	}
-	flags, err := readFlags(overrides)
-	if err != nil {
-		return nil, err
 	}
 	name := filepath.Base(file)
 	// The name becomes a folder under results, so it must not shrink to dots.
 	if stem := strings.TrimSuffix(name, filepath.Ext(name)); strings.Trim(stem, ".") != "" {
 		name = stem
 	}
-	return build(name, file, text, root, flags)
+	return build(name, file, text, root, overrides)
 }
 
-func unknownKey(f field, known []string) error {
-	if strings.ContainsAny(f.key, ":=") {
-		return f.at.errorf("unknown key %s; put a colon and a space between a key and its value", quote(f.key))
+// fileKeys lists the keys at the top of a grid file.
+func fileKeys() (keys []string) {
+	for _, a := range axes {
+		if !a.Has(axis.PartOfTLS) {
+			keys = append(keys, a.Key)
+		}
 	}
-	return f.at.errorf("unknown key %s; %s", quote(f.key), suggest(f.key, known))
+	for _, s := range settings {
+		keys = append(keys, s.key)
+	}
+	return append(keys, excludeKey, expectKey)
 }
 
-func readFlags(overrides []Override) (*node, error) {
-	flags := &node{kind: mapping}
-	known := slices.DeleteFunc(slices.Concat(fileKeys(), tlsParts), isFileOnly)
+// isNote reports whether a key is the user's own, such as a home for anchors.
+func isNote(key string) bool { return strings.HasPrefix(key, "x-") || key == "$schema" }
+
+func readFlags(overrides []Override) (*tree.Node, error) {
+	flags := &tree.Node{Kind: tree.Mapping}
+	// These have more structure than a flag can hold.
+	known := slices.DeleteFunc(slices.Concat(fileKeys(), tlsParts), func(key string) bool {
+		return key == excludeKey || key == expectKey || axis.Of(key).Has(axis.Command)
+	})
 	for _, o := range overrides {
-		f := field{key: keyName(o.Key), at: flagPlace(o.Key)}
-		f.value = flagValue(f.at, o.Value)
-		if !slices.Contains(known, f.key) {
-			return nil, unknownKey(f, known)
+		at := tree.FlagPlace(o.Key)
+		f := tree.Field{Key: keyName(o.Key), At: at, Value: tree.FromFlag(at, o.Value)}
+		if !slices.Contains(known, f.Key) {
+			return nil, f.Unknown(known)
 		}
-		if flags.get(f.key) != nil {
-			return nil, f.at.errorf("is given twice; give it once, with commas between several values")
+		if flags.Get(f.Key) != nil {
+			return nil, f.At.Errorf("is given twice; give it once, with commas between several values")
 		}
-		flags.fields = append(flags.fields, f)
+		flags.Fields = append(flags.Fields, f)
 	}
 	return flags, nil
-}
-
-// flagValue also takes a list in brackets, as copied from a grid file.
-func flagValue(at place, text string) *node {
-	text = strings.TrimSpace(plain(text))
-	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
-		text = strings.TrimSpace(text[1 : len(text)-1])
-	}
-	return &node{at: at, text: text}
 }

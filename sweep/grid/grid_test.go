@@ -10,6 +10,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/axis/value"
+	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
 func mustParse(t *testing.T, text string, overrides ...Override) *Grid {
@@ -52,7 +56,7 @@ func wantMistakes(t *testing.T, mistakes []mistake) {
 	for _, m := range mistakes {
 		t.Run(m.text[:min(len(m.text), 40)], func(t *testing.T) {
 			_, err := parse("g.yaml", []byte(m.text), nil)
-			wantError(t, err, place{source: "g.yaml", line: m.line}.String(), m.words)
+			wantError(t, err, tree.Place{Source: "g.yaml", Line: m.line}.String(), m.words)
 		})
 	}
 }
@@ -127,8 +131,7 @@ func TestIDSurvivesNewAxis(t *testing.T) {
 	}
 	before := axes
 	t.Cleanup(func() { axes = before })
-	axes = append(slices.Clone(axes), axis{key: "later", fallback: "true", codec: bind(
-		func(p *Profile) *bool { return &p.Verify }, boolean, func(bool) string { return "true" })})
+	axes = append(slices.Clone(axes), axis.Axis{Key: "later", Default: "true", Field: value.At(func(v *axis.Values) *bool { return &v.Verify }, value.Switch)})
 	if got := mustParse(t, text).Profiles[0].ID; got != want {
 		t.Errorf("with a new axis, ID is %s", got)
 	}
@@ -229,8 +232,8 @@ func TestManualCoversEveryKeyAndItsGridsLoad(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, n := range networks {
-		if row := "| `" + n.name + "` | " + strings.Join(n.values[:], " | ") + " |"; !strings.Contains(string(networkPage), row) {
+	for name, values := range axis.Networks {
+		if row := "| `" + name + "` | " + strings.Join(values, " | ") + " |"; !strings.Contains(string(networkPage), row) {
 			t.Errorf("docs/networks.md has no row %s", row)
 		}
 	}

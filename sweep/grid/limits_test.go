@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/pqlab/pqlab/internal/heaptest"
+	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
 // numbered repeats a format with the numbers from 1 to n.
@@ -32,12 +33,12 @@ func TestLimitsRefuseInLittleMemory(t *testing.T) {
 	}
 	hundred := "rtt: [" + numbered("%d, ", 100) + "]\n"
 	for name, m := range map[string]mistake{
-		"brackets":       {"rtt: " + strings.Repeat("[", 100_000), 1, "nested"},
-		"dashes":         {strings.Repeat("- ", 50_000), 1, "nested"},
+		"brackets":       {"rtt: " + strings.Repeat("[", 100_000), 1, "max depth"},
+		"dashes":         {strings.Repeat("- ", 50_000), 1, "max depth"},
 		"indentation":    {stairs, 33, "nested"},
-		"anchors":        {"rtt: " + strings.Repeat("&a ", 40_000), 1, "10000 values"},
-		"long key":       {strings.Repeat("k", 60_000) + ":\n" + strings.Repeat("- 1\n", 14_000), 1, "longer than 128 bytes"},
-		"keys":           {strings.Repeat("a:\n", 14_000), 5001, "10000 values"},
+		"anchors":        {"rtt: " + strings.Repeat("&a ", 40_000), 1, "not valid YAML"},
+		"long key":       {strings.Repeat("k", 60_000) + ":\n" + strings.Repeat("- 1\n", 14_000), 9999, "10000 values"},
+		"keys":           {strings.Repeat("a:\n", 14_000), 5000, "10000 values"},
 		"documents":      {"rtt: 1\n" + strings.Repeat("---\n", 30_000) + "rtt: 2", 30_002, "second YAML document"},
 		"aliased values": {bomb, 4, "aliases expanded"},
 		"aliased text":   {"x-a: &a " + strings.Repeat("a", 100_000) + "\nclient_command: [" + strings.Repeat("*a, ", 4000) + "]", 2, "256 KiB of text"},
@@ -53,7 +54,7 @@ func TestLimitsRefuseInLittleMemory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var err error
 			used := heaptest.Allocated(func() { _, err = parse("g.yaml", []byte(m.text), nil) })
-			wantError(t, err, place{source: "g.yaml", line: m.line}.String(), m.words)
+			wantError(t, err, tree.Place{Source: "g.yaml", Line: m.line}.String(), m.words)
 			if t.Logf("allocated %d KiB", used>>10); used > mostBytes {
 				t.Errorf("that is more than %d MiB", mostBytes>>20)
 			}
@@ -87,9 +88,8 @@ func TestManualStatesEveryLimit(t *testing.T) {
 	_, section, _ := strings.Cut(strings.ReplaceAll(string(page), ",", ""), "## Limits")
 	for _, row := range []string{
 		fmt.Sprintf("File size | %d KiB", maxBytes>>10),
-		fmt.Sprintf("A key | %d bytes", maxKeyBytes),
-		fmt.Sprintf("Nesting | %d levels", maxDepth),
-		fmt.Sprintf("expanded | %d and %d KiB of text", maxValues, maxTextBytes>>10),
+		fmt.Sprintf("Nesting | %d levels", tree.MaxDepth),
+		fmt.Sprintf("expanded | %d and %d KiB of text", tree.MaxValues, tree.MaxTextBytes>>10),
 		fmt.Sprintf("Profiles | %d |", maxProfiles),
 		fmt.Sprintf("Batches | %d |", maxBatches),
 		fmt.Sprintf("Requests | %d in a batch %d in a profile %d in all", maxBatch, maxRequests, maxTotalRequests),

@@ -7,7 +7,10 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/axis/value"
 	"github.com/pqlab/pqlab/internal/secret"
+	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
 // Manifest describes the archive that the grid fills.
@@ -21,7 +24,7 @@ func (g *Grid) Manifest() archive.Manifest {
 	}
 	m.Settings = m.PublicSettings()
 	for _, a := range axes {
-		m.Axes = append(m.Axes, a.columnName())
+		m.Axes = append(m.Axes, a.Column())
 	}
 	for _, p := range g.Profiles {
 		m.Profiles = append(m.Profiles, archive.Profile{ID: p.ID, Axes: p.Columns(), Requests: g.RequestsOf(p), Batches: g.BatchesOf(p)})
@@ -31,44 +34,42 @@ func (g *Grid) Manifest() archive.Manifest {
 
 // textToArchive is the file as typed, unless a command may be in it. Arguments can lie
 // in a note or a comment, used or not, so such a file is written anew from its values.
-func (g *Grid) textToArchive(keys *node) string {
-	hasNote := slices.ContainsFunc(keys.fields, func(f field) bool { return strings.HasPrefix(f.key, "x-") })
-	if g.KeepSecrets || !hasNote && !strings.Contains(strings.ToLower(plain(g.Text)), "command") && !slices.ContainsFunc(keys.fields, isCommand) {
+func (g *Grid) textToArchive(keys *tree.Node) string {
+	hasNote := slices.ContainsFunc(keys.Fields, func(f tree.Field) bool { return strings.HasPrefix(f.Key, "x-") })
+	if g.KeepSecrets || !hasNote && !strings.Contains(strings.ToLower(value.Plain(g.Text)), "command") && !slices.ContainsFunc(keys.Fields, isCommand) {
 		return g.Text
 	}
 	var text strings.Builder
-	for _, f := range keys.fields {
-		if !isNote(f.key) {
-			text.WriteString(f.key + ": " + f.value.flow(isCommand(f)) + "\n")
+	for _, f := range keys.Fields {
+		if !isNote(f.Key) {
+			text.WriteString(f.Key + ": " + flow(f.Value, isCommand(f)) + "\n")
 		}
 	}
 	return text.String()
 }
 
-func isCommand(f field) bool {
-	return slices.ContainsFunc(commandAxes, func(a axis) bool { return a.key == f.key })
-}
+func isCommand(f tree.Field) bool { return axis.Of(f.Key).Has(axis.Command) }
 
 // flow writes a value on one line of YAML. Where its lists are commands, each is its program and a hash.
-func (n *node) flow(commands bool) string {
+func flow(n *tree.Node, commands bool) string {
 	var parts []string
 	switch {
-	case n.kind == mapping:
-		for _, f := range n.fields {
-			parts = append(parts, strconv.Quote(f.key)+": "+f.value.flow(commands))
+	case n.Kind == tree.Mapping:
+		for _, f := range n.Fields {
+			parts = append(parts, strconv.Quote(f.Key)+": "+flow(f.Value, commands))
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
-	case n.kind == list && commands:
-		for _, item := range n.items {
-			parts = append(parts, item.exact)
+	case n.Kind == tree.List && commands:
+		for _, item := range n.Items {
+			parts = append(parts, item.Exact)
 		}
 		parts = []string{strconv.Quote(parts[0]), strconv.Quote(secret.Hash(parts))}
-	case n.kind == list:
-		for _, item := range n.items {
-			parts = append(parts, item.flow(false))
+	case n.Kind == tree.List:
+		for _, item := range n.Items {
+			parts = append(parts, flow(item, false))
 		}
 	default:
-		return strconv.Quote(n.exact)
+		return strconv.Quote(n.Exact)
 	}
 	return "[" + strings.Join(parts, ", ") + "]"
 }

@@ -41,13 +41,13 @@ server_command: [/usr/sbin/nginx, -g, "daemon off;"]`)
 	}
 }
 
-func TestQuotedArgumentsAndPathsStayAsTyped(t *testing.T) {
+func TestArgumentsAndPathsStayAsTyped(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writeFiles(t, "", "Ana’s – key.pem")
-	g := mustParse(t, `tls: {mine: {group: X25519, files: {chain: "Ana’s – key.pem", key: 'Ana’s – key.pem'}}}
-server_command: {mine: [./server, -listen, localhost:443]}
+	writeFiles(t, "", "Ana’s – key.pem", "cert（prod）.pem")
+	g := mustParse(t, `tls: {mine: {group: X25519, files: {chain: cert（prod）.pem, key: 'Ana’s – key.pem'}}}
+server_command: {mine: [./server, -listen, localhost:443, /?q=１–２]}
 client_command:
-  - “sh”
+  - sh
   - "a`+"\u00a0b\tc"+` “d”"
   - |
     # one
@@ -59,7 +59,7 @@ rtt: ５０`)
 	if want := []string{"sh", "a\u00a0b\tc “d”", "# one\n\n// two\n\tthree – ’\n"}; !slices.Equal(p.ClientCommand, want) || column(g, "rtt_ms") != "50" {
 		t.Errorf("%s has the arguments %q", p, p.ClientCommand)
 	}
-	if p.ServerCommand[2] != "localhost:443" || filepath.Base(p.Files.Key) != "Ana’s – key.pem" {
+	if p.ServerCommand[2] != "localhost:443" || p.ServerCommand[3] != "/?q=１–２" || filepath.Base(p.Files.Chain) != "cert（prod）.pem" || filepath.Base(p.Files.Key) != "Ana’s – key.pem" {
 		t.Errorf("got %q and %v", p.ServerCommand, p.Files)
 	}
 }
@@ -106,6 +106,10 @@ func TestOwnMistakes(t *testing.T) {
 		{"client_command: curl -s x", 1, "no shell"},
 		{"client_command:\n  a: curl", 2, "no shell"},
 		{"client_command: [curl -s x]", 1, "no shell"},
+		{"client_command: [curl, “-s”]", 1, "straight quotes"},
+		{"client_command: [curl,\u00a0-s]", 1, "no-break space"},
+		{"client_command: [curl, caf\xe9]", 1, "save the file as UTF-8"},
+		{"{\"client_command\": [\"curl\", // quiet\n\"-s\"]}", 1, "write #"},
 		{"client_command: []", 1, "no value"},
 		{"client_command: [[a], [b]]", 1, "name each"},
 		{"client_command: {none: [curl]}", 1, "another name"},

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/lab"
 )
 
@@ -29,11 +30,11 @@ func TestPathSpellings(t *testing.T) {
 			t.Fatal(err)
 		}
 		g := mustParse(t, "tls: hybrid\nrtt: 40\n"+line)
-		if got := column(g, a.columnName()); got != want {
+		if got := column(g, a.Column()); got != want {
 			t.Errorf("%s gives %s, want %s", line, got, want)
 		}
 		for _, p := range g.Profiles {
-			filter := a.columnName() + "=" + a.text(p)
+			filter := a.Column() + "=" + a.Text(&p.Values)
 			if ids, err := Archived(g.Manifest(), []string{filter}); err != nil || !slices.Equal(ids, []string{p.ID}) {
 				t.Errorf("%s selects %v, %v", filter, ids, err)
 			}
@@ -70,7 +71,7 @@ func TestPresetFillsOnlyWhatTheGridLeavesUnset(t *testing.T) {
 	if pinned.Profiles[0].RTT != 0 || maps.Equal(preset.Manifest().Settings, pinned.Manifest().Settings) {
 		t.Errorf("rtt 0 over a preset gives %v and the settings %v", pinned.Profiles[0], pinned.Manifest().Settings)
 	}
-	mustParse(t, "network: "+strings.Join(networkNames(), ", "))
+	mustParse(t, "network: "+strings.Join(slices.Sorted(maps.Keys(axis.Networks)), ", "))
 }
 
 func TestPathMistakes(t *testing.T) {

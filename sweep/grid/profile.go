@@ -7,85 +7,24 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/lab"
 )
+
+// NoResponse is the Response of a profile that sends no request.
+const NoResponse = axis.NoResponse
 
 // Profile is one point of a grid. Compare profiles by ID.
 type Profile struct {
 	// ID is readable, unique and safe as a file name.
-	ID    string
-	Stack string
-	// TLS names the configuration that Group and Chain spell out.
-	TLS   string
-	Group string
-	// Chain runs from leaf to root. A lone certificate is a chain of one.
-	Chain []string
-	MTU   int
-	RTT   time.Duration
-	// Loss is a fraction, in each direction.
-	Loss     float64
-	InitCwnd int
-	Link     string
-	Layout   string
-	Client   string
-	Isolate  bool
-	Verify   bool
-	// Drops are the packets that every request loses.
+	ID string
+	axis.Values
+	// Drops are the packets that Drop names.
 	Drops []lab.DropRule
-	// Repeat counts from 1.
-	Repeat int
-	// ClientStack is "same" or a stack's name. Stack is the server's.
-	ClientStack string
-	// Response is a size in bytes, 0 for the server's own page, or NoResponse.
-	Response int
-	// Session is fresh, resumed, 0rtt or kept-alive.
-	Session string
-	// ResumedShare is 1, except in a mix of resumed sessions and fresh ones.
-	ResumedShare float64
-	// Workers is the size of a closed loop, or 0.
-	Workers int
-	// Rate is the requests a second of an open loop, or 0.
-	Rate        float64
-	Mutual      bool
-	HRR         bool
-	Compression bool
-	// ClientCPUs and ServerCPUs are sorted, and nil for any.
-	ClientCPUs, ServerCPUs []int
-	// Primitive is "group" or "cert" where that is timed in place of requests.
-	Primitive string
-
-	// Network is the preset that filled the path's axes, or "".
-	Network string
-	// PathMTU is 0 where the path carries whatever the hosts send.
-	PathMTU int
-	// ICMP tells whether the path reports a packet that is too large.
-	ICMP       bool
-	Clamp      bool
-	MTUProbing bool
-	// Middlebox is "", "drop" or "reset".
-	Middlebox  string
-	IPv6       bool
-	Congestion string
-	// Bandwidth is in bits a second, and 0 for no limit.
-	Bandwidth float64
-	// Queue is how many packets may wait for the bandwidth.
-	Queue  int
-	Jitter time.Duration
-	// Reorder is a fraction, in each direction.
-	Reorder float64
-	// Burst is the mean length of a run of losses, and 1 for independent ones.
-	Burst float64
-	// The way to the server, where it differs from the way back. nil is the same.
-	UplinkLoss, UplinkBandwidth *float64
-	UplinkDelay                 *time.Duration
-
 	// ClientCommand and ServerCommand are the user's own programs, or nil. Their
 	// arguments still hold placeholders, and they run in Grid.Dir.
 	ClientCommand, ServerCommand []string
-	// ClientCommandName and ServerCommandName are what the columns hold, or "".
-	ClientCommandName, ServerCommandName string
 	// Files replace Chain, which is then the one word "files".
 	Files Files
 
@@ -105,41 +44,48 @@ func (p Profile) HasCommand() bool { return p.ClientCommand != nil || p.ServerCo
 func (p Profile) Columns() map[string]string {
 	columns := make(map[string]string, len(axes))
 	for _, a := range axes {
-		columns[a.columnName()] = a.text(p)
+		columns[a.Column()] = a.Text(&p.Values)
 	}
 	return columns
 }
 
+func (p Profile) on(column string) string { return axis.Of(column).Text(&p.Values) }
+
+// set takes text from an axis's declaration, which always parses.
+func (p *Profile) set(key, text string) {
+	a, _ := axisNamed(key)
+	set, _ := a.Parse(text)
+	set(&p.Values)
+}
+
 // Cell is equal for profiles under comparison: those that differ only in
 // stacks, TLS configuration, client or commands.
-func (p Profile) Cell() string {
-	return p.departures(func(a axis) bool { return !a.compared })
-}
+func (p Profile) Cell() string { return p.departures(axis.Compared) }
 
 // ForMap returns the profile that a loss map of p runs: the builtin link loses
 // only what the map chooses, of one request at a time. With no client named, it
 // has the persistent one, and it always keeps a client command.
 func (p Profile) ForMap(client string) Profile {
-	p.Loss, p.Repeat, p.Drops, p.Link, p.Layout, p.Isolate = 0, 1, nil, lab.Builtin, lab.Routed, true
-	p.Workers, p.Rate, p.Primitive = 0, 0, ""
-	p.Burst, p.UplinkLoss = 1, nil
-	if p.ClientCommand == nil {
+	for _, a := range axes {
+		if a.Has(axis.SetByMap|axis.SpannedByMap) && a.Key != "client" {
+			p.set(a.Column(), a.Default)
+		}
+	}
+	if p.Link = lab.Builtin; p.ClientCommand == nil {
 		p.Client = cmp.Or(client, "persistent")
 	}
-	p.ID = p.identify()
+	p.complete()
 	return p
 }
 
-// departures lists the values that are not their axis's default, sorted, so
-// that neither a new axis nor the order of the table changes it.
-func (p Profile) departures(include func(axis) bool) string {
+// departures lists the values that are not their axis's default, but for the axes with a role.
+// They are sorted, so that neither a new axis nor the order of the table changes them.
+func (p Profile) departures(but axis.Role) string {
+	definitions := map[string]string{"cert": p.filesDefinition, "client_command": p.clientDefinition, "server_command": p.serverDefinition}
 	var pairs []string
 	for _, a := range axes {
-		if text := a.text(p); text != a.fallback && include(a) {
-			if a.definition != nil {
-				text += a.definition(p)
-			}
-			pairs = append(pairs, a.columnName()+"="+text)
+		if text := a.Text(&p.Values); text != a.Default && !a.Has(but) {
+			pairs = append(pairs, a.Column()+"="+text+definitions[a.Key])
 		}
 	}
 	slices.Sort(pairs)
@@ -150,15 +96,15 @@ func (p Profile) departures(include func(axis) bool) string {
 func (p Profile) String() string {
 	words := []string{p.Stack + " " + p.TLS}
 	for _, a := range axes {
-		if a.label == bare || a.partOfTLS {
+		if a.Label == axis.Bare || a.Has(axis.PartOfTLS) {
 			continue
 		}
-		if text := a.text(p); text != a.fallback || a.unit != "" && a.label != "" {
-			name := a.columnName()
-			if a.unit != "" {
-				name = a.key
+		if text := a.Text(&p.Values); text != a.Default || a.Unit != "" && a.Label != "" {
+			name := a.Column()
+			if a.Unit != "" {
+				name = a.Key
 			}
-			words = append(words, name+" "+a.withUnit(text))
+			words = append(words, name+" "+a.WithUnit(text))
 		}
 	}
 	return strings.Join(words, ", ")
@@ -166,16 +112,41 @@ func (p Profile) String() string {
 
 var unsafeInFileName = regexp.MustCompile(`[^a-z0-9._-]+`)
 
-func (p Profile) identify() string {
+// complete fills the fields that follow from the values.
+func (p *Profile) complete() {
 	const longest = 120
 	var id strings.Builder
 	for _, a := range axes {
-		if a.label != "" {
-			id.WriteString(a.label + a.text(p))
+		if a.Label != "" {
+			id.WriteString(a.Label + a.Text(&p.Values))
 		}
 	}
 	readable := unsafeInFileName.ReplaceAllString(strings.ToLower(id.String()), "-")
 	readable = strings.TrimLeft(readable[:min(len(readable), longest)], "_.-")
-	sum := sha256.Sum256([]byte(p.departures(func(axis) bool { return true })))
-	return fmt.Sprintf("%s_%x", readable, sum[:6])
+	sum := sha256.Sum256([]byte(p.departures(0)))
+	p.ID = fmt.Sprintf("%s_%x", readable, sum[:6])
+	p.Drops, _ = dropRules(p.Drop) // The column came from rules that parsed.
+}
+
+// LabConfig describes the profile's lab. Its Link is as asked, and may be "auto".
+func (p Profile) LabConfig() lab.Config {
+	down := lab.Impairment{
+		Delay: p.RTT / 2, Jitter: p.Jitter, Reorder: p.Reorder,
+		Loss: p.Loss, Burst: p.Burst, Rate: p.Bandwidth, Queue: p.Queue,
+	}
+	up := down
+	if p.UplinkLoss != nil {
+		up.Loss = *p.UplinkLoss
+	}
+	if p.UplinkBandwidth != nil {
+		up.Rate = *p.UplinkBandwidth
+	}
+	if p.UplinkDelay != nil {
+		up.Delay, down.Delay = *p.UplinkDelay, p.RTT-*p.UplinkDelay
+	}
+	return lab.Config{
+		Link: p.Link, Layout: p.Layout, MTU: p.MTU, InitCwnd: p.InitCwnd, Congestion: p.Congestion,
+		PathMTU: p.PathMTU, NoICMP: !p.ICMP, ClampMSS: p.Clamp, MTUProbing: p.MTUProbing,
+		Middlebox: p.Middlebox, IPv6: p.IPv6, ToServer: up, ToClient: down,
+	}
 }

@@ -3,26 +3,25 @@ package grid
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/axis/value"
 	"github.com/pqlab/pqlab/internal/expect"
 )
 
 // schema is the part of JSON Schema, draft 7, that grids need. A keyword binds only
 // values of its own type, so one schema can allow a number, a text and a list.
 type schema struct {
-	Dialect     string   `json:"$schema,omitempty"`
-	Ref         string   `json:"$ref,omitempty"`
-	Title       string   `json:"title,omitempty"`
-	Description string   `json:"description,omitempty"`
-	Examples    []any    `json:"examples,omitempty"`
-	Type        []string `json:"type,omitempty"`
-	Minimum     *float64 `json:"minimum,omitempty"`
-	Maximum     *float64 `json:"maximum,omitempty"`
-	Pattern     string   `json:"pattern,omitempty"`
+	Dialect     string `json:"$schema,omitempty"`
+	Ref         string `json:"$ref,omitempty"`
+	Title       string `json:"title,omitempty"`
+	Description string `json:"description,omitempty"`
+	value.Form
 	// PatternMessage is what editors show in place of the pattern.
 	PatternMessage string  `json:"patternErrorMessage,omitempty"`
 	Items          *schema `json:"items,omitempty"`
@@ -41,12 +40,12 @@ type schema struct {
 func Schema() ([]byte, error) {
 	keys := map[string]schema{}
 	for _, a := range axes {
-		if !a.partOfTLS {
-			keys[a.key] = a.schema()
+		if !a.Has(axis.PartOfTLS) {
+			keys[a.Key] = axisSchema(a)
 		}
 	}
 	for _, s := range settings {
-		keys[s.key] = forms[s.key].one().about(withDefault(s.help, s.fallback))
+		keys[s.key] = one(s.Form).about(withDefault(s.help, s.fallback))
 	}
 	exclude := oneOrList(hyphenated(ruleKeys()), "#/properties/exclude")
 	// Its rules may all be commented out.
@@ -74,53 +73,53 @@ func Schema() ([]byte, error) {
 // keyed is a mapping among a key's examples.
 type keyed = map[string]any
 
-func (a axis) schema() schema {
+func axisSchema(a axis.Axis) schema {
 	// The help was written for flags.
-	self, help := "#/properties/"+a.key, strings.ReplaceAll(a.description(), "--", "")
+	self, help := "#/properties/"+a.Key, strings.ReplaceAll(withDefault(a.Help, a.WithUnit(a.Default)), "--", "")
 	switch {
-	case a.key == "tls":
+	case a.Key == "tls":
 		return tlsSchema()
-	case a.key == "repeats":
-		return forms[a.key].one().about(help)
-	case a.fileOnly:
-		return commandSchema(a.key).about(help)
+	case a.Key == "repeats":
+		return one(a.Form).about(help)
+	case a.Has(axis.Command):
+		return commandSchema(a).about(help)
 	}
-	return forms[a.key].list(self).about(help)
+	return list(a.Form, self).about(help)
 }
 
 func tlsSchema() schema {
-	path := func(help, file string) schema { return nameForm(file).one().about(help) }
+	path := func(help, file string) schema { return one(value.Name.Form.Like(file)).about(help) }
 	files := object(map[string]schema{
 		"chain": path("a PEM or DER file with the certificates that the server sends, leaf first", "fullchain.pem"),
 		"key":   path("a PEM or DER file with the leaf's private key", "key.pem"),
 		"root":  path("a PEM or DER file with the root that the client trusts", "root.pem"),
 	})
 	configuration := object(map[string]schema{
-		"group":  forms["group"].one().about("the key exchange"),
-		"cert":   forms["cert"].one().about("the algorithm of a lone certificate"),
+		"group":  one(axis.Of("group").Form).about("the key exchange"),
+		"cert":   one(axis.Of("cert").Form).about("the algorithm of a lone certificate"),
 		"chain":  chainSchema(),
 		filesKey: files.about("your own certificates, in place of cert; paths start at the grid's folder", keyed{"chain": "fullchain.pem", "key": "key.pem"}),
 	})
-	s := forms["tls"].list("#/properties/tls")
+	s := list(presetNames.Form, "#/properties/tls")
 	s.Type, s.MinProperties, s.Others = append(s.Type, "object"), 1, configuration
 	return s.about("TLS configurations: the presets classical, hybrid and fullpqc, or your own by name (default: classical and hybrid)",
 		keyed{"small": keyed{"group": "MLKEM768", "cert": "mldsa44"}})
 }
 
 func chainSchema() schema {
-	s := nameForm().one()
-	s.Items, s.MaxItems = &schema{Type: []string{"string"}, Examples: forms["cert"].Examples}, maxChain
+	s := one(value.Name.Form)
+	s.Items, s.MaxItems = &schema{Form: value.TextForm("").Like(axis.Of("cert").Form.Examples...)}, maxChain
 	return s.about("certificate algorithms from leaf to root, in place of cert; the root is not sent", []any{"mldsa65", "mldsa65", "mldsa87"})
 }
 
-func commandSchema(key string) schema {
-	arguments := wordForm(none).schema()
-	arguments.Type, arguments.MinItems, arguments.Items = []string{"string", "array"}, 1, &schema{Type: nameForm().Type}
+func commandSchema(a axis.Axis) schema {
+	arguments := commaList(value.OneOf(value.None).Form)
+	arguments.Type, arguments.MinItems, arguments.Items = []string{"string", "array"}, 1, &schema{Form: value.Name.Form}
 	arguments.PatternMessage = "No shell runs a command. Write a list of arguments, or none."
 	named := arguments
 	named.Type, named.Examples = []string{"string", "array", "null"}, nil
 	arguments.Type, arguments.MinProperties, arguments.Others = append(arguments.Type, "object"), 1, named
-	arguments.Examples = forms[key].Examples
+	arguments.Examples = a.Form.Examples
 	return arguments
 }
 
@@ -128,22 +127,22 @@ func commandSchema(key string) schema {
 func ruleKeys() map[string]schema {
 	keys := map[string]schema{"chain": chainSchema()}
 	for _, a := range axes {
-		self := "#/properties/exclude/properties/" + a.key
+		self := "#/properties/exclude/properties/" + a.Key
 		switch {
-		case a.fileOnly:
-			keys[a.key] = nameForm(none, "curl").list(self).about("the name of a command")
-		case a.key == "tls":
-			keys[a.key] = nameForm(forms[a.key].Examples...).list(self).about("the name of a TLS configuration")
-		case a.key == "repeats":
-			keys[a.key] = forms[a.key].list(self).about("the number of a repeat, from 1")
-			keys[a.column] = schema{Ref: self}
-		case a.partOfTLS:
-			keys[a.key] = forms[a.key].list(self).about("the " + a.key + " column of a TLS configuration")
+		case a.Has(axis.Command):
+			keys[a.Key] = list(value.Name.Form.Like(value.None, "curl"), self).about("the name of a command")
+		case a.Key == "tls":
+			keys[a.Key] = list(a.Form, self).about("the name of a TLS configuration")
+		case a.Key == "repeats":
+			keys[a.Key] = list(a.Form, self).about("the number of a repeat, from 1")
+			keys[a.Column()] = schema{Ref: self}
+		case a.Has(axis.PartOfTLS):
+			keys[a.Key] = list(a.Form, self).about("the " + a.Key + " column of a TLS configuration")
 		default:
-			keys[a.key] = schema{Ref: "#/properties/" + a.key}
+			keys[a.Key] = schema{Ref: "#/properties/" + a.Key}
 		}
-		if a.unit != "" {
-			keys[a.column] = forms[a.key].orBare().list("#/properties/exclude/properties/" + a.column).about(a.key + ", where a bare number is in " + a.unit)
+		if a.Unit != "" {
+			keys[a.Column()] = list(a.Form.OrBare(), "#/properties/exclude/properties/"+a.Column()).about(a.Key + ", where a bare number is in " + a.Unit)
 		}
 	}
 	return keys
@@ -156,19 +155,19 @@ func limitKeys() map[string]schema {
 		where.Properties[key] = schema{Ref: "#/properties/exclude/properties/" + key}
 	}
 	keys := map[string]schema{
-		expect.Failures:    countForm(0, maxRequests, 0, "1%").or(percentForm().Pattern).one().about("the most failed requests in a profile: a count, or a share"),
-		expect.FailuresPct: percentForm().orBare().one().about("the most failed requests in a profile, where a bare number is in %"),
-		expect.RoundTrips:  countForm(0, 1000, 3).one().about("the most round trips from the first SYN to the first byte"),
-		expect.Group:       forms["group"].one().about("the group that must be negotiated"),
-		expect.Status:      countForm(200, 599, 404).list("#/properties/expect/properties/status").about("the HTTP statuses that responses must have; any other 4xx or 5xx fails a request"),
-		"startup":          switchForm().one().about("false counts the set's percentiles from the first SYN, without the client's start-up (default: true)"),
+		expect.Failures:    one(failures.Form.Or(value.Percent.Form.Pattern, 0, "1%")).about("the most failed requests in a profile: a count, or a share"),
+		expect.FailuresPct: one(value.Percent.Form.OrBare()).about("the most failed requests in a profile, where a bare number is in %"),
+		expect.RoundTrips:  one(roundTrips.Form.Like(3)).about("the most round trips from the first SYN to the first byte"),
+		expect.Group:       one(axis.Of("group").Form).about("the group that must be negotiated"),
+		expect.Status:      list(statuses.Form.Like(404), "#/properties/expect/properties/status").about("the HTTP statuses that responses must have; any other 4xx or 5xx fails a request"),
+		"startup":          one(value.Switch.Form).about("false counts the set's percentiles from the first SYN, without the client's start-up (default: true)"),
 		"where":            where.about("the profiles that the set covers, written as a rule of exclude (default: all)", keyed{"tls": "hybrid"}),
-		"versus":           nameForm("classical").one().about("a TLS configuration of the grid; the set's limits then bound the difference from it"),
+		"versus":           one(value.Name.Form.Like("classical")).about("a TLS configuration of the grid; the set's limits then bound the difference from it"),
 	}
 	for _, p := range []string{"p50", "p95", "p99"} {
 		help := "the most that the " + p + " of the time to first byte may be"
-		keys[p] = timeForm("300ms").one().about(help)
-		keys[p+"_ms"] = timeForm().orBare().one().about(help + ", where a bare number is in ms")
+		keys[p] = one(value.Time.Form.Like("300ms")).about(help)
+		keys[p+"_ms"] = one(value.Time.Form.OrBare()).about(help + ", where a bare number is in ms")
 	}
 	return keys
 }
@@ -177,7 +176,7 @@ func limitKeys() map[string]schema {
 func object(keys map[string]schema) schema {
 	names := strings.Join(slices.Sorted(maps.Keys(keys)), "|")
 	return schema{
-		Type: []string{"object"}, Properties: keys, MinProperties: 1, Others: false,
+		Form: value.Form{Type: []string{"object"}}, Properties: keys, MinProperties: 1, Others: false,
 		PatternProperties: map[string]schema{"^(<<|" + anyCase(names) + ")$": {}},
 	}
 }
@@ -213,4 +212,32 @@ func anyCase(pattern string) string {
 		}
 		return "[" + strings.ToUpper(piece) + piece + "]"
 	})
+}
+
+// commaList allows one value, or several in a text with commas.
+func commaList(f value.Form) schema {
+	s := schema{Form: f}
+	if f.Pattern != "" {
+		s.Pattern = `^(\s*(` + anyCase(f.Pattern) + `)\s*(,|$))+$`
+		var texts []string
+		for _, example := range f.Examples {
+			texts = append(texts, fmt.Sprint(example))
+		}
+		s.PatternMessage = "Write a value such as " + strings.Join(texts, " or ") + "."
+	}
+	return s
+}
+
+// one also allows the value alone in a list.
+func one(f value.Form) schema {
+	s := commaList(f)
+	s.Type, s.MinItems, s.MaxItems = append(slices.Clip(s.Type), "array"), 1, 1
+	return s
+}
+
+// list also allows a list of values. self is the schema's own address.
+func list(f value.Form, self string) schema {
+	s := one(f)
+	s.Items, s.MaxItems, s.UniqueItems = &schema{Ref: self}, 0, true
+	return s
 }

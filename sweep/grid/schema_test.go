@@ -12,8 +12,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/axis/value"
 )
 
 const docs = "../../docs"
@@ -36,7 +39,9 @@ func published(t *testing.T) *jsonschema.Schema {
 // validate reads a grid as an editor does, with YAML's own types.
 func validate(t *testing.T, s *jsonschema.Schema, text string) error {
 	t.Helper()
-	encoded, err := yaml.YAMLToJSON([]byte(text))
+	var typed any
+	check(t, yaml.Unmarshal([]byte(text), &typed))
+	encoded, err := json.Marshal(typed)
 	check(t, err)
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(encoded))
 	check(t, err)
@@ -76,7 +81,7 @@ func TestSchemaHasTheParsersKeysAtEveryLevel(t *testing.T) {
 	root := published(t)
 	candidates := slices.Concat(fileKeys(), configurationKeys, fileParts, expectKeys, []string{"p90", "p50_ms", "p95_ms", "p99_ms", "failures_pct"})
 	for _, a := range axes {
-		candidates = append(candidates, a.columnName())
+		candidates = append(candidates, a.Column())
 	}
 	for _, l := range levels(root) {
 		candidates = slices.AppendSeq(candidates, maps.Keys(l.schema.Properties))
@@ -186,19 +191,21 @@ func TestSchemaAcceptsGoodGrids(t *testing.T) {
 // Every value is tried on every key, so a word or a range that only one side knows shows up.
 func TestSchemaAcceptsEveryValueThatAKeyParses(t *testing.T) {
 	root := published(t)
-	parses := map[string]func(string) error{}
+	parses, forms := map[string]func(string) error{}, map[string]value.Form{}
 	for _, a := range axes {
-		if !a.partOfTLS && !a.fileOnly && a.key != "tls" {
-			parses[a.key] = func(text string) error { _, err := a.parse(text); return err }
+		if !a.Has(axis.TLS | axis.Command) {
+			forms[a.Key] = a.Form
+			parses[a.Key] = func(text string) error { _, err := a.Parse(text); return err }
 		}
 	}
 	for _, s := range settings {
-		parses[s.key] = func(text string) error { _, err := s.parse(text); return err }
+		forms[s.key] = s.Form
+		parses[s.key] = func(text string) error { _, err := s.Parse(text); return err }
 	}
 	values := strings.Split("0.0|+5|.5|2.5|1e3|1_000|0x1F|50 ms|0.05s|1m30s|0.5 %|1 pct|2 percent|yes|No|off|IPv6|v4|Full-PQC|0-RTT|keep alive|"+
 		"80 % Resumed|0.5%-resumed|built-in|s client|Mobile 3G|10 Mbit/s|1.5Mbps|2 Mb/s|9600bps|1GBIT|unlimited|300 rps|1e3 req/s|5 per second|10 Hz|"+
 		"3 packets|5 workers|10 segments|0+2|2-3|syn@2|client-ack:1+syn|server-fin|OpenSSL 3.5.0|3.5.0", "|")
-	for _, unit := range slices.AppendSeq(slices.Collect(maps.Keys(timeUnits)), maps.Keys(sizeUnits)) {
+	for _, unit := range strings.Split(",b,byte,bytes,k,kb,kib,m,mb,mib,g,gb,gib,us,µs,μs,usec,microseconds,ms,msec,millisecond,milliseconds,s,sec,secs,second,seconds,min,minute,minutes", ",") {
 		values = append(values, "2 "+unit, "1500"+unit)
 	}
 	var numbers []string
@@ -214,7 +221,7 @@ func TestSchemaAcceptsEveryValueThatAKeyParses(t *testing.T) {
 		}
 		for _, bound := range []*float64{forms[key].Minimum, forms[key].Maximum} {
 			if bound != nil {
-				numbers = append(numbers, shortest(*bound-1), shortest(*bound), shortest(*bound+1))
+				numbers = append(numbers, value.Packets.Format(*bound-1), value.Packets.Format(*bound), value.Packets.Format(*bound+1))
 			}
 		}
 	}

@@ -1,69 +1,54 @@
 package grid
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/axis/value"
 	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
 // configuration is a value of the tls axis.
 type configuration struct {
-	at    place
-	name  string
-	group string
-	chain []string
+	name, group string
+	// cert is the column, in which plus signs join a chain.
+	cert  string
 	files Files
 	// definition spells out the files, if there are any.
 	definition string
 }
 
 var (
-	classical = configuration{name: "classical", group: "X25519", chain: []string{"rsa2048"}}
-	hybrid    = configuration{name: "hybrid", group: "X25519MLKEM768", chain: []string{"rsa2048"}}
-	fullPQC   = configuration{name: "fullpqc", group: "MLKEM768", chain: []string{"mldsa65"}}
-	presets   = []configuration{classical, hybrid, fullPQC}
+	classical = configuration{name: "classical", group: "X25519", cert: "rsa2048"}
+	hybrid    = configuration{name: "hybrid", group: "X25519MLKEM768", cert: "rsa2048"}
+	fullPQC   = configuration{name: "fullpqc", group: "MLKEM768", cert: "mldsa65"}
+	presets   = []choice{classical.choice(tree.Place{}), hybrid.choice(tree.Place{}), fullPQC.choice(tree.Place{})}
 
-	tlsParts          = []string{"group", "cert", "chain"}
-	configurationKeys = append(slices.Clip(tlsParts), filesKey)
+	presetNames       = value.OneOf(classical.name, hybrid.name, fullPQC.name)
+	tlsParts          = axis.Columns(axis.PartOfTLS)
+	configurationKeys = append(tlsParts, filesKey)
 )
 
-func (c configuration) choice() choice {
-	return choice{
-		at:   c.at,
-		text: fmt.Sprintf("%s (%s, %s%s)", c.name, c.group, chainColumn(c.chain), c.definition),
-		set: func(p *Profile) {
-			p.TLS, p.Group, p.Chain = c.name, c.group, slices.Clone(c.chain)
-			p.Files, p.filesDefinition = c.files, c.definition
-		},
-	}
+func (c configuration) choice(at tree.Place) choice {
+	return choice{at, c.name, fmt.Sprintf("%s (%s, %s%s)", c.name, c.group, c.cert, c.definition), func(p *Profile) {
+		p.TLS, p.Group, p.Chain = c.name, c.group, strings.Split(c.cert, "+")
+		p.Files, p.filesDefinition = c.files, c.definition
+	}}
 }
 
-func tlsChoices(d document) ([]choice, error) {
-	configurations, err := tlsConfigurations(d)
-	choices := make([]choice, len(configurations))
-	for i, c := range configurations {
-		choices[i] = c.choice()
-	}
-	return choices, err
-}
-
-func tlsConfigurations(d document) ([]configuration, error) {
-	fromFile := []configuration{classical, hybrid}
-	if n := d.file.get("tls"); n != nil {
-		var err error
-		if fromFile, err = d.readTLS(n); err != nil {
-			return nil, err
-		}
-	}
-	named := d.flags.get("tls")
-	switch parts := hasTLSParts(d.flags); {
+func (d document) tlsChoices() ([]choice, error) {
+	fromFile, err := d.readTLS(cmp.Or(d.file.Get("tls"), &tree.Node{Text: "classical, hybrid"}))
+	switch named, parts := d.flags.Get("tls"), hasTLSParts(d.flags); {
+	case err != nil:
+		return nil, err
 	case parts && named != nil:
-		return nil, named.at.errorf("already sets the group and the certificate; give either --tls, or --group with --cert or --chain")
+		return nil, named.At.Errorf("already sets the group and the certificate; give either --tls, or --group with --cert or --chain")
 	case parts:
 		return compose(d.flags)
 	case named != nil:
@@ -73,184 +58,171 @@ func tlsConfigurations(d document) ([]configuration, error) {
 	return fromFile, nil
 }
 
-func hasTLSParts(n *node) bool {
-	return slices.ContainsFunc(tlsParts, func(key string) bool { return n.get(key) != nil })
+func hasTLSParts(n *tree.Node) bool {
+	return slices.ContainsFunc(tlsParts, func(key string) bool { return n.Get(key) != nil })
 }
 
-func (d document) readTLS(n *node) ([]configuration, error) {
-	var configurations []configuration
+func (d document) readTLS(n *tree.Node) (chosen []choice, err error) {
 	switch {
-	case n.kind == list && len(n.items) > 0:
-		for _, item := range n.items {
+	case n.Kind == tree.List && len(n.Items) > 0:
+		for _, item := range n.Items {
 			some, err := d.readTLS(item)
 			if err != nil {
 				return nil, err
 			}
-			configurations = append(configurations, some...)
+			chosen = append(chosen, some...)
 		}
-	case n.kind != mapping:
+	case n.Kind != tree.Mapping:
 		return lookUp(n, presets)
-	case len(n.fields) == 0:
-		return nil, n.at.blame("tls", errNoValue)
-	case hasTLSParts(n), n.get(filesKey) != nil && n.get(filesKey).get("key") != nil:
-		return nil, n.at.errorf(`tls: a configuration needs a name; write "NAME: {group: X25519, cert: rsa2048}" under tls`)
+	case len(n.Fields) == 0:
+		return nil, n.At.Blame("tls", tree.ErrNoValue)
+	case hasTLSParts(n), n.Get(filesKey) != nil && n.Get(filesKey).Get("key") != nil:
+		return nil, n.At.Errorf(`tls: a configuration needs a name; write "NAME: {group: X25519, cert: rsa2048}" under tls`)
 	}
-	for _, f := range n.fields {
+	for _, f := range n.Fields {
 		c, err := d.readConfiguration(f)
 		if err != nil {
 			return nil, err
 		}
-		configurations = append(configurations, c)
+		chosen = append(chosen, c.choice(f.At))
 	}
-	return configurations, nil
+	return chosen, nil
 }
 
 // lookUp finds the known configurations that n names.
-func lookUp(n *node, known []configuration) ([]configuration, error) {
-	values, err := n.values("tls")
-	if err != nil {
-		return nil, err
-	}
+func lookUp(n *tree.Node, known []choice) ([]choice, error) {
 	var names []string
 	for _, c := range known {
-		if !slices.Contains(names, c.name) {
-			names = append(names, c.name)
+		if !slices.Contains(names, c.column) {
+			names = append(names, c.column)
 		}
 	}
-	found := make([]configuration, len(values))
-	for i, value := range values {
-		name := strings.ToLower(value.text)
+	items, err := n.Values("tls")
+	found := make([]choice, len(items))
+	for i, item := range items {
+		name := strings.ToLower(item.Text)
 		if !slices.Contains(names, name) {
-			if name, err = oneOf(names...)(value.text); err != nil {
-				return nil, value.at.blame("tls", err)
+			if name, err = tree.One("tls", item, value.OneOf(names...).Parse); err != nil {
+				return nil, err
 			}
 		}
-		found[i] = known[slices.IndexFunc(known, func(c configuration) bool { return c.name == name })]
-		found[i].at = value.at
+		found[i] = known[slices.IndexFunc(known, func(c choice) bool { return c.column == name })]
+		found[i].at = item.At
 	}
-	return found, nil
+	return found, err
 }
 
 // readConfiguration reads "name: {group: G, cert: C}".
-func (d document) readConfiguration(f field) (configuration, error) {
-	name, err := configurationName(f.key)
-	if err != nil {
-		return configuration{}, f.at.blame("tls", err)
+func (d document) readConfiguration(f tree.Field) (c configuration, err error) {
+	if c.name, err = configurationName(f.Key); err != nil {
+		return c, f.At.Blame("tls", err)
 	}
-	c, body := configuration{at: f.at, name: name}, f.value
-	if err := body.allowOnly(configurationKeys); err != nil {
+	body := f.Value
+	if err := body.AllowOnly(configurationKeys); err != nil {
 		return c, err
 	}
-	group, cert, chain, files := body.get("group"), body.get("cert"), body.get("chain"), body.get(filesKey)
+	group, cert, chain, files := body.Get("group"), body.Get("cert"), body.Get("chain"), body.Get(filesKey)
 	switch {
 	case cert != nil && chain != nil:
-		return c, chain.at.errorf("tls: %s has both cert and chain; keep one", name)
+		return c, chain.At.Errorf("tls: %s has both cert and chain; keep one", c.name)
 	case files != nil && (cert != nil || chain != nil):
-		return c, files.at.errorf("tls: %s has files, which replace cert and chain; keep one", name)
+		return c, files.At.Errorf("tls: %s has files, which replace cert and chain; keep one", c.name)
 	case group == nil, cert == nil && chain == nil && files == nil:
-		return c, f.at.errorf(`tls: %s needs a group and a cert, chain or files; write "%[1]s: {group: X25519, cert: rsa2048}"`, name)
+		return c, f.At.Errorf(`tls: %s needs a group and a cert, chain or files; write "%[1]s: {group: X25519, cert: rsa2048}"`, c.name)
 	}
-	if c.group, err = parseSingle("group", group, stack.CanonicalGroup); err != nil {
+	if c.group, err = tree.One("group", group, stack.CanonicalGroup); err != nil {
 		return c, err
 	}
-	if files != nil {
-		c.chain = []string{filesKey}
+	switch {
+	case files != nil:
+		c.cert = filesKey
 		c.files, c.definition, err = d.readFiles(files)
-		return c, err
+	case chain != nil:
+		c.cert, err = readChain(chain)
+	default:
+		c.cert, err = tree.One("cert", cert, stack.CanonicalCert)
 	}
-	if chain != nil {
-		c.chain, err = readChain(chain)
-		return c, err
-	}
-	leaf, err := parseSingle("cert", cert, stack.CanonicalCert)
-	c.chain = []string{leaf}
 	return c, err
 }
 
 // compose crosses --group with --cert or --chain. What is not given is hybrid's.
-func compose(flags *node) ([]configuration, error) {
-	groups, chains := []string{hybrid.group}, [][]string{hybrid.chain}
-	var at place
-	var err error
-	switch cert, chain := flags.get("cert"), flags.get("chain"); {
+func compose(flags *tree.Node) (chosen []choice, err error) {
+	groups, chains := []string{hybrid.group}, []string{hybrid.cert}
+	var at tree.Place
+	switch cert, chain := flags.Get("cert"), flags.Get("chain"); {
 	case cert != nil && chain != nil:
-		return nil, chain.at.errorf("replaces --cert; give only one of them")
+		return nil, chain.At.Errorf("replaces --cert; give only one of them")
 	case cert != nil:
-		at = cert.at
-		chains, err = parseEach("cert", cert, chainFromColumn)
+		at = cert.At
+		chains, err = tree.Each("cert", cert, chainColumn)
 	case chain != nil:
-		at = chain.at
+		at = chain.At
 		chains[0], err = readChain(chain)
 	}
-	if group := flags.get("group"); group != nil && err == nil {
+	if group := flags.Get("group"); group != nil && err == nil {
 		if len(chains) == 1 {
-			at = group.at
+			at = group.At
 		}
-		groups, err = parseEach("group", group, stack.CanonicalGroup)
+		groups, err = tree.Each("group", group, stack.CanonicalGroup)
 	}
-	if err != nil {
-		return nil, err
-	}
-	var configurations []configuration
 	for _, group := range groups {
-		for _, chain := range chains {
-			name := strings.ToLower(group + "-" + chainColumn(chain))
-			for _, preset := range presets {
-				if preset.group == group && slices.Equal(preset.chain, chain) {
-					name = preset.name
+		for _, cert := range chains {
+			c := configuration{name: strings.ToLower(group + "-" + cert), group: group, cert: cert}
+			for _, preset := range []configuration{classical, hybrid, fullPQC} {
+				if preset.group == group && preset.cert == cert {
+					c = preset
 				}
 			}
-			configurations = append(configurations, configuration{at: at, name: name, group: group, chain: chain})
+			chosen = append(chosen, c.choice(at))
 		}
 	}
-	return configurations, nil
+	return chosen, err
 }
 
-func readChain(n *node) ([]string, error) {
-	parts, err := parseEach("chain", n, chainFromColumn)
-	chain := slices.Concat(parts...)
-	if len(chain) > maxChain {
-		return nil, n.at.blame("chain", errLongChain)
+func readChain(n *tree.Node) (string, error) {
+	parts, err := tree.Each("chain", n, chainColumn)
+	if err != nil {
+		return "", err
 	}
-	return chain, err
+	return tree.One("chain", &tree.Node{At: n.At, Text: strings.Join(parts, "+")}, chainColumn)
 }
 
-var errLongChain = fmt.Errorf("more than %d certificates in a chain; shorten it", maxChain)
-
-func chainColumn(chain []string) string { return strings.Join(chain, "+") }
-
-func chainFromColumn(text string) ([]string, error) {
+func chainColumn(text string) (column string, err error) {
 	if whole, err := stack.CanonicalCert(text); err == nil {
-		return []string{whole}, nil // The plus of SPHINCS+ joins nothing.
+		return whole, nil // The plus of SPHINCS+ joins nothing.
 	}
 	chain := strings.Split(text, "+")
 	if len(chain) > maxChain {
-		return nil, errLongChain
+		return "", fmt.Errorf("more than %d certificates in a chain; shorten it", maxChain)
 	}
-	for i, cert := range chain {
-		var err error
-		if chain[i], err = stack.CanonicalCert(strings.TrimSpace(cert)); err != nil {
-			return nil, err
-		}
+	for i := 0; i < len(chain) && err == nil; i++ {
+		chain[i], err = stack.CanonicalCert(strings.TrimSpace(chain[i]))
 	}
-	return chain, nil
+	return strings.Join(chain, "+"), err
+}
+
+// certColumn also reads the column of a configuration with files.
+func certColumn(text string) (string, error) {
+	if strings.EqualFold(text, filesKey) {
+		return filesKey, nil
+	}
+	return chainColumn(text)
 }
 
 // The length is checked apart: a counted repeat of Unicode classes takes 10 ms to compile.
 var validName = regexp.MustCompile(`^[\pL\d][\pL\pM\d ._+-]*$`)
 
-const nameRemedy = "use up to 128 letters, digits, spaces and . _ + -"
-
-func isName(text string) bool {
-	return validName.MatchString(text) && utf8.RuneCountInString(text) <= 128
+// ownName checks a name that the user gives to a thing.
+func ownName(thing, text string) (string, error) {
+	if !validName.MatchString(text) || utf8.RuneCountInString(text) > 128 {
+		return "", fmt.Errorf("%s cannot name a %s; use up to 128 letters, digits, spaces and . _ + -", value.Quote(text), thing)
+	}
+	return strings.ToLower(text), nil
 }
 
 func configurationName(text string) (string, error) {
-	if preset, err := oneOf(classical.name, hybrid.name, fullPQC.name)(text); err == nil {
+	if preset, err := presetNames.Parse(text); err == nil {
 		return preset, nil
 	}
-	if !isName(text) {
-		return "", errors.New(quote(text) + " cannot name a configuration; " + nameRemedy)
-	}
-	return strings.ToLower(text), nil
+	return ownName("configuration", text)
 }

@@ -9,8 +9,9 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 	"pgregory.net/rapid"
+
+	"github.com/pqlab/pqlab/internal/axis/value"
 )
 
 const clean = `# café
@@ -34,34 +35,30 @@ func spellings(t *testing.T) map[string]string {
 	}
 	swap := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	return map[string]string{
-		"CRLF":            swap("\n", "\r\n"),
-		"CR":              swap("\n", "\r"),
-		"BOM":             "\ufeff" + clean,
-		"UTF-16LE":        encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
-		"UTF-16BE no BOM": encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)),
-		"UTF-32":          encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
-		"Windows-1252":    encode(charmap.Windows1252),
-		"upper case":      strings.ToUpper(clean),
-		"units":           swap("50ms", "50 ms", "0.5%", ".50 %", "1000", "1e3", "false", "off"),
-		"seconds":         swap("50ms", "0.05s", "0%", "0", "1000", "1_000"),
-		"bare":            swap("[0ms, 50ms]", "[0,50]"),
-		"no brackets":     swap("[0ms, 50ms]", "0ms, 50ms"),
-		"block list":      swap(" [0ms, 50ms]", "\n- 0\n- '50ms'", " [0%, 0.5%]", "\n  - 0%\n  - 0.5%"),
-		"trailing comma":  swap("50ms]", "50ms,]"),
-		"algorithms":      swap("MLKEM768", "ML-KEM-768", "rsa2048", "rsa:2048", "mldsa87", "ML-DSA-87"),
-		"pasted":          swap("50ms", "“50\u00a0ms”", "verify: ", "verify:\t"),
-		"fenced":          "```yaml\n// note\n" + clean + "```\n",
-		"full width":      swap("50ms", "５０ｍｓ", "0.5%", "0.5％"),
-		"markers":         "%YAML 1.2\n---\n" + clean + "...\n",
-		"empty last doc":  "---\n" + clean + "---\n",
-		"preset in list":  swap("  classical: {group: X25519, cert: rsa2048}", "  - classical", "  deep", "  - deep"),
+		"CRLF":           swap("\n", "\r\n"),
+		"CR":             swap("\n", "\r"),
+		"BOM":            "\ufeff" + clean,
+		"UTF-16LE":       encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+		"UTF-16BE":       encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
+		"BOM and legacy": "\ufeff" + encode(charmap.Windows1252),
+		"Windows-1252":   encode(charmap.Windows1252),
+		"upper case":     strings.ToUpper(clean),
+		"units":          swap("50ms", "50 ms", "0.5%", ".50 %", "1000", "1e3", "false", "off"),
+		"seconds":        swap("50ms", "0.05s", "0%", "0", "1000", "1_000"),
+		"bare":           swap("[0ms, 50ms]", "[0,50]"),
+		"no brackets":    swap("[0ms, 50ms]", "0ms, 50ms"),
+		"block list":     swap(" [0ms, 50ms]", "\n- 0\n- '50ms'", " [0%, 0.5%]", "\n  - 0%\n  - 0.5%"),
+		"trailing comma": swap("50ms]", "50ms,]"),
+		"algorithms":     swap("MLKEM768", "ML-KEM-768", "rsa2048", "rsa:2048", "mldsa87", "ML-DSA-87"),
+		"pasted":         swap("50ms", "“50\u00a0ms”", "verify: ", "verify:\t"),
+		"full width":     swap("50ms", "５０ｍｓ", "0.5%", "0.5％"),
+		"markers":        "%YAML 1.2\n---\n" + clean + "...\n",
+		"empty last doc": "---\n" + clean + "---\n",
+		"preset in list": swap("  classical: {group: X25519, cert: rsa2048}", "  - classical", "  deep", "  - deep"),
 		"anchors": "x-base: &base {group: MLKEM768, cert: rsa2048}\n" +
 			swap("{group: X25519, cert: rsa2048}", "{<<: *base, group: X25519}", "mldsa65, mldsa65", "&leaf mldsa65, *leaf"),
 		"JSON": "{\n\t" + `"tls":{"classical":{"group":"X25519","cert":"rsa2048"},"deep":{"group":"MLKEM768","chain":["mldsa65","mldsa65","mldsa87"]}},` +
 			"\n\t" + `"rtt":[0,50],"loss":[0,"0.5%"],"verify":false,"requests":1000.0}`,
-		"commented JSON": `{"$schema": "https://example.test/grid.schema.json", // for the editor
-"tls": {"classical": {"group": "X25519", "cert": "rsa2048"}, "deep": {"group": "MLKEM768", "chain": ["mldsa65", // leaf
-"mldsa65", "mldsa87"]}}, "rtt": [0, 50], "loss": [0, "0.5%"], "verify": false, "requests": 1000}`,
 		"empty first docs": "---\n# a\n---\n" + clean,
 		"line separator":   swap("café\n", "café\u2028"),
 		"comma in comment": swap("[0ms, 50ms]", "[0, 50ms] # not 0,50ms"),
@@ -137,12 +134,15 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 		{"mtu: [1500,\n  100]", 2, "576 to 9000"},
 		{"link: builtin\nlayout: direct", 2, "link netem"},
 		{"timeout: 1s\nrtt:\n- 50\n- 400", 4, "three round trips"},
-		{"rtt: [1, 2\nmtu: 1500", 1, "never closed"},
+		{"rtt: [1, 2\nmtu: 1500", 1, "brackets"},
 		{"mtu: 1500\nrtt: \"50", 2, "not valid YAML"},
-		{"rtt:50", 1, "space after the colon"},
-		{"rtt: *fast", 1, "no anchor"},
-		{"rtt: &a [*a]", 1, "no anchor"},
+		{"rtt:50", 1, "space after it"},
+		{"rtt: *fast", 1, "unknown anchor"},
+		{"rtt: &a [*a]", 1, "aliases"},
 		{"rtt: 1\n---\nrtt: 2", 3, "second YAML document"},
+		{"exclude:\n\u00a0\u00a0rtt: 50", 2, "no-break space"},
+		{"rtt: −5ms", 1, "negative"},
+		{"r\x00t\x00t\x00", 1, "UTF-8"},
 		{"# nothing", 1, "empty"},
 		{"PK\x03\x04", 1, "plain text"},
 	})
@@ -151,8 +151,8 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 func TestLossColumnIsWhatWasTyped(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		typed := rapid.StringMatching(`[1-9]?[0-9](\.[0-9]{0,6}[1-9])?`).Draw(t, "percent")
-		if loss, err := fraction(typed + "%"); err != nil || percent(loss) != typed {
-			t.Fatalf("got %s and %v", percent(loss), err)
+		if loss, err := value.Percent.Parse(typed + "%"); err != nil || value.Percent.Format(loss) != typed {
+			t.Fatalf("got %s and %v", value.Percent.Format(loss), err)
 		}
 	})
 }

@@ -73,7 +73,7 @@ func TestWorkloadMistakes(t *testing.T) {
 		{"workers: [10, 1,200]", 1, "write 1200"},
 		{"workers: [1,000]", 1, "write 1000"},
 		{"session: 12,5% resumed", 1, "write 12.5% resumed"},
-		{"rate: 60/min", 1, "not a rate"},
+		{"rate: 60/min", 1, "requests a second"},
 		{"rate: 0", 1, "or none"},
 		{"workers: 0", 1, "or none"},
 		{"session: 0.8 resumed", 1, "write 0.8% or 80%"},

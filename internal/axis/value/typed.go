@@ -1,58 +1,42 @@
-package grid
+package value
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/xrash/smetrics"
+	"golang.org/x/text/width"
 )
 
-// Error is a mistake in a grid or a flag.
-type Error struct {
-	// Source is the file or the flag, such as "--rtt".
-	Source string
-	// Line counts from 1, and is 0 for a flag or a file as a whole.
-	Line int
-	// Message is the cause, then the remedy.
-	Message string
+var inCurlyQuotes = regexp.MustCompile(`^[“”‘’](.*)[“”‘’]$`)
+
+// Plain undoes what word processors and web pages do to a pasted key or value, before
+// it is parsed. It is not for a path or a program's argument.
+func Plain(text string) string {
+	text = strings.TrimSpace(strings.Map(plainRune, text))
+	return strings.TrimSpace(inCurlyQuotes.ReplaceAllString(text, "$1"))
 }
 
-func (e *Error) Error() string {
-	return place{source: e.Source, line: e.Line}.String() + ": " + e.Message
-}
-
-// place is where something was typed. The zero place is a default.
-type place struct {
-	source string
-	line   int
-	flag   bool
-}
-
-func flagPlace(key string) place { return place{source: "--" + key, flag: true} }
-
-func (p place) String() string {
-	if p.line == 0 {
-		return p.source
+func plainRune(r rune) rune {
+	switch {
+	case r == '\t', unicode.Is(unicode.Zs, r):
+		return ' '
+	case r == '‐', r == '‑', r == '–', r == '−':
+		return '-'
+	case unicode.Is(unicode.Cf, r):
+		return -1
+	case width.LookupRune(r).Kind() == width.EastAsianFullwidth:
+		return width.LookupRune(r).Folded()
 	}
-	return p.source + ":" + strconv.Itoa(p.line)
+	return r
 }
 
-func (p place) errorf(format string, args ...any) error {
-	return &Error{Source: p.source, Line: p.line, Message: fmt.Sprintf(format, args...)}
-}
-
-// blame places an error about a key's value. A flag names its key already.
-func (p place) blame(key string, err error) error {
-	if p.flag {
-		return p.errorf("%v", err)
-	}
-	return p.errorf("%s: %v", key, err)
-}
-
-// quote shows a user's text in a message, at a length that fits one.
-func quote(text string) string {
+// Quote shows a user's text in a message, at a length that fits one.
+func Quote(text string) string {
 	const longest = 48
 	if runes := []rune(text); len(runes) > longest {
 		text = string(runes[:longest]) + "..."
@@ -72,8 +56,8 @@ var otherWords = map[string]string{
 	"mobile": "mobile-4g", "2g": "mobile-2g", "3g": "mobile-3g", "4g": "mobile-4g", "lte": "mobile-lte",
 }
 
-// suggest is the remedy for an unknown word: the nearest known one, or all.
-func suggest(word string, known []string) string {
+// Suggest is the remedy for an unknown word: the nearest known one, or all.
+func Suggest(word string, known []string) string {
 	word = strings.ToLower(word)
 	best, nearest := "", max(1, len(word)/3)+1
 	for _, candidate := range known {
