@@ -2,12 +2,23 @@ package analysis
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/pqlab/pqlab/analysis/experiment"
+	"github.com/pqlab/pqlab/analysis/experiment/question"
+	"github.com/pqlab/pqlab/analysis/experiment/record"
+	"github.com/pqlab/pqlab/analysis/internal/figure"
+	"github.com/pqlab/pqlab/analysis/internal/sheet"
+	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/archivetest"
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 func timedAt(axes string, startup, ttfb float64, more ...func(*archive.Request)) archivetest.Profile {
@@ -126,7 +137,7 @@ func TestEachExperimentIsFoundByItsAxes(t *testing.T) {
 					cells = append(cells, r.Text(column))
 				}
 				for _, flag := range r.Flags {
-					if flag != flagFewSamples {
+					if flag != sheet.FewSamples {
 						cells = append(cells, flag.Name)
 					}
 				}
@@ -172,7 +183,7 @@ func TestKeptAliveHasNoSYNPredictionAndNoRTTCheck(t *testing.T) {
 		t.Fatal(err)
 	}
 	records, _ := s.computed("profiles").Records()
-	if r := records[0]; r.Text("one_second_predicted_pct")+r.Text("syn_verdict") != "" || s.profiles[0].flagged() {
+	if r := records[0]; r.Text("one_second_predicted_pct")+r.Text("syn_verdict") != "" || sheet.Flagged(s.data.Profiles[0]) {
 		t.Errorf("predicted %q, verdict %q, flags %v", r.Text("one_second_predicted_pct"), r.Text("syn_verdict"), r.Flags)
 	}
 }
@@ -184,7 +195,38 @@ func TestAnArchiveWithoutTheFurtherAxesMatchesTheirDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if pairs := s.matchArchives(); len(pairs) != 1 || pairs[0].profile.planned.ID != "p0000" {
+	if pairs := s.data.MatchArchives(); len(pairs) != 1 || pairs[0].Profile.Planned.ID != "p0000" {
 		t.Errorf("%d pairs match, and only the default profile should", len(pairs))
+	}
+}
+
+func TestANewAxisAtItsDefaultMatchesAnOlderArchive(t *testing.T) {
+	listed := axis.All
+	t.Cleanup(func() { axis.All = listed })
+	axis.All = append(slices.Clip(listed), axis.Axis{Key: "weather", Default: "fair"})
+	older, newer := timedAt("", 5, 10), []archivetest.Profile{timedAt("weather=foul", 5, 30), timedAt("weather=fair", 5, 12)}
+	s := loaded(t, archivetest.WriteProfiles(t, older), archivetest.WriteProfiles(t, newer...))
+	wantCells(t, s, "comparison", "weather", "fair")
+	wantCells(t, s, "comparison", "difference_ms", "2")
+
+	// A release that does not know the axis cannot tell which value the older archive had.
+	axis.All = listed
+	wantCells(t, loaded(t, archivetest.WriteProfiles(t, older), archivetest.WriteProfiles(t, newer...)), "comparison", "weather")
+}
+
+func TestAMisspeltNameInAQuestionIsAnError(t *testing.T) {
+	listed := experiment.All
+	t.Cleanup(func() { experiment.All = listed })
+	for name, q := range map[string]question.Question{
+		"rtt":    {Finding: func(s *study.Study) string { return s.Profiles[0].On("rtt") }},
+		"loss":   {Finding: func(s *study.Study) string { return s.AxesBut("loss")[0] }},
+		"sumary": {Figures: []figure.Maker{func(s *figure.Tables) *figure.Figure { s.Whole("sumary"); return nil }}},
+		"p99":    {Tables: []question.Table{{Name: "again", Title: "Again", Build: record.Profiles.Tables[0].Build, Lead: []string{"p99"}}}},
+	} {
+		experiment.All = append(slices.Clip(listed), q)
+		var unknown table.UnknownName
+		if err := studyOf(t, timedAt("", 5, 10)).WriteReport(io.Discard); !errors.As(err, &unknown) || unknown.Name != name {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }

@@ -1,45 +1,61 @@
 package analysis
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	drawing "github.com/pqlab/pqlab/analysis/internal/figure"
-	"github.com/pqlab/pqlab/analysis/internal/report"
+	"github.com/pqlab/pqlab/analysis/experiment"
+	"github.com/pqlab/pqlab/analysis/internal/english"
+	"github.com/pqlab/pqlab/analysis/internal/lists"
+	"github.com/pqlab/pqlab/analysis/report"
+	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/internal/invoker"
+	"github.com/pqlab/pqlab/internal/table"
 )
 
 // WriteReport writes one HTML page that works offline. The same archives give
 // the same bytes, wherever they are.
-func (s *Study) WriteReport(w io.Writer) error {
+func (s *Study) WriteReport(w io.Writer) (err error) {
+	defer table.Catch(&err)
 	public := s.withoutPaths()
-	figures, err := drawing.All(public.table)
-	if err != nil {
-		return err
+	findings := public.table("findings")
+	rows, err := findings.Records()
+	page := report.Page{
+		Command: "report", Gaps: public.gaps(), Caveats: findings.Notes, Footer: footer,
+		Findings: lists.Map(rows, func(r table.Record) string { return r.Text("finding") }),
+		Title:    strings.Join(lists.Map(s.data.Sources, func(from *study.Source) string { return public.labels[from.Dir] }), ", "),
 	}
-	var names, credits []string
-	for _, from := range s.sources {
-		names = append(names, public.labels[from.Dir])
+	for _, from := range s.data.Sources {
 		for _, run := range from.Runs {
-			if run.Credit != "" && !slices.Contains(credits, run.Credit) {
-				credits = append(credits, run.Credit)
+			if run.Credit != "" && !slices.Contains(page.Credits, run.Credit) {
+				page.Credits = append(page.Credits, run.Credit)
 			}
 		}
 	}
-	return report.Write(w, report.Content{
-		Title: strings.Join(names, ", "), Credits: credits, Figures: figures,
-		Table: public.table, Gaps: public.sentences(s.gapNotes()), Replay: public.replay, Leading: s.leadingSections(),
-	})
+	if profiles := s.data.Profiles; len(profiles) > 0 {
+		page.Totals = english.Profiles(len(profiles)) + " · " + english.Counted(lists.Sum(profiles, func(p *study.Profile) int { return p.Requests }), "request") +
+			" · " + english.Counted(lists.Sum(profiles, (*study.Profile).Failures), "failure")
+	}
+	var scopeErr, sectionsErr error
+	page.Scope, scopeErr = report.ScopeOf(public.table("profiles"))
+	page.Sections, sectionsErr = experiment.Sections(s.data, public.table)
+	if err := errors.Join(err, scopeErr, sectionsErr); err != nil {
+		return err
+	}
+	return page.Write(w)
 }
+
+const footer = "<code>pqlab export DIR --table NAME</code> gives any table as CSV, JSON, Markdown or LaTeX. " +
+	"<code>pqlab report DIR --figures FOLDER</code> saves the figures as SVG, PDF and PNG."
 
 // SaveFigures writes each figure of the report into dir, which it creates, as
 // NAME.svg, NAME.pdf and NAME.png. Under sudo they belong to the caller.
 func (s *Study) SaveFigures(dir string) error {
-	figures, err := drawing.All(s.withoutPaths().table)
+	figures, err := experiment.Figures(s.withoutPaths().table)
 	if err != nil {
 		return err
 	}
@@ -51,14 +67,7 @@ func (s *Study) SaveFigures(dir string) error {
 	for _, f := range figures {
 		for _, format := range []string{"svg", "pdf", "png"} {
 			name := f.Name + "." + format
-			var file bytes.Buffer
-			if err = f.Write(&file, format); err == nil {
-				err = folder.Replace(name, func(w io.Writer) error {
-					_, err := file.WriteTo(w)
-					return err
-				})
-			}
-			if err != nil {
+			if err := folder.Replace(name, func(w io.Writer) error { return f.Write(w, format) }); err != nil {
 				return fmt.Errorf("cannot write %s: %w", filepath.Join(dir, name), err)
 			}
 		}

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pqlab/pqlab/analysis/internal/figure"
+	"github.com/pqlab/pqlab/analysis/experiment"
+	"github.com/pqlab/pqlab/analysis/internal/sheet"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/archivetest"
 	"github.com/pqlab/pqlab/internal/table"
@@ -99,12 +100,12 @@ func TestAnotherWireIsNeverTakenForWhatWasAsked(t *testing.T) {
 		for _, name := range TableNames() {
 			records, _ := s.computed(name).Records()
 			for _, r := range records {
-				if r.Text("tls") == "classical" && (r.Text("wire_instead") != instead || name != "requests" && !slices.Contains(r.Flags, flagUnconfirmed)) {
+				if r.Has("tls") && r.Text("tls") == "classical" && (r.Text("wire_instead") != instead || name != "requests" && !slices.Contains(r.Flags, sheet.Unconfirmed)) {
 					t.Errorf("%s: a row of %s shows %q, with the flags %v", instead, name, r.Text("wire_instead"), r.Flags)
 				}
 			}
 		}
-		figures, err := figure.All(s.computed)
+		figures, err := experiment.Figures(s.computed)
 		var drawn bytes.Buffer
 		for _, f := range figures {
 			err = errors.Join(err, f.Write(&drawn, "svg"))
@@ -159,8 +160,8 @@ func TestThroughputLeavesOutTheDrain(t *testing.T) {
 	older.Batch.Seconds, older.Batch.Load, older.Batch.Priority = 1.3, &archive.Load{Saturated: "none", PeakOpen: 50}, "denied"
 	s := studyOf(t, steady, older)
 	wantCells(t, s, "load", "successes_per_second", "100", "")
-	if flagged := func(f table.Flag) bool { return f.Name == "too-few-workers" }; s.profiles[0].flagged() || !slices.ContainsFunc(s.profiles[1].distrust, flagged) {
-		t.Errorf("the flags are %v and %v", s.profiles[0].distrust, s.profiles[1].distrust)
+	if flagged := func(f table.Flag) bool { return f.Name == "too-few-workers" }; sheet.Flagged(s.data.Profiles[0]) || !slices.ContainsFunc(sheet.Distrust(s.data.Profiles[1]), flagged) {
+		t.Errorf("the flags are %v and %v", sheet.Distrust(s.data.Profiles[0]), sheet.Distrust(s.data.Profiles[1]))
 	}
 	wantPhrases(t, exported(t, s, "provenance", "csv"), "real-time priority was denied")
 }

@@ -46,12 +46,9 @@ func exportTable(c *cli.Context) error {
 	case !slices.Contains(analysis.Formats(), format):
 		return badInput("there is no format %q; choose from %s", format, strings.Join(analysis.Formats(), ", "))
 	}
-	study, err := analysis.Load(dirs...)
+	study, err := loadStudy(c)
 	if err != nil {
-		return archiveError(err)
-	}
-	if !study.Measured() {
-		fmt.Fprintf(c.App.ErrWriter, "pqlab: no request has been measured yet; `pqlab archive verify %s` lists the gaps\n", dirs[0])
+		return err
 	}
 	table, err := study.Table(name)
 	if err != nil {
@@ -65,6 +62,18 @@ func exportTable(c *cli.Context) error {
 		return err
 	}
 	return streamToFile(out, write)
+}
+
+// loadStudy reads the archives that the arguments name.
+func loadStudy(c *cli.Context) (*analysis.Study, error) {
+	study, err := analysis.Load(c.Args().Slice()...)
+	if err != nil {
+		return nil, archiveError(err)
+	}
+	if !study.Measured() {
+		fmt.Fprintf(c.App.ErrWriter, "pqlab: no request has been measured yet; `pqlab archive verify %s` lists the gaps\n", c.Args().First())
+	}
+	return study, nil
 }
 
 // interruptible lets Ctrl-C end a long table.

@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/analysis"
+	"github.com/pqlab/pqlab/archive"
 )
 
 func init() { commands = append(commands, reportCommand) }
@@ -44,12 +45,9 @@ func runReport(c *cli.Context) error {
 	if err := checkFiguresPath(figures); err != nil {
 		return err
 	}
-	study, err := analysis.Load(dirs...)
+	study, err := loadStudy(c)
 	if err != nil {
-		return archiveError(err)
-	}
-	if !study.Measured() {
-		fmt.Fprintf(c.App.ErrWriter, "pqlab: no request has been measured yet; `pqlab archive verify %s` lists the gaps\n", dirs[0])
+		return err
 	}
 	if out == "-" {
 		err = study.WriteReport(interruptible{c.Context, c.App.Writer})
@@ -78,7 +76,7 @@ func checkFiguresPath(dir string) error {
 	if dir == "" {
 		return nil
 	}
-	if amongRecords(dir) {
+	if archive.AmongRecords(dir) {
 		return badInput("--figures %s is among the records of an archive; name another folder", dir)
 	}
 	// The folder may not exist yet, so its deepest existing parent decides.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"math"
 	"sort"
+	"strconv"
 
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -111,4 +112,28 @@ func Mode[T cmp.Ordered](counts map[T]int) (mode T, ok bool) {
 		}
 	}
 	return mode, most > 0
+}
+
+// Number reads the value of an axis, which is NaN for a word such as "none".
+func Number(text string) float64 {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsInf(value, 0) {
+		return math.NaN()
+	}
+	return value
+}
+
+// Percent is NaN, and so unknown, for 0 of 0.
+func Percent(part, whole int) float64 { return 100 * float64(part) / float64(whole) }
+
+// PercentileOf is a percentile with its 95% interval.
+func PercentileOf(sorted []float64, p float64) Estimate {
+	low, high := PercentileInterval(sorted, p, alpha)
+	return Estimate{Percentile(sorted, p), low, high}
+}
+
+// Commonest is the Mode, or the zero value where nothing was counted.
+func Commonest[T cmp.Ordered](counts map[T]int) T {
+	mode, _ := Mode(counts)
+	return mode
 }

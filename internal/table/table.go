@@ -24,6 +24,8 @@ type Table struct {
 	Flags []Flag
 	// Headlines stand before the rows on a terminal, and are the first notes elsewhere.
 	Headlines, Notes []string
+	// Optional names what a Record may be asked for although no column has it, such as a pooled axis.
+	Optional []string
 }
 
 // Column describes the cells at one position of every row.
@@ -147,22 +149,34 @@ func (t *Table) Write(w io.Writer, format string) error {
 	return out.Flush()
 }
 
-func (t *Table) withoutDefaults() *Table {
-	short := *t
-	short.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c Column) bool { return c.AtDefault })
-	short.Rows = func(yield func(Row) error) error {
+// Empty reports whether the table is known to have no row.
+func (t *Table) Empty() bool { return t.Rows(func(Row) error { return io.EOF }) == nil }
+
+// Edited returns the table with the cells of each row passed through edit, which may change them in place.
+func (t *Table) Edited(edit func([]Cell) []Cell) *Table {
+	edited := *t
+	edited.Rows = func(yield func(Row) error) error {
 		var cells []Cell
 		return t.Rows(func(row Row) error {
-			cells = cells[:0]
-			for i, cell := range row.Cells {
-				if !t.Columns[i].AtDefault {
-					cells = append(cells, cell)
-				}
-			}
-			return yield(Row{Cells: cells, Flags: row.Flags})
+			cells = append(cells[:0], row.Cells...)
+			return yield(Row{Cells: edit(cells), Flags: row.Flags})
 		})
 	}
-	return &short
+	return &edited
+}
+
+func (t *Table) withoutDefaults() *Table {
+	short := t.Edited(func(cells []Cell) []Cell {
+		kept := cells[:0]
+		for i, cell := range cells {
+			if !t.Columns[i].AtDefault {
+				kept = append(kept, cell)
+			}
+		}
+		return kept
+	})
+	short.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c Column) bool { return c.AtDefault })
+	return short
 }
 
 func (t *Table) header(escape func(string) string) []string {

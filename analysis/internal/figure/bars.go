@@ -1,51 +1,44 @@
 package figure
 
-import "github.com/pqlab/pqlab/analysis/internal/figure/internal/chart"
+import (
+	"gonum.org/v1/gonum/floats"
 
-const barPitch = 17 // points
+	"github.com/pqlab/pqlab/analysis/internal/chart"
+	"github.com/pqlab/pqlab/analysis/internal/lists"
+)
 
-// part is one colour of a stacked bar.
-type part struct {
-	name   string
-	colour chart.Colour
+const barPitch = 17
+
+// Part is one colour of a stacked bar.
+type Part struct {
+	Name   string
+	Colour chart.Colour
 }
 
-// bar holds a value for each part. NaN draws nothing.
-type bar struct {
-	name   string
-	values []float64
+// Bar holds a value for each part. NaN draws nothing.
+type Bar struct {
+	Name   string
+	Values []float64
 }
 
-func partKeys(parts []part) (keys []chart.Key) {
-	for _, p := range parts {
-		keys = append(keys, chart.Key{Label: p.name, Style: chart.Style{Colour: p.colour, Marker: chart.Swatch}})
-	}
-	return keys
+// PartKeys is the legend of some parts.
+func PartKeys(parts []Part) []chart.Key {
+	return lists.Map(parts, func(p Part) chart.Key {
+		return chart.Key{Label: p.Name, Style: chart.Style{Colour: p.Colour, Marker: chart.Swatch}}
+	})
 }
 
-func totals(bars []bar) (sums []float64) {
-	for _, b := range bars {
-		sums = append(sums, sum(b.values))
-	}
-	return sums
+// Totals gives the length of each bar.
+func Totals(bars []Bar) []float64 {
+	return lists.Map(bars, func(b Bar) float64 { return Sum(b.Values) })
 }
 
-// sum passes over NaN.
-func sum(values []float64) (total float64) {
-	for _, value := range values {
-		if known(value) {
-			total += value
-		}
-	}
-	return total
-}
+// Sum passes over NaN.
+func Sum(values []float64) float64 { return floats.Sum(lists.Where(values, Known)) }
 
-// stackedBars lays bars on their sides, which leaves room for long names.
-func stackedBars(title string, x chart.Axis, parts []part, bars []bar, spell func(float64) string) chart.Panel {
-	var names []string
-	for _, b := range bars {
-		names = append(names, b.name)
-	}
+// StackedBars lays bars on their sides, which leaves room for long names.
+func StackedBars(title string, x chart.Axis, parts []Part, bars []Bar, spell func(float64) string) chart.Panel {
+	names := lists.Map(bars, func(b Bar) string { return b.Name })
 	return chart.Panel{
 		Title: title, X: x, Y: chart.Levels("", names...).Reversed(), Height: barPitch * float64(len(bars)),
 		Draw: func(f chart.Frame) {
@@ -53,9 +46,9 @@ func stackedBars(title string, x chart.Axis, parts []part, bars []bar, spell fun
 			half := min(0.36, 0.7*barPitch*float64(len(bars))/f.Height())
 			for row, b := range bars {
 				start, y := 0.0, float64(row)
-				for i, value := range b.values {
+				for i, value := range b.Values {
 					if value > 0 {
-						f.Box(parts[i].colour, chart.XY{X: start, Y: y - half}, chart.XY{X: start + value, Y: y + half}, spell(value))
+						f.Box(parts[i].Colour, chart.XY{X: start, Y: y - half}, chart.XY{X: start + value, Y: y + half}, spell(value))
 						start += value
 					}
 				}

@@ -1,11 +1,17 @@
-// Package figure draws a study's computed tables. It computes no statistic, so
-// a figure cannot disagree with a table.
+// Package figure chooses and draws the rows of computed tables. It computes no
+// statistic, so a figure cannot disagree with a table.
 package figure
 
 import (
+	"cmp"
+	"fmt"
 	"io"
+	"slices"
 
-	"github.com/pqlab/pqlab/analysis/internal/figure/internal/chart"
+	"github.com/pqlab/pqlab/analysis/internal/chart"
+	"github.com/pqlab/pqlab/analysis/internal/english"
+	"github.com/pqlab/pqlab/analysis/internal/lists"
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -15,34 +21,80 @@ type Figure struct {
 	// Name is a file stem.
 	Name, Title, Caption string
 
-	chart chart.Chart
+	Chart chart.Chart
 }
 
-// makers lists the figures in reading order. Each returns nil where the data
-// does not support it.
-var makers = []func(*study) *Figure{
-	tailLatency, delayClasses, lossMap, predictedTail, packetization,
-	underLoad("workers", "Throughput and tail against concurrent workers", "Each worker starts a request when its last one ends."),
-	underLoad("rate", "Throughput and tail against the arrival rate", "Requests start on a schedule, and their times count from it."),
-	sessions, payload, chains, distribution, heatMap, causes, phases,
+// Write writes the figure, 7 inches wide, as "svg", "pdf" or "png" (300 dpi).
+// The same figure gives the same bytes.
+func (f Figure) Write(w io.Writer, format string) (err error) {
+	defer table.Catch(&err) // panels read their columns as they are drawn
+	return f.Chart.Write(w, format, f.Title)
 }
 
-// All returns the figures that the tables support, in reading order. tables
-// returns nil for a name that it does not know.
-func All(tables func(name string) *table.Table) ([]Figure, error) {
-	s := &study{tables: tables, read: map[string]view{}}
-	var figures []Figure
+// Maker makes a figure, or returns nil where the data does not support it.
+type Maker func(*Tables) *Figure
+
+// Make returns the figures that the tables support. tables may return nil for one that has no rows.
+func Make(tables func(name string) *table.Table, makers ...Maker) (figures []Figure, err error) {
+	defer table.Catch(&err)
+	s := &Tables{tables: tables, read: map[string]View{}}
 	for _, maker := range makers {
 		if f := maker(s); f != nil {
 			figures = append(figures, *f)
 		}
 	}
-	if s.err != nil {
-		return nil, s.err
-	}
-	return figures, nil
+	return figures, s.err
 }
 
-// Write writes the figure, 7 inches wide, as "svg", "pdf" or "png" (300 dpi).
-// The same figure gives the same bytes.
-func (f Figure) Write(w io.Writer, format string) error { return f.chart.Write(w, format, f.Title) }
+// Tables is the tables, and what all figures of them share.
+type Tables struct {
+	tables func(name string) *table.Table
+	read   map[string]View
+	// err is the first failure to read a table, which then looks empty.
+	err error
+}
+
+// View returns the rows of a table that have a number in a column.
+func (s *Tables) View(name, measured string) View {
+	return s.Whole(name).Where(func(r table.Record) bool { return Known(r.Float(measured)) })
+}
+
+// namedByWire renames each configuration whose packets showed something else,
+// so that no legend passes it off as what was asked for.
+func namedByWire(t *table.Table) *table.Table {
+	index := func(name string) int {
+		return slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Name == name })
+	}
+	tls, wire := index(TLS), index(axis.Wire)
+	if tls < 0 || wire < 0 {
+		return t
+	}
+	return t.Edited(func(cells []table.Cell) []table.Cell {
+		cells[tls] = table.Text(english.OnWire(cells[tls].String(), cells[wire].String()))
+		return cells
+	})
+}
+
+// Whole returns every row of a table.
+func (s *Tables) Whole(name string) View {
+	if v, ok := s.read[name]; ok {
+		return v
+	}
+	var v View
+	if t := s.tables(name); t != nil {
+		var err error
+		if v.Rows, err = namedByWire(t).Records(); err != nil {
+			s.err = cmp.Or(s.err, fmt.Errorf("table %s: %w", name, err))
+		}
+		v.Axes = lists.Where(t.Columns, func(c table.Column) bool { return c.Axis && c.Name != axis.Wire })
+		v.Axes = slices.DeleteFunc(slices.Clone(v.Axes), v.isRedundant)
+		// Axes are fixed in order, and these two decide what the others mean.
+		for _, name := range []string{"drop", "archive"} {
+			if i := slices.IndexFunc(v.Axes, func(c table.Column) bool { return c.Name == name }); i > 0 {
+				v.Axes = slices.Concat(v.Axes[i:i+1], v.Axes[:i], v.Axes[i+1:])
+			}
+		}
+	}
+	s.read[name] = v
+	return v
+}

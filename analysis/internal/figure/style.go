@@ -3,7 +3,8 @@ package figure
 import (
 	"slices"
 
-	"github.com/pqlab/pqlab/analysis/internal/figure/internal/chart"
+	"github.com/pqlab/pqlab/analysis/internal/chart"
+	"github.com/pqlab/pqlab/analysis/internal/lists"
 )
 
 var (
@@ -13,19 +14,20 @@ var (
 	// Five markers and six colours make thirty pairs.
 	markers = []chart.Marker{chart.Circle, chart.Square, chart.Triangle, chart.Diamond, chart.Wedge}
 
-	// partColours is Paul Tol's muted palette, also safe for colour-blind
+	// PartColours is Paul Tol's muted palette, also safe for colour-blind
 	// readers. It keeps a part of a bar from passing for a configuration.
-	partColours = []chart.Colour{0x332288, 0x88ccee, 0x44aa99, 0xddcc77, 0xcc6677, 0x117733, 0xaa4499, 0x999933, 0x882255}
+	PartColours = []chart.Colour{0x332288, 0x88ccee, 0x44aa99, 0xddcc77, 0xcc6677, 0x117733, 0xaa4499, 0x999933, 0x882255}
 )
 
-const grey chart.Colour = 0xdddddd
+// Grey is for the part that matters least.
+const Grey chart.Colour = 0xdddddd
 
 // presets look the same in every study that has them.
 var presets = []string{"classical", "hybrid", "fullpqc"}
 
-// style is a configuration's look in every figure.
-func (s *study) style(configuration string) chart.Style {
-	names := s.whole("profiles").values(tlsAxis)
+// Style is a configuration's look in every figure.
+func (s *Tables) Style(configuration string) chart.Style {
+	names := s.Whole("profiles").Values(TLS)
 	order := make([]string, len(presets))
 	for i, preset := range presets {
 		if slices.Contains(names, preset) {
@@ -46,9 +48,7 @@ func (s *study) style(configuration string) chart.Style {
 	return chart.Style{Colour: configurationColours[i%len(configurationColours)], Marker: markers[i%len(markers)]}
 }
 
-func (s *study) legend(v view) (keys []chart.Key) {
-	for _, name := range v.values(tlsAxis) {
-		keys = append(keys, chart.Key{Label: name, Style: s.style(name)})
-	}
-	return keys
+// Legend has a key for each configuration of a view.
+func (s *Tables) Legend(v View) []chart.Key {
+	return lists.Map(v.Values(TLS), func(name string) chart.Key { return chart.Key{Label: name, Style: s.Style(name)} })
 }

@@ -1,27 +1,17 @@
 package figure
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/pqlab/pqlab/analysis/internal/usual"
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
-var axisWords = map[string]struct{ name, unit, title string }{
-	rttAxis:    {"RTT", " ms", "Round-trip time (ms)"},
-	lossAxis:   {"loss", "%", "Loss in each direction (%)"},
-	mtuAxis:    {"MTU", " bytes", "MTU (bytes)"},
-	"path_mtu": {"path MTU", " bytes", "Path MTU (bytes)"},
-	"workers":  {"workers", "", "Concurrent workers"},
-	"rate":     {"rate", " a second", "Arrivals a second"},
-	"session":  {"session", "", "Session asked for"},
-	"response": {"response", " bytes", "Size of the response"},
-	"initcwnd": {"initial window", " segments", "Initial congestion window (segments)"},
-}
-
-var classNames = map[string]string{
+// ClassNames are the delay classes' titles.
+var ClassNames = map[string]string{
 	"round_trip": "Delayed RTT/2 to 100 ms",
 	"sub_second": "Delayed 100–900 ms",
 	"one_second": "Delayed 900–1600 ms",
@@ -29,61 +19,52 @@ var classNames = map[string]string{
 	"failed":     "Failed",
 }
 
-func axisName(axis string) string {
-	if words, ok := axisWords[axis]; ok {
-		return words.name
-	}
-	return axis
-}
+// AxisName is what a sentence calls an axis.
+func AxisName(key string) string { return cmp.Or(axis.Of(key).Words.Name, key) }
 
-// axisTitle falls back on the grid's name for an axis, which ends in its unit.
-func axisTitle(axis string) string {
-	if words, ok := axisWords[axis]; ok {
-		return words.title
-	}
-	return axis
-}
+// AxisTitle falls back on the grid's name for an axis, which ends in its unit.
+func AxisTitle(key string) string { return cmp.Or(axis.Of(key).Words.Title, key) }
 
-// condition spells one value of an axis: "RTT 50 ms".
-func condition(axis, value string) string {
+// Condition spells one value of an axis: "RTT 50 ms".
+func Condition(key, value string) string {
 	if value == "" {
-		return axisName(axis) + " not set"
+		return AxisName(key) + " not set"
 	}
 	if value[0] < '0' || value[0] > '9' {
-		return axisName(axis) + " " + value
+		return AxisName(key) + " " + value
 	}
-	return axisName(axis) + " " + value + axisWords[axis].unit
+	return AxisName(key) + " " + value + axis.Of(key).Words.Unit
 }
 
 func isUnset(value string) bool { return value == "" || value == "none" }
 
 // alwaysStated reports whether a caption needs an axis that never varies.
-func alwaysStated(axis, value string) bool {
-	if _, further := usual.Values[axis]; further && axis != "isolate" && axis != "verify" {
-		return !usual.Is(axis, value)
+func alwaysStated(key, value string) bool {
+	if axis.Further(key) && key != "isolate" && key != "verify" {
+		return !axis.AtDefault(key, value)
 	}
-	return !isUnset(value) && slices.Contains([]string{"archive", "stack", "client", "link", rttAxis, lossAxis, mtuAxis}, axis)
+	return !isUnset(value) && axis.Of(key).Has(axis.Stated)
 }
 
-// setUpName tells a part of a view from the other parts.
-func (v view) setUpName(part view) string {
-	names := []string{part.text("stack")}
-	for _, axis := range setUpAxes {
-		if axis != "stack" && v.varies(axis) {
-			names = append(names, condition(axis, part.text(axis)))
+// SetUpName tells a part of a view from the other parts.
+func (v View) SetUpName(part View) string {
+	names := []string{part.Text("stack")}
+	for _, key := range axis.Columns(axis.SetUp) {
+		if key != "stack" && v.Varies(key) {
+			names = append(names, Condition(key, part.Text(key)))
 		}
 	}
 	return strings.Join(slices.DeleteFunc(names, isUnset), ", ")
 }
 
-func (v view) omitting(format string, args ...any) view {
+func (v View) omitting(format string, args ...any) View {
 	v.omissions = append(slices.Clip(v.omissions), fmt.Sprintf(format, args...))
 	return v
 }
 
 // noteAbsent names the configurations that the view no longer has.
-func (v view) noteAbsent(configurations []string) view {
-	present := v.values(tlsAxis)
+func (v View) noteAbsent(configurations []string) View {
+	present := v.Values(TLS)
 	absent := slices.DeleteFunc(configurations, func(name string) bool { return slices.Contains(present, name) })
 	if len(absent) == 0 {
 		return v
@@ -91,17 +72,17 @@ func (v view) noteAbsent(configurations []string) view {
 	return v.omitting("No value under these conditions: %s.", strings.Join(absent, ", "))
 }
 
-// caption follows a description with the conditions, what was left out, and the rows' warnings.
-func (v view) caption(description ...string) string {
+// Caption follows a description with the conditions, what was left out, and the rows' warnings.
+func (v View) Caption(description ...string) string {
 	sentences := slices.Clone(description)
 	if len(v.fixed) > 0 {
 		sentences = append(sentences, "Conditions: "+strings.Join(v.fixed, ", ")+".")
 	}
 	sentences = append(sentences, v.omissions...)
 	var flags []table.Flag
-	for _, r := range v.rows {
+	for _, r := range v.Rows {
 		for _, flag := range r.Flags {
-			if !slices.Contains(flags, flag) && flag.Name != v.irrelevantFlag {
+			if !slices.Contains(flags, flag) && flag.Name != v.IrrelevantFlag {
 				flags = append(flags, flag)
 				sentences = append(sentences, "Warning, "+flag.String())
 			}
@@ -110,18 +91,26 @@ func (v view) caption(description ...string) string {
 	return table.Visible(strings.Join(slices.DeleteFunc(sentences, isUnset), " "))
 }
 
-// when returns a sentence if it applies.
-func when(applies bool, sentence string) string {
+// When returns a sentence if it applies.
+func When(applies bool, sentence string) string {
 	if applies {
 		return sentence
 	}
 	return ""
 }
 
-// rounded keeps a decimal only where it is one of three significant digits.
-func rounded(x float64) string {
+// Rounded keeps a decimal only where it is one of three significant digits.
+func Rounded(x float64) string {
 	if x < 99.95 {
 		return fmt.Sprintf("%.1f", x)
 	}
 	return fmt.Sprintf("%.0f", x)
+}
+
+// TimeName is what a view's times are of.
+func (v View) TimeName() string {
+	if v.Text("measure") == "connection" {
+		return "connection time"
+	}
+	return "time to first byte"
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
+	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -65,15 +66,9 @@ func Write(w io.Writer, c Content) error {
 	return err
 }
 
-// split groups rows that follow one another and agree on a column.
-func split(rows []table.Record, column string) (groups [][]table.Record) {
-	for i, r := range rows {
-		if i == 0 || r.Text(column) != rows[i-1].Text(column) {
-			groups = append(groups, nil)
-		}
-		groups[len(groups)-1] = append(groups[len(groups)-1], r)
-	}
-	return groups
+// split groups the rows that agree on a column.
+func split(rows []table.Record, column string) [][]table.Record {
+	return lists.Group(rows, func(r table.Record) string { return r.Text(column) })
 }
 
 func aligned(rows [][]string) []string {

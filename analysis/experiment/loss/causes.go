@@ -1,0 +1,189 @@
+package loss
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pqlab/pqlab/analysis/experiment/question"
+	"github.com/pqlab/pqlab/analysis/internal/chart"
+	"github.com/pqlab/pqlab/analysis/internal/english"
+	"github.com/pqlab/pqlab/analysis/internal/figure"
+	"github.com/pqlab/pqlab/analysis/internal/lists"
+	"github.com/pqlab/pqlab/analysis/internal/sheet"
+	"github.com/pqlab/pqlab/analysis/study"
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/cause"
+	"github.com/pqlab/pqlab/internal/stats"
+	"github.com/pqlab/pqlab/internal/table"
+)
+
+// Causes asks what delayed requests waited for.
+var Causes = question.Question{
+	ID: "causes", Heading: "Causes",
+	Sentence: "Where the time goes, and what the delayed requests waited for, as read from their packets.",
+	Tables: []question.Table{
+		{Name: "causes", Build: causesTable, Title: "Causes of each delay class"},
+		{Name: "losses", Build: lossesTable, Title: "What was lost, and how TCP recovered"},
+	},
+	Figures: []figure.Maker{causesFigure, phasesFigure},
+	OfSetting: func(_ *study.Study, setting []*study.Profile) []string {
+		return []string{english.Paragraph(causeFinding(setting), standingWaitFinding(setting))}
+	},
+	Rank: 2,
+}
+
+func causesTable(s *study.Study) *table.Table {
+	t := sheet.New(s, s.AxesBut(study.PooledButLoss()...), sheet.Text("delay_class", "cause"), sheet.Numbers(0, "requests"),
+		sheet.Numbers(1, "share_of_class_pct", "median_cost_ms"))
+	for _, pool := range study.GroupBy(t.Axes, lists.Where(s.Profiles, func(p *study.Profile) bool { return len(p.Causes) > 0 })) {
+		tallies, flags := study.PooledTallies(pool, study.CausesOf), sheet.PoolFlags(pool...)
+		keys := slices.SortedFunc(maps.Keys(tallies), func(a, b study.CauseKey) int {
+			return cmp.Or(tallies[b].Count-tallies[a].Count, cmp.Compare(a.Cause, b.Cause))
+		})
+		for _, class := range study.DelayedClasses {
+			whole := lists.Sum(pool, study.InClass(class))
+			for _, key := range keys {
+				if found := tallies[key]; key.Class == class {
+					t.Add(pool[0], flags, class, key.Cause, found.Count, stats.Percent(found.Count, whole), stats.MedianOf(found.Costs))
+				}
+			}
+		}
+	}
+	return t.Finish("A request's cause is its largest wait, as its packets show it, and the cost is that wait's.",
+		english.ClassNote, english.PoolNote+" They also pool loss rates.")
+}
+
+func lossesTable(s *study.Study) *table.Table {
+	t := sheet.New(s, s.AxesBut(study.PooledButLoss()...), sheet.Text("cause", "message", "recovery"), sheet.Numbers(0, "waits"), sheet.Numbers(1, "median_cost_ms"))
+	for _, pool := range study.GroupBy(t.Axes, lists.Where(s.Profiles, func(p *study.Profile) bool { return len(p.Losses) > 0 })) {
+		tallies, flags := study.PooledTallies(pool, func(p *study.Profile) map[study.LossKey]*study.Tally { return p.Losses }), sheet.PoolFlags(pool...)
+		for _, key := range slices.SortedFunc(maps.Keys(tallies), func(a, b study.LossKey) int {
+			return cmp.Or(tallies[b].Count-tallies[a].Count, cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Recovery, b.Recovery))
+		}) {
+			t.Add(pool[0], flags, key.Cause, key.Message, key.Recovery, tallies[key].Count, stats.MedianOf(tallies[key].Costs))
+		}
+	}
+	return t.Finish("Each wait for a lost packet before the first byte counts, so a request can count twice. A loss that cost no time does not.",
+		english.PoolNote+" They also pool loss rates.")
+}
+
+// leadingCause returns a class's commonest cause in words, with its requests and the class's.
+func leadingCause(tallies map[study.CauseKey]*study.Tally, class string) (words string, part, whole int) {
+	counts := map[string]int{}
+	for key, found := range tallies {
+		if key.Class == class {
+			whole += found.Count
+			counts[cause.Of(key.Cause).Words] += found.Count
+		}
+	}
+	words = stats.Commonest(counts)
+	return words, counts[words], whole
+}
+
+func causeFinding(setting []*study.Profile) string {
+	tallies := study.PooledTallies(setting, study.CausesOf)
+	var clauses []string
+	for _, class := range [][2]string{
+		{study.ClassLonger, "the class over 1.6 s"}, {study.ClassOneSecond, "the 1 s class"}, {study.ClassSubSecond, "the 100 to 900 ms class"}, {study.ClassRoundTrip, "the round-trip class"},
+	} {
+		if words, part, whole := leadingCause(tallies, class[0]); part > 0 {
+			clauses = append(clauses, fmt.Sprintf("%s of %s %s (%s of %s)", english.ShareOf(part, whole), class[1], words, english.Thousands(part), english.Thousands(whole)))
+		}
+	}
+	if clauses == nil {
+		return ""
+	}
+	return "By each request's largest wait in the packets, " + strings.Join(clauses, "; ") + "."
+}
+
+// standingWaitFinding names a wait that is in the median, and so in no delay class.
+func standingWaitFinding(setting []*study.Profile) string {
+	affected := map[string][]*study.Profile{}
+	for _, p := range setting {
+		for key, found := range p.Causes {
+			if words := cause.Of(key.Cause).Words; key.Class == study.ClassNone && !cause.Is(key.Cause, cause.NoAnswer) && 2*found.Count > p.Requests {
+				affected[words] = append(affected[words], p)
+			}
+		}
+	}
+	var sentences []string
+	for _, words := range slices.Sorted(maps.Keys(affected)) {
+		sentences = append(sentences, fmt.Sprintf("In %s (%s), most requests %s, so that wait is part of the median.",
+			english.Profiles(len(affected[words])), english.Listed(english.Configurations(affected[words])), words))
+	}
+	return strings.Join(sentences, " ")
+}
+
+// causesFigure crosses the delay classes with what the packets show.
+func causesFigure(s *figure.Tables) *figure.Figure {
+	classes := []string{"round_trip", "sub_second", "one_second", "longer", "failed"}
+	v := s.View("causes", "share_of_class_pct").At("delay_class", classes).Showing(figure.PaperPath)
+	present := v.Values("cause")
+	if !slices.ContainsFunc(present, func(name string) bool { return name != "" && !cause.Is(name, cause.NoAnswer) }) {
+		return nil
+	}
+	parts := lists.Map(lists.Where(cause.All, func(c cause.Cause) bool { return slices.Contains(present, c.Name) }), func(c cause.Cause) figure.Part { return figure.Part{Name: c.Name, Colour: chart.Colour(c.Colour)} })
+	for i, name := range present {
+		if !slices.ContainsFunc(parts, func(p figure.Part) bool { return p.Name == name }) {
+			parts = append(parts, figure.Part{Name: name, Colour: chart.Blend([]chart.Colour{0x442200, 0xeeccaa}, float64(i)/float64(len(present)))})
+		}
+	}
+	c := chart.Chart{Legend: figure.PartKeys(parts), Columns: 2}
+	for _, class := range classes {
+		var bars []figure.Bar
+		for _, name := range v.Values(figure.TLS) {
+			if rows := v.With("delay_class", class).With(figure.TLS, name); len(rows.Rows) > 0 {
+				bars = append(bars, causeBar(rows, parts))
+			}
+		}
+		if bars != nil {
+			c.Panels = append(c.Panels, figure.StackedBars(figure.ClassNames[class], chart.Linear("Share of the class (%)", 100), parts, bars,
+				func(share float64) string { return fmt.Sprintf("%.0f", share) }))
+		}
+	}
+	return &figure.Figure{Name: "causes", Title: "Why requests were delayed", Chart: c, Caption: v.Caption(
+		"The requests of each delay class, by the cause of their longest wait as read from their packets; n counts them.",
+		"Pooled over stacks, hosts, MTUs, round-trip times, loss rates and repeats.",
+	)}
+}
+
+func causeBar(v figure.View, parts []figure.Part) figure.Bar {
+	return figure.Bar{Name: fmt.Sprintf("%s (n = %.0f)", v.Text(figure.TLS), figure.Sum(v.Numbers("requests"))),
+		Values: lists.Map(parts, func(p figure.Part) float64 { return v.With("cause", p.Name).Number("share_of_class_pct") })}
+}
+
+var (
+	phaseColumns = []string{"startup_ms", "connect_ms", "handshake_ms", "response_ms"}
+	phaseParts   = []figure.Part{
+		{Name: "Client start-up", Colour: figure.Grey}, {Name: "TCP connect", Colour: figure.PartColours[1]}, {Name: "TLS handshake", Colour: figure.PartColours[0]}, {Name: "Response", Colour: figure.PartColours[3]},
+	}
+)
+
+// phasesFigure shows where a typical request spends its time.
+func phasesFigure(s *figure.Tables) *figure.Figure {
+	v := s.Whole("profiles").Where(func(r table.Record) bool {
+		return !slices.ContainsFunc(phaseColumns, func(column string) bool { return !figure.Known(r.Float(column)) })
+	})
+	if v = v.Showing(figure.PaperPath, axis.Columns(axis.SetUp)...).AtMost(8, "set-ups", axis.Columns(axis.SetUp)...); len(v.Rows) == 0 {
+		return nil
+	}
+	v.IrrelevantFlag = "p99-straddles"
+	x := chart.Linear("Median duration (ms)", figure.Totals(phaseBars(v))...)
+	c := chart.Chart{Legend: figure.PartKeys(phaseParts), Columns: 1}
+	for _, setUp := range v.Split(axis.Columns(axis.SetUp)...) {
+		c.Panels = append(c.Panels, figure.StackedBars(v.SetUpName(setUp), x, phaseParts, phaseBars(setUp), figure.Rounded))
+	}
+	return &figure.Figure{Name: "phases", Title: "Where the time to first byte goes", Chart: c, Caption: v.Caption(
+		"The median of each phase, from the client's launch to its first response byte. Medians need not add up to the median of the whole.",
+		figure.When(v.Varies("client"), "Different kinds of client start their clocks at different moments, so their totals do not compare."),
+	)}
+}
+
+func phaseBars(v figure.View) []figure.Bar {
+	return lists.Map(v.Rows, func(r table.Record) figure.Bar {
+		return figure.Bar{Name: r.Text(figure.TLS), Values: lists.Map(phaseColumns, r.Float)}
+	})
+}

@@ -1,0 +1,94 @@
+package loss
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pqlab/pqlab/analysis/experiment/question"
+	"github.com/pqlab/pqlab/analysis/internal/english"
+	"github.com/pqlab/pqlab/analysis/internal/lists"
+	"github.com/pqlab/pqlab/analysis/internal/sheet"
+	"github.com/pqlab/pqlab/analysis/study"
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/stats"
+	"github.com/pqlab/pqlab/internal/table"
+)
+
+// Differences asks how each configuration differs from the baseline.
+var Differences = question.Question{
+	ID: "differences", Heading: "Differences",
+	Sentence: "Each TLS configuration against a baseline measured under the same conditions. An interval that spans zero leaves even the sign unsettled.",
+	Tables: []question.Table{
+		{Name: "differences", Build: differencesTable, Title: "Differences pooled over matched profiles", Open: true},
+		{Name: "overhead", Build: overheadTable, Title: "Median overhead of each profile"},
+	},
+	OfSetting: func(s *study.Study, setting []*study.Profile) []string {
+		return []string{english.Paragraph(configurationFindings(s, setting)...)}
+	},
+	Rank: 3,
+}
+
+func differencesTable(s *study.Study) *table.Table {
+	t := sheet.New(s, s.AxesBut(axis.Columns(axis.Pooled)...), sheet.Text("baseline"), sheet.Numbers(0, "pairs"), sheet.Text("measure"), sheet.Estimate(2, "difference", ""))
+	m := s.MatchConfigurations()
+	for _, pool := range study.GroupBy(t.Axes, m.Profiles) {
+		both := m.With(pool)
+		flags := sheet.FlagIf(sheet.PoolFlags(both...), len(pool) < stats.FewestClusters, sheet.FewClusters)
+		add := func(measure string, e stats.Estimate, flags []table.Flag) {
+			t.Add(pool[0], flags, m.Baseline[pool[0]].On("tls"), len(pool), measure, e)
+		}
+		for _, q := range []struct {
+			name     string
+			fraction float64
+		}{{"p50_ms", 0.5}, {"p95_ms", 0.95}, {"p99_ms", 0.99}} {
+			few := slices.ContainsFunc(both, func(p *study.Profile) bool {
+				return len(p.TTFB) < stats.SamplesToBound(q.fraction, study.IntervalAlpha)
+			})
+			straddles := q.name == "p99_ms" && slices.ContainsFunc(both, (*study.Profile).Straddles)
+			add(q.name, m.Percentile(pool, q.fraction), sheet.FlagIf(sheet.FlagIf(flags, straddles, sheet.Straddles), few, sheet.FewSamples))
+		}
+		for _, class := range []string{study.ClassRoundTrip, study.ClassSubSecond, study.ClassOneSecond} {
+			add(class+"_pct", m.Share(pool, class), flags)
+		}
+	}
+	return t.Finish("Each difference is the mean, over pairs of profiles that differ only in TLS configuration, of this one's value less the baseline's. "+
+		"Shares differ in percentage points. A pair needs a success on both sides, and a wire that shows what was asked for.", english.PoolNote,
+		"The 95% intervals resample whole pairs. They are not corrected for the number of rows, and one that includes zero does not show equality.")
+}
+
+func overheadTable(s *study.Study) *table.Table {
+	t := sheet.New(s, s.Axes(), sheet.Text("baseline"), sheet.Numbers(1, "baseline_p50_ms", "p50_ms"),
+		sheet.Estimate(2, "difference", "_ms"), sheet.Estimate(1, "overhead", "_pct"))
+	m := s.MatchConfigurations()
+	for _, p := range m.Profiles {
+		baseline := m.Baseline[p]
+		difference, relative := stats.MedianChange(p.TTFB, baseline.TTFB)
+		t.Add(p, sheet.FlagIf(sheet.PoolFlags(p, baseline), !difference.Bounded(), sheet.FewSamples),
+			baseline.On("tls"), baseline.Median.Value, p.Median.Value, difference, relative.Percent())
+	}
+	return t.Finish("Each profile's median time to first byte stands against that of the baseline configuration under the same conditions.", english.WithinRunNote)
+}
+
+// configurationFindings compares medians at the least loss, and delays at the most.
+func configurationFindings(s *study.Study, setting []*study.Profile) (findings []string) {
+	m := s.MatchConfigurations()
+	pools := study.GroupBy(axis.Columns(axis.TLS), lists.Where(setting, func(p *study.Profile) bool { return m.Baseline[p] != nil }))
+	fewPairs := false
+	for _, profiles := range pools[:min(len(pools), english.MostNamed)] {
+		least, most := study.AtExtremeLoss(profiles)
+		finding := fmt.Sprintf("Against %s, %s changed the median%s by %s, over %s.", m.Baseline[least[0]].On("tls"), least[0].On("tls"),
+			english.AtLoss(least[0]), english.WithInterval(m.Percentile(least, 0.5), "ms"), english.Counted(len(least), "matched pair"))
+		if most[0].LosesByChance() {
+			finding += fmt.Sprintf(" The share of requests%s delayed by about a round trip changed by %s, and by 100 to 900 ms, %s.",
+				english.AtLoss(most[0]), english.WithInterval(m.Share(most, study.ClassRoundTrip), "points"), english.WithInterval(m.Share(most, study.ClassSubSecond), "points"))
+		}
+		findings, fewPairs = append(findings, finding), fewPairs || min(len(least), len(most)) < stats.FewestClusters
+	}
+	if fewPairs {
+		findings[len(findings)-1] += fmt.Sprintf(" Intervals from under %d pairs leave out variation between runs.", stats.FewestClusters)
+	}
+	if rest := len(pools) - english.MostNamed; rest > 0 {
+		findings = append(findings, fmt.Sprintf("The differences table has %s.", english.Counted(rest, "more configuration")))
+	}
+	return findings
+}

@@ -1,0 +1,133 @@
+package record
+
+import (
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/pqlab/pqlab/analysis/experiment/cost"
+	"github.com/pqlab/pqlab/analysis/experiment/question"
+	"github.com/pqlab/pqlab/analysis/internal/english"
+	"github.com/pqlab/pqlab/analysis/internal/sheet"
+	"github.com/pqlab/pqlab/analysis/study"
+	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/table"
+)
+
+// Summary is the table that ends a sweep, narrow enough for a terminal.
+var Summary = question.Question{Tables: []question.Table{{Name: "summary", Build: summaryTable}}}
+
+// summaryMeasures picks the columns that the data call for, under headings
+// narrow enough for a terminal, and says what they hold.
+func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
+	add := func(m measure, heading string) {
+		m.Heading = heading
+		measures = append(measures, m)
+	}
+	pick := func(name, heading string) {
+		at := slices.IndexFunc(profileMeasures, func(m measure) bool { return m.Name == name })
+		if at < 0 {
+			panic(table.UnknownName{Kind: "column of the table profiles", Name: name})
+		}
+		add(profileMeasures[at], heading)
+	}
+	pick("requests", "n")
+	if s.Any(func(p *study.Profile) bool { return !p.SendsNoRequest() }) {
+		pick("p50_ms", "p50\nms")
+		pick("p95_ms", "p95\nms")
+		pick("p99_ms", "p99\nms")
+		notes = append(notes, "Percentiles are of the time to first byte, over successes.")
+	}
+	if s.Any(func(p *study.Profile) bool { return p.OwnClient() && !math.IsNaN(p.FromSYN.P50) }) {
+		pick("p50_from_syn_ms", "p50\nSYN")
+		pick("p95_from_syn_ms", "p95\nSYN")
+		pick("p99_from_syn_ms", "p99\nSYN")
+		notes = append(notes, "Those marked SYN count from the first SYN, in ms, and so leave out the client's start-up.")
+	}
+	if s.Any(func(p *study.Profile) bool { return p.SendsNoRequest() && p.HasTimes() }) {
+		add(quantity("connection_ms", 1, func(p *study.Profile) any { return sheet.IfKnown(p.MedianTime(), p.SendsNoRequest()) }), "conn.\nms")
+		notes = append(notes, "Connection time is the median for a handshake with no request.")
+	}
+	pick("failures", "failed")
+	if s.Any(func(p *study.Profile) bool { return p.ShownStatus().Value >= http.StatusMultipleChoices }) {
+		pick("status", "HTTP\nstatus")
+	}
+	if s.Lossy() && s.Any((*study.Profile).Timed) {
+		pick("one_second_pct", "~1 s\n%")
+		pick("one_second_predicted_pct", "pred.\n%")
+		if s.Any(func(p *study.Profile) bool { return !math.IsNaN(p.PredictedPct()) }) {
+			notes = append(notes, "The share delayed by about 1 s stands beside its prediction, 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p.")
+		}
+		notes = append(notes, english.PredictionNotes(s)...)
+	}
+	if s.Any((*study.Profile).Loaded) {
+		pick("successes_per_second", "ok\n/s")
+	}
+	if s.Any(func(p *study.Profile) bool { return p.Loaded() && math.IsNaN(p.Throughput()) }) {
+		notes = append(notes, english.RateNote)
+	}
+	if s.Any(func(p *study.Profile) bool { return p.Load.Saturated != "" }) {
+		add(quantity("client_cores", 2, func(p *study.Profile) any { return p.Load.ClientCores }), "client\ncores")
+		add(quantity("server_cores", 2, func(p *study.Profile) any { return p.Load.ServerCores }), "server\ncores")
+		add(word("saturated", func(p *study.Profile) any { return p.Load.Saturated }), "")
+	}
+	if cost.PayloadProfiles(s) != nil {
+		pick("total_ms", "total\np50 ms")
+	}
+	if cost.ChainProfiles(s) != nil {
+		pick("server_flight_bytes", "flight\nbytes")
+		add(quantity("round_trips", 1, func(p *study.Profile) any { return p.RoundTrips }), "round\ntrips")
+		notes = append(notes, "Round trips run from the first SYN to the first byte.")
+	}
+	// Operations and segments are an experiment each, and a terminal has room for one.
+	if medians := cost.HandshakeOperations(s); len(medians) > 0 && !s.Lossy() {
+		for _, name := range cost.OperationNames {
+			add(quantity(name+"_us", 0, func(p *study.Profile) any {
+				micros, timed := medians[p][name]
+				return sheet.IfKnown(micros, timed)
+			}), name+"\nµs")
+		}
+		notes = append(notes, "Operations are the medians of `openssl speed` for the row's group and certificate; the primitives table has all.")
+	} else if len(s.Primitives) == 0 && s.Any(func(p *study.Profile) bool { return p.SendsNoRequest() && len(p.PayloadSegments) > 0 }) {
+		pick("client_payload_segments", "client\nsegments")
+		pick("server_payload_segments", "server\nsegments")
+		notes = append(notes, "Segments are those with a payload, on a connection that lost nothing.")
+	} else if len(s.Primitives) > 0 {
+		notes = append(notes, "The primitives table has the timings of cryptographic operations.")
+	}
+	return measures, notes
+}
+
+func summaryTable(s *study.Study) *table.Table {
+	if len(s.Profiles) == 0 && len(s.Primitives) > 0 {
+		return cost.PrimitivesTable(s)
+	}
+	var shown, common []string
+	var columns []table.Column
+	all := measuring(s, s.Axes(), profileMeasures)
+	for i, key := range all.Axes {
+		switch values, column := study.ValuesOn(key, s.Profiles), all.Columns[i]; {
+		case study.AllAtDefault(key, s.Profiles):
+		case len(values) == 1 && values[0] != "" && key != axis.Wire:
+			common = append(common, column.Name+"="+values[0])
+		case key == axis.Wire, len(values) > 1 && !slices.ContainsFunc(shown, func(earlier string) bool { return s.Implies(earlier, key) }):
+			column.Heading = axis.Of(key).Heading
+			shown, columns = append(shown, key), append(columns, column)
+		}
+	}
+	measures, notes := summaryMeasures(s)
+	t := fillProfiles(s, measuring(s, shown, measures), measures)
+	copy(t.Columns, columns)
+	if trust := guardValidity(s); trust.measured {
+		t.Notes = slices.Insert(t.Notes, 0, trust.detail)
+	}
+	if len(common) > 0 {
+		t.Notes = slices.Insert(t.Notes, 0, "Every row: "+strings.Join(common, ", ")+".")
+	}
+	if s.Measured() && len(notes) > 0 {
+		t.Notes = slices.Insert(t.Notes, 0, strings.Join(notes, " "))
+	}
+	t.Headlines, t.Notes = Headlines(s), append(english.DiagnosisNotes(s), t.Notes...)
+	return t
+}
