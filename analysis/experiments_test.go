@@ -201,17 +201,17 @@ func TestAnArchiveWithoutTheFurtherAxesMatchesTheirDefaults(t *testing.T) {
 }
 
 func TestANewAxisAtItsDefaultMatchesAnOlderArchive(t *testing.T) {
-	listed := axis.All
-	t.Cleanup(func() { axis.All = listed })
-	axis.All = append(slices.Clip(listed), axis.Axis{Key: "weather", Default: "fair"})
-	older, newer := timedAt("", 5, 10), []archivetest.Profile{timedAt("weather=foul", 5, 30), timedAt("weather=fair", 5, 12)}
-	s := loaded(t, archivetest.WriteProfiles(t, older), archivetest.WriteProfiles(t, newer...))
+	// No release declares weather. The first profiles share an ID, as they would at its default.
+	newer := []string{"weather=fair"}
+	for _, a := range axis.All {
+		if axis.Further(a.Column()) && !a.Has(axis.Derived) {
+			newer = append(newer, a.Column()+"="+a.Default)
+		}
+	}
+	s := loaded(t, archivetest.WriteProfiles(t, timedAt("", 5, 10)),
+		archivetest.WriteProfiles(t, timedAt(strings.Join(newer, ","), 5, 12), timedAt("weather=foul", 5, 30)))
 	wantCells(t, s, "comparison", "weather", "fair")
 	wantCells(t, s, "comparison", "difference_ms", "2")
-
-	// A release that does not know the axis cannot tell which value the older archive had.
-	axis.All = listed
-	wantCells(t, loaded(t, archivetest.WriteProfiles(t, older), archivetest.WriteProfiles(t, newer...)), "comparison", "weather")
 }
 
 func TestAMisspeltNameInAQuestionIsAnError(t *testing.T) {

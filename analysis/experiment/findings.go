@@ -53,7 +53,7 @@ func findingsTable(s *study.Study) *table.Table {
 		}
 	}
 	t := sheet.New(s, nil, sheet.Text("finding"))
-	for _, finding := range lists.WithoutBlanks(slices.Concat(findings, others, closing)) {
+	for _, finding := range lists.WithoutBlanks(slices.Concat(findings, []string{english.Paragraph(others...)}, closing)) {
 		t.Say(finding)
 	}
 	return t.Finish("Ranges in brackets are 95% intervals.")

@@ -76,8 +76,9 @@ type ArchivePair struct{ Profile, Baseline *Profile }
 // method count.
 func (s *Study) MatchArchives() (pairs []ArchivePair) {
 	axes := append(s.AxesBut(append(axis.Columns(axis.Method|axis.MatchedIfKnown), "archive")...), "tls")
+	absent := s.absentValues()
 	condition := func(p *Profile) string {
-		return strings.Join(lists.Map(axes, func(key string) string { return cmp.Or(p.On(key), axis.Absent(key)) }), "\x00")
+		return strings.Join(lists.Map(axes, func(key string) string { return cmp.Or(p.On(key), axis.Absent(key), absent[key]) }), "\x00")
 	}
 	of := func(from *Source) []*Profile {
 		return lists.Where(s.Profiles, func(p *Profile) bool { return p.Source == from && p.Succeeded() && p.AsAsked() })
@@ -102,6 +103,22 @@ func (s *Study) MatchArchives() (pairs []ArchivePair) {
 		}
 	}
 	return pairs
+}
+
+// absentValues finds the defaults of axes that only a later release declares. A profile's
+// ID leaves out each axis that is at its default, so a namesake that lacks the axis shows it.
+func (s *Study) absentValues() map[string]string {
+	values := map[string]string{}
+	for _, namesakes := range lists.Group(s.Profiles, func(p *Profile) string { return p.Planned.ID }) {
+		for _, p := range namesakes {
+			for key, value := range p.Planned.Axes {
+				if axis.Of(key).Key == "" && slices.ContainsFunc(namesakes, func(other *Profile) bool { return other.On(key) == "" }) {
+					values[key] = value
+				}
+			}
+		}
+	}
+	return values
 }
 
 func agreeWhereKnown(a, b *Profile) bool {

@@ -7,6 +7,7 @@ import (
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 )
 
+// The colours and markers that all figures share.
 var (
 	// configurationColours is the palette of Okabe and Ito, less its yellow,
 	// which is too faint for a line, and its black, which predictions take.

@@ -78,11 +78,7 @@ func aligned(rows [][]string) []string {
 		fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}
 	_ = columns.Flush() // a Builder takes everything
-	lines := strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
-	for i := range lines {
-		lines[i] = strings.TrimRight(lines[i], " ")
-	}
-	return lines
+	return lists.Map(strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n"), func(line string) string { return strings.TrimRight(line, " ") })
 }
 
 func costliest(packets []table.Record) (most float64) {
@@ -127,18 +123,15 @@ func drawMap(packets []table.Record, most float64, roomy bool) []string {
 
 func sideBySide(blocks [][]string) string {
 	var out strings.Builder
-	var height, width int
+	height := 0
 	for _, block := range blocks {
 		height = max(height, len(block))
 	}
 	for i := range height {
 		line := ""
 		for _, block := range blocks {
-			for _, text := range block {
-				width = max(width, utf8.RuneCountInString(text))
-			}
+			width := slices.Max(lists.Map(block, utf8.RuneCountInString))
 			line += fmt.Sprintf("%-*s    ", width, append(slices.Clip(block), make([]string, height)...)[i])
-			width = 0
 		}
 		out.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
