@@ -32,8 +32,6 @@ func folderOf(path string) string {
 	return cmp.Or(dir, ".")
 }
 
-var amongRecords = archive.AmongRecords
-
 // streamToFile replaces a file in one step, or leaves it as it was.
 func streamToFile(path string, write func(io.Writer) error) error {
 	if err := invoker.Current().StreamFile(path, write); err != nil {
