@@ -13,6 +13,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis"
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/sweep"
 	"github.com/pqlab/pqlab/sweep/grid"
 	"github.com/pqlab/pqlab/sweep/lossmap"
@@ -21,7 +22,7 @@ import (
 func init() { commands = append(commands, lossMapCommand) }
 
 // notMapped are the profile flags that a map sets for itself.
-var notMapped = []string{"link", "layout", "isolate", "drop", "workers", "rate", "primitive"}
+var notMapped = axis.Columns(axis.NoMapFlag)
 
 func lossMapCommand() *cli.Command {
 	return &cli.Command{

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/sweep"
 	"github.com/pqlab/pqlab/sweep/grid"
 )
@@ -117,7 +118,7 @@ func planOf(c *cli.Context, flags []grid.Override) (_ *sweep.Plan, err error) {
 	switch {
 	case c.IsSet("grid"):
 		g, err = grid.Load(c.String("grid"), flags...)
-	case slices.ContainsFunc([]string{"tls", "group", "cert", "chain"}, c.IsSet):
+	case slices.ContainsFunc(axis.Columns(axis.TLS), c.IsSet):
 		g, err = grid.FromFlags(c.Command.Name, flags...)
 	default:
 		g, err = grid.FromFlags(c.Command.Name, append(flags, grid.Override{Key: "tls", Value: "hybrid"})...)
