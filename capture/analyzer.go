@@ -1,13 +1,16 @@
 package capture
 
 import (
-	"cmp"
 	"container/list"
+	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
-	"github.com/pqlab/pqlab/capture/internal/tlsflow"
-	"github.com/pqlab/pqlab/internal/wire"
+	"github.com/pqlab/pqlab/capture/internal/tcp"
+	"github.com/pqlab/pqlab/capture/internal/tlskeys"
+	"github.com/pqlab/pqlab/capture/internal/transport"
+	"github.com/pqlab/pqlab/capture/internal/wire"
 )
 
 // Analyzer sorts packets into connections, and reports each some time after it
@@ -23,11 +26,12 @@ type Analyzer struct {
 
 	// A witness only logs packets, for the analyser whose far tap it is.
 	witness   bool
-	witnessed map[flowKey][]*flow
+	witnessed map[flowKey][]transport.Flow
 	far       *Analyzer
 
 	report  func(*Connection)
-	keys    tlsflow.Keys
+	keys    tlskeys.Keys
+	tcp     tcp.Transport
 	decoder wire.Decoder
 	segment wire.Segment
 	totals  Totals
@@ -37,12 +41,11 @@ type Analyzer struct {
 	recent [1 << 10]*flow
 	// The queues run from idlest to busiest.
 	open, closed list.List
-	// Flows that have their detail are also in one of these.
+	// Flows that are not yet settled are also in one of these.
 	waiting, answered, ended sizedQueue
-	// bulky lists the flows whose detail is gone, and whose conclusions are large.
+	// bulky lists the flows that are settled, and whose conclusions are large.
 	bulky     sizedQueue
 	spareFlow *flow
-	spare     []*detail
 }
 
 // Totals counts what an Analyzer was given.
@@ -59,6 +62,27 @@ type Totals struct {
 	// Curtailed connections were explained before their first response, to save
 	// memory. Their counts are whole, but their TLS facts and times may not be.
 	Curtailed int `json:"curtailed_connections"`
+}
+
+// flow is a transport's flow, with its places in the analyser's queues.
+type flow struct {
+	transport.Flow
+	ends    [2]netip.AddrPort
+	stream  int
+	settled bool
+
+	queue *list.List
+	place *list.Element
+	// queuedAt is the number of the packet that last sent it to the back.
+	queuedAt int
+	// budget, if set, is the queue that its size is charged to.
+	budget      *sizedQueue
+	budgetPlace *list.Element
+	size        int
+}
+
+func (f *flow) carries(segment *wire.Segment) bool {
+	return segment.Src == f.ends[0] && segment.Dst == f.ends[1] || segment.Src == f.ends[1] && segment.Dst == f.ends[0]
 }
 
 // flowKey holds both ends, the lower first, so that both directions share it.
@@ -89,23 +113,25 @@ func (a *Analyzer) Add(packet Packet) {
 	a.totals.Packets++
 	switch a.decoder.Decode(packet.Link, packet.Data, packet.Length, &a.segment) {
 	case wire.Other:
-		return
 	case wire.Unreadable:
 		a.totals.Unreadable++
-		return
 	case wire.UnknownLink:
 		a.totals.UnknownLink++
-		return
 	case wire.TCP:
 		a.totals.TCPPackets++
+		a.follow(&a.tcp, packet.Time)
 	}
-	f := a.flowOf(packet)
-	f.add(&a.segment, packet.Time)
-	if f.detail != nil && !a.witness {
-		a.account(f)
+}
+
+// follow gives the packet just decoded to its flow.
+func (a *Analyzer) follow(carrier transport.Transport, at time.Time) {
+	f := a.flowOf(carrier, at)
+	state := f.Add(&a.segment, at)
+	if !f.settled {
+		a.account(f, state)
 	}
 	queue := &a.open
-	if f.isClosed() {
+	if state.Closed {
 		queue = &a.closed
 	}
 	if f.queue != queue {
@@ -121,26 +147,24 @@ func (a *Analyzer) Add(packet Packet) {
 }
 
 // flowOf finds or starts the flow of the segment just decoded.
-func (a *Analyzer) flowOf(packet Packet) *flow {
+func (a *Analyzer) flowOf(carrier transport.Transport, at time.Time) *flow {
 	segment := &a.segment
 	slot := a.slotOf(segment.Src, segment.Dst)
 	f := *slot
 	if f == nil || !f.carries(segment) {
 		f = a.flows[keyOf(segment.Src, segment.Dst)]
 	}
-	if f != nil && f.isReusedBy(segment) {
+	if f != nil && f.IsReusedBy(segment) {
 		a.retire(f)
 		f = nil
 	}
 	if f == nil {
-		f = a.start(packet)
+		f = a.start(carrier, at)
 	} else if a.totals.Packets-f.queuedAt > requeueAfter {
 		f.queuedAt = a.totals.Packets
 		f.queue.MoveToBack(f.place)
-		if d := f.detail; d != nil && d.queue != nil {
-			d.queue.MoveToBack(d.place)
-		} else if f.bulkyPlace != nil {
-			a.bulky.MoveToBack(f.bulkyPlace)
+		if f.budget != nil {
+			f.budget.MoveToBack(f.budgetPlace)
 		}
 	}
 	*slot = f
@@ -156,7 +180,7 @@ func (a *Analyzer) slotOf(x, y netip.AddrPort) **flow {
 	return &a.recent[(low(x)+low(y))*golden>>22]
 }
 
-func (a *Analyzer) start(packet Packet) *flow {
+func (a *Analyzer) start(carrier transport.Transport, at time.Time) *flow {
 	for a.open.Len() >= maxOpen {
 		a.giveUp(idlest(&a.open))
 	}
@@ -164,84 +188,46 @@ func (a *Analyzer) start(packet Packet) *flow {
 	if a.spareFlow = nil; f == nil {
 		f = new(flow)
 	}
-	*f = flow{ends: [2]netip.AddrPort{a.segment.Src, a.segment.Dst}, queue: &a.open, queuedAt: a.totals.Packets}
-	f.result.Stream, f.result.Start = a.totals.Connections, packet.Time
-	if last := len(a.spare) - 1; last >= 0 {
-		f.detail, a.spare = a.spare[last], a.spare[:last]
-	} else {
-		f.detail = &detail{log: make([]event, 0, 32)}
-	}
-	f.detail.tls.Keys, f.detail.tls.Brief = &a.keys, a.Brief
-	f.place = a.open.PushBack(f)
-	a.flows[keyOf(f.ends[0], f.ends[1])] = f
-	a.totals.Connections++
-	if a.witness {
-		if a.witnessed == nil {
-			a.witnessed = map[flowKey][]*flow{}
-		}
-		key := keyOf(f.ends[0], f.ends[1])
-		f.detail.tls.Stop()
-		a.witnessed[key] = append(a.witnessed[key], f)
+	// A witness draws no conclusions, so it starts out settled.
+	*f = flow{ends: [2]netip.AddrPort{a.segment.Src, a.segment.Dst}, stream: a.totals.Connections, settled: a.witness, queue: &a.open, queuedAt: a.totals.Packets}
+	f.Flow = carrier.Open(&a.segment, at, transport.Options{Stream: f.stream, Keys: &a.keys, Brief: a.Brief, Witness: a.witness})
+	key := keyOf(f.ends[0], f.ends[1])
+	f.place, a.flows[key] = a.open.PushBack(f), f
+	if a.totals.Connections++; a.witness {
+		a.witnessed[key] = append(a.witnessed[key], f.Flow)
 	}
 	return f
 }
 
-// settle draws a flow's conclusions and frees what they were drawn from.
-func (a *Analyzer) settle(f *flow) {
-	if f.detail == nil || a.witness {
-		return
+// settle draws a flow's conclusions, once, and returns their size.
+func (a *Analyzer) settle(f *flow) int {
+	if f.settled {
+		return 0
 	}
-	f.detail.dequeue()
-	var far *flow
-	if a.far != nil {
-		far = a.far.witnessOf(f)
+	if f.settled = true; a.far != nil {
+		f.Pair(a.far.witnessed[keyOf(f.ends[0], f.ends[1])])
 	}
-	t := f.conclude(far)
-	keep := a.KeepPackets != nil && a.KeepPackets(f.result.Stream)
-	f.result.TLS = newTLS(t.tls, keep || !a.Brief)
-	f.resultSize = resultSize(&f.result, t)
-	if keep {
-		f.result.timeline, f.detail = t, nil
-		return
-	}
-	if cap(f.detail.log) <= 128 && len(a.spare) < maxSpare {
-		f.detail.reset()
-		a.spare = append(a.spare, f.detail)
-	}
-	f.detail = nil
+	return f.Settle(a.KeepPackets != nil && a.KeepPackets(f.stream))
 }
 
 func (a *Analyzer) retire(f *flow) {
 	a.settle(f)
 	f.queue.Remove(f.place)
-	if f.bulkyPlace != nil {
-		a.bulky.Remove(f.bulkyPlace)
-		a.bulky.bytes -= f.resultSize
-	}
+	f.charge(nil, 0)
 	delete(a.flows, keyOf(f.ends[0], f.ends[1]))
 	if slot := a.slotOf(f.ends[0], f.ends[1]); *slot == f {
 		*slot = nil
 	}
-	a.report(f.connection())
-	if !a.witness {
-		a.spareFlow = f
+	if a.spareFlow = f; !a.witness {
+		a.report(f.Close())
 	}
 }
 
 // Finish reports every remaining connection, oldest first, and returns the
 // counts of all that the Analyzer was given.
 func (a *Analyzer) Finish() Totals {
-	for _, f := range a.remaining() {
+	for _, f := range slices.SortedFunc(maps.Values(a.flows), func(x, y *flow) int { return x.stream - y.stream }) {
 		a.retire(f)
 	}
 	return a.totals
-}
-
-func (a *Analyzer) remaining() []*flow {
-	flows := make([]*flow, 0, len(a.flows))
-	for _, f := range a.flows {
-		flows = append(flows, f)
-	}
-	slices.SortFunc(flows, func(x, y *flow) int { return cmp.Compare(x.result.Stream, y.result.Stream) })
-	return flows
 }

@@ -2,7 +2,8 @@ package capture
 
 import (
 	"container/list"
-	"unsafe"
+
+	"github.com/pqlab/pqlab/capture/internal/transport"
 )
 
 // Memory follows these bounds, not the length of the capture.
@@ -24,8 +25,6 @@ const (
 	bulkyBudget = 128 << 20
 	// A flow moves to the back of its queues at most once in this many packets.
 	requeueAfter = 2048
-	// maxSpare details are kept for new connections to use again.
-	maxSpare = 64
 )
 
 // sizedQueue lists flows, and sums the bytes that they take.
@@ -36,20 +35,30 @@ type sizedQueue struct {
 
 func idlest(queue *list.List) *flow { return queue.Front().Value.(*flow) }
 
-// account notes what a flow's detail now takes, and keeps to the budgets.
-func (a *Analyzer) account(f *flow) {
-	d, queue := f.detail, &a.waiting
-	if f.isOver() {
-		queue = &a.ended
-	} else if f.isAnswered() {
-		queue = &a.answered
+// charge counts a flow's size against one budget, or none, in place of its last.
+func (f *flow) charge(budget *sizedQueue, size int) {
+	if f.budget != nil {
+		if f.budget.bytes -= f.size; f.budget != budget {
+			f.budget.Remove(f.budgetPlace)
+		}
 	}
-	if d.queue != queue {
-		d.dequeue()
-		d.queue, d.place = queue, queue.PushBack(f)
+	if budget != nil {
+		if budget.bytes += size; f.budget != budget {
+			f.budgetPlace = budget.PushBack(f)
+		}
 	}
-	size := d.size()
-	queue.bytes, d.counted = queue.bytes+size-d.counted, size
+	f.budget, f.size = budget, size
+}
+
+// account notes what a flow now takes, and keeps to the budgets.
+func (a *Analyzer) account(f *flow, state transport.State) {
+	budget := &a.waiting
+	if state.Over {
+		budget = &a.ended
+	} else if state.Answered {
+		budget = &a.answered
+	}
+	f.charge(budget, state.Size)
 	for a.ended.bytes > endedBudget {
 		a.settleIdlest(&a.ended)
 	}
@@ -64,26 +73,17 @@ func (a *Analyzer) account(f *flow) {
 
 func (a *Analyzer) settleIdlest(queue *sizedQueue) {
 	f := idlest(&queue.List)
-	if a.settle(f); f.resultSize > usualResult {
-		f.bulkyPlace = a.bulky.PushBack(f)
-		a.bulky.bytes += f.resultSize
+	if size := a.settle(f); size > usualResult {
+		f.charge(&a.bulky, size)
+	} else {
+		f.charge(nil, 0)
 	}
 }
 
 // giveUp reports a flow early, to make room.
 func (a *Analyzer) giveUp(f *flow) {
-	if !f.isClosed() {
+	if f.queue != &a.closed {
 		a.totals.Abandoned++
 	}
 	a.retire(f)
-}
-
-// resultSize is roughly how many bytes a connection's lists and text take.
-func resultSize(c *Connection, t *timeline) int {
-	const sentence = 128
-	size := (cap(c.Breakdown.Waits) + cap(c.Breakdown.Later)) * (int(unsafe.Sizeof(Wait{})) + sentence)
-	if c.TLS != nil {
-		size += t.tls.TextSize() + len(c.TLS.Messages)*int(unsafe.Sizeof(Message{})) + len(c.TLS.Records)*int(unsafe.Sizeof(Record{}))
-	}
-	return size
 }

@@ -4,5 +4,6 @@
 // An [Analyzer] reads a capture file, or takes packets one by one, and reports
 // each [Connection]. A [Reader] gives the packets themselves, and [Pair]
 // analyses captures from both ends of a path together. None needs privileges.
+// The fields of what they report are described in package [fact], and
 // docs/captures.md says what is read and how it is counted.
 package capture

@@ -11,19 +11,6 @@ import (
 // ErrNotCapture is wrapped by the error for input that is no capture at all.
 var ErrNotCapture = capfile.ErrNotCapture
 
-// CutError says where and why a capture is cut off or damaged. Every packet
-// before that point has been read.
-type CutError struct {
-	// Packets is how many were read before that point, and Offset is where it
-	// lies, in bytes after decompression.
-	Packets int
-	Offset  int64
-	Reason  string
-}
-
-// Error gives the place and the reason in a sentence.
-func (e *CutError) Error() string { return (*capfile.CutError)(e).Error() }
-
 // Reader reads a pcap or pcapng stream, plain or compressed with gzip or zstd.
 type Reader struct {
 	// OnKeys, if set, is given the TLS key log lines that a pcapng file embeds,
@@ -47,15 +34,11 @@ func NewReader(in io.Reader) (*Reader, error) {
 // Any other is the stream's own, or says that a compressed stream expands over
 // a limit of docs/captures.md. Every error is final.
 func (r *Reader) Next() (Packet, error) {
-	var frame capfile.Frame
-	err := r.file.Next(&frame, r.OnKeys)
-	if err == nil {
-		return Packet(frame), nil
+	var packet Packet
+	if err := r.file.Next(&packet, r.OnKeys); err != nil {
+		return Packet{}, err
 	}
-	if cut, isCut := errors.AsType[*capfile.CutError](err); isCut {
-		err = (*CutError)(cut)
-	}
-	return Packet{}, err
+	return packet, nil
 }
 
 // Close frees the decompressor. It does not close the stream.

@@ -12,7 +12,7 @@ cd "$(dirname "$0")/.."
 ulimit -d $((2 << 20)) 2>/dev/null || true
 
 failed=0
-for target in capture:FuzzFile capture:FuzzTCP capture/internal/tlsflow:FuzzTLS; do
+for target in capture:FuzzFile capture:FuzzTCP capture/internal/tlsrecord:FuzzTLS; do
 	echo "== ${target#*:}"
 	go test "./${target%:*}" -run '^$' -fuzz "^${target#*:}\$" -fuzztime "${1:-10m}" -fuzzminimizetime 200x \
 		${PARALLEL:+-parallel "$PARALLEL"} || failed=1

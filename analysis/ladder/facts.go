@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 // Breakdown writes where a connection's time went, with a sentence for each wait.
@@ -66,7 +67,7 @@ func Flight(w io.Writer, c *capture.Connection) error {
 }
 
 func writeFacts(page *strings.Builder, tls *capture.TLS) {
-	fact := func(name, value string) {
+	say := func(name, value string) {
 		if value != "" {
 			hang(page, fmt.Sprintf("%-14s", name), value)
 		}
@@ -84,29 +85,26 @@ func writeFacts(page *strings.Builder, tls *capture.TLS) {
 	if tls.Decrypted {
 		state = append(state, "decrypted")
 	}
-	fact("handshake", strings.Join(state, ", "))
-	fact("version", tls.Version)
-	fact("cipher", tls.Cipher)
-	fact("server name", tls.SNI)
-	fact("group", tls.Group)
-	fact("offered", strings.Join(tls.OfferedGroups, ", "))
-	fact("key shares", strings.Join(tls.KeyShares, ", "))
-	fact("offered ALPN", strings.Join(tls.ALPN, ", "))
-	fact("early data", tls.EarlyData)
-	fact("signature", tls.Signature)
+	say("handshake", strings.Join(state, ", "))
+	say("version", tls.Version)
+	say("cipher", tls.Cipher)
+	say("server name", tls.SNI)
+	say("group", tls.Group)
+	say("offered", strings.Join(tls.OfferedGroups, ", "))
+	say("key shares", strings.Join(tls.KeyShares, ", "))
+	say("offered ALPN", strings.Join(tls.ALPN, ", "))
+	say("early data", tls.EarlyData)
+	say("signature", tls.Signature)
 	for i, link := range tls.Chain {
-		fact("certificate "+strconv.Itoa(i+1)+" ", fmt.Sprintf("%s: %s key, signed with %s, %d B",
+		say("certificate "+strconv.Itoa(i+1)+" ", fmt.Sprintf("%s: %s key, signed with %s, %d B",
 			cmp.Or(link.Subject, "no subject"), cmp.Or(link.Key, "unknown"), cmp.Or(link.Signature, "unknown"), link.Bytes))
 	}
 	for _, alert := range tls.Alerts {
-		level, sender := "warning", "server"
+		level := "warning"
 		if alert.Fatal {
 			level = "fatal"
 		}
-		if alert.FromClient {
-			sender = "client"
-		}
-		fact("alert", fmt.Sprintf("%s (%s) from the %s", alert.Name, level, sender))
+		say("alert", fmt.Sprintf("%s (%s) from the %s", alert.Name, level, fact.Side(alert.FromClient)))
 	}
 }
 

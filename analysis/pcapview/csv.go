@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -114,16 +115,9 @@ func (v *csvView) tls(t *capture.TLS) {
 	v.intIfKnown(t.ServerFlightBytes)
 	var alerts []string
 	for _, alert := range t.Alerts {
-		alerts = append(alerts, side(alert.FromClient)+":"+alert.Name)
+		alerts = append(alerts, fact.Side(alert.FromClient)+":"+alert.Name)
 	}
 	v.word(strings.Join(alerts, " "))
-}
-
-func side(client bool) string {
-	if client {
-		return "client"
-	}
-	return "server"
 }
 
 func (v *csvView) direction(d *capture.Direction) {

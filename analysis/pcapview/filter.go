@@ -11,14 +11,6 @@ import (
 	"github.com/pqlab/pqlab/capture"
 )
 
-// Causes lists what Filter.Causes takes.
-var Causes = []string{
-	capture.CauseNone, capture.CauseSYNLost, capture.CauseSYNACKLost, capture.CauseClientDataLost,
-	capture.CauseServerDataLost, capture.CauseACKLost, capture.CauseCongestionWindow, capture.CauseDelayedACK,
-	capture.CauseReceiveWindow, capture.CauseServerBusy, capture.CauseHost, capture.CausePathDelay, capture.CausePathMTU,
-	capture.CauseMTUBlackHole, capture.CauseConnectionReset, capture.CauseUnknown,
-}
-
 // Filter chooses connections. Each field that is set must match, by any one of
 // its values. Names are in lower case.
 type Filter struct {

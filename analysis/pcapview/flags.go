@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/pqlab/pqlab/internal/cause"
 )
 
 // Set adds the value of a filter's flag, which may be a list with commas.
@@ -51,7 +53,7 @@ func (f *Filter) add(flag, value string) error {
 		return unless(value != "", "give a name such as X25519MLKEM768, or a code point")
 	case "cause":
 		f.Causes = append(f.Causes, value)
-		return unless(slices.Contains(Causes, value), "choose from "+strings.Join(Causes, ", "))
+		return unless(slices.Contains(cause.Names(), value), "choose from "+strings.Join(cause.Names(), ", "))
 	case "slower-than":
 		limit, err := time.ParseDuration(value)
 		single := f.SlowerThan == 0

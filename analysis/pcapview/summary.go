@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/internal/table"
 )
@@ -71,7 +72,7 @@ func (s *summary) addTLS(t *capture.TLS) {
 		s.handshakes.add("0-RTT "+t.EarlyData, 1)
 	}
 	for _, alert := range t.Alerts {
-		s.alerts.addIf(alert.Name+" from the "+side(alert.FromClient), alert.Fatal)
+		s.alerts.addIf(alert.Name+" from the "+fact.Side(alert.FromClient), alert.Fatal)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/wire"
+	"github.com/pqlab/pqlab/capture/internal/wire"
 )
 
 // Select leaves out the packets of every TCP connection but c.

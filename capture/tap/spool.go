@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/wire"
+	"github.com/pqlab/pqlab/capture/internal/wire"
 )
 
 // A spooled frame follows its time in Unix nanoseconds, its size on the wire, and its size here.

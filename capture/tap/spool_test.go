@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/internal/wire"
 	"github.com/pqlab/pqlab/internal/heaptest"
-	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // numbered fills a frame as the nth TCP segment from port 443 to a client's port.

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/internal/wire"
 	"github.com/pqlab/pqlab/internal/slowfd"
-	"github.com/pqlab/pqlab/internal/wire"
 )
 
 // tapQueue bounds what the kernel holds for a tap that is not being read. It is a

@@ -4,7 +4,6 @@ package rig
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
@@ -24,12 +23,9 @@ func inThisLab(wait capture.Wait, path lab.Config) capture.Wait {
 	case wait.Cause == capture.CauseMTUBlackHole && path.PathMTU == 0 && len(wait.Alternatives) == 2:
 		wait.Cause = wait.Alternatives[1]
 	}
-	const burst = ", or in a long burst of loss"
-	if path.PathMTU == 0 && path.Middlebox == "" && strings.Contains(wait.Text, burst) {
-		wait.Text, _, _ = strings.Cut(wait.Text, ", as ")
-	} else if path.ToServer.Loss+path.ToClient.Loss == 0 {
-		wait.Text = strings.Replace(wait.Text, burst, "", 1)
-	}
+	seen := &wait.Evidence
+	seen.MayBeObstacle = seen.MayBeObstacle && (path.PathMTU != 0 || path.Middlebox != "")
+	seen.MayBeBurst = seen.MayBeBurst && path.ToServer.Loss+path.ToClient.Loss > 0
 	return wait
 }
 
@@ -81,9 +77,7 @@ func (r *Result) recordCause(quickestStart float64, path lab.Config) {
 		record.Cause = capture.CauseUnknown // a longer wait may be hidden
 	}
 	if ending := inThisLab(breakdown.Ending, path); !record.OK && ending.Cause != "" {
-		// A diagnosis leaves out the cost, so that like failures read alike.
-		record.Cause = ending.Cause
-		record.Diagnosis, _, _ = strings.Cut(ending.Text, "; that cost")
+		record.Cause, record.Diagnosis = ending.Cause, ending.Sentence()
 	}
 	if c := r.Connection; record.Error == timedOut && record.Diagnosis == "" {
 		record.Diagnosis = cutShort(c, r.Ended.Sub(c.Start))

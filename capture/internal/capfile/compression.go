@@ -1,13 +1,14 @@
 package capfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/pqlab/pqlab/internal/packed"
 )
 
 // maxWindow is the most history that a zstd stream may ask for, as in zstd itself.
@@ -30,16 +31,13 @@ var (
 
 // decompress puts a decompressor between the file and the parser, if one is called for.
 func (r *Reader) decompress() {
-	magic := r.file.peek(4)
-	// A zstd stream may open with a skippable frame, as pzstd's does.
-	skippable := len(magic) == 4 && magic[0]>>4 == 5 && string(magic[1:]) == "\x2a\x4d\x18"
-	switch {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+	switch r.compression = packed.By(r.file.peek(packed.MagicBytes)); r.compression {
+	case "gzip":
 		stream, err := gzip.NewReader(r.file)
-		r.compression, r.data = "gzip", &source{in: limited{stream, r}, err: err}
-	case string(magic) == "\x28\xb5\x2f\xfd" || skippable:
+		r.data = &source{in: limited{stream, r}, err: err}
+	case "zstd":
 		stream, err := zstd.NewReader(r.file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-		r.compression, r.data, r.zstd = "zstd", &source{in: limited{stream, r}, err: err}, stream
+		r.data, r.zstd = &source{in: limited{stream, r}, err: err}, stream
 	}
 }
 

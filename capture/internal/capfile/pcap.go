@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"time"
+
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 const pcapHeader = 24
@@ -69,7 +71,7 @@ func (r *Reader) openPcap(head []byte) bool {
 	return true
 }
 
-func (r *Reader) nextRecord(frame *Frame) error {
+func (r *Reader) nextRecord(frame *fact.Packet) error {
 	r.start = r.data.offset
 	size := r.classic.recordHeader
 	header := r.data.peek(size)
@@ -90,10 +92,10 @@ func (r *Reader) nextRecord(frame *Frame) error {
 	}
 	r.data.consume(len(record))
 	frame.Time = time.Unix(int64(seconds), int64(ticks)*int64(r.classic.tick))
-	frame.fill(r.classic.link, record[size:], length)
+	fill(frame, r.classic.link, record[size:], length)
 	return nil
 }
 
-func (f *Frame) fill(link uint16, data []byte, length uint32) {
+func fill(f *fact.Packet, link uint16, data []byte, length uint32) {
 	f.Link, f.Data, f.Length = link, data, max(int(min(length, maxFrame)), len(data))
 }

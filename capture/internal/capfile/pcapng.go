@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"time"
+
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 // Block types.
@@ -41,7 +43,7 @@ func opensSection(head []byte) bool {
 	return len(head) < 12 || string(head[8:12]) == bigMagic || string(head[8:12]) == littleMagic
 }
 
-func (r *Reader) nextPacketBlock(frame *Frame, onKeys func([]byte)) error {
+func (r *Reader) nextPacketBlock(frame *fact.Packet, onKeys func([]byte)) error {
 	for {
 		kind, size, err := r.peekBlock()
 		switch {
@@ -111,7 +113,7 @@ func (r *Reader) takeBlock(size uint32, least int, name string) ([]byte, error) 
 	return block[blockHeader : size-blockTrailer], nil
 }
 
-func (r *Reader) readPacket(kind, size uint32, frame *Frame) error {
+func (r *Reader) readPacket(kind, size uint32, frame *fact.Packet) error {
 	fixed := 20
 	if kind == blockSimple {
 		fixed = 4
@@ -139,7 +141,7 @@ func (r *Reader) readPacket(kind, size uint32, frame *Frame) error {
 		r.last = from.time(uint64(r.order.uint32(body[4:]))<<32 | uint64(r.order.uint32(body[8:])))
 	}
 	frame.Time = r.last
-	frame.fill(from.link, data[:captured], length)
+	fill(frame, from.link, data[:captured], length)
 	return nil
 }
 

@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/pqlab/pqlab/capture/fact"
+	"github.com/pqlab/pqlab/internal/packed"
 )
 
 // maxFrame is well above the largest offloaded packet, which is 512 KiB.
@@ -18,26 +21,6 @@ const maxFrame = 4 << 20
 
 // ErrNotCapture marks input that is no capture at all.
 var ErrNotCapture = errors.New("not a pcap or pcapng capture")
-
-// CutError says that a capture is cut off or damaged from some point on.
-// capture.CutError is its public form.
-type CutError struct {
-	Packets int
-	Offset  int64
-	Reason  string
-}
-
-func (e *CutError) Error() string {
-	return fmt.Sprintf("the capture is cut off or damaged after packet %d, at byte %d: %s", e.Packets, e.Offset, e.Reason)
-}
-
-// Frame is one captured packet.
-type Frame struct {
-	Time   time.Time
-	Link   uint16
-	Data   []byte
-	Length int
-}
 
 // Reader reads the frames of one file.
 type Reader struct {
@@ -88,7 +71,7 @@ func (r *Reader) describe(head []byte) string {
 	case len(head) == 0:
 		return "it is empty; " + record
 	case starts("\xfd7zXZ"), starts("BZh"), starts("\x04\x22\x4d\x18"), starts("PK\x03\x04"), starts("7z\xbc\xaf"),
-		starts("\x1f\x8b"), starts("\x28\xb5\x2f\xfd"):
+		packed.By(head) != "":
 		return "it is packed in a way other than one layer of gzip or zstd; unpack it first"
 	case starts("snoop\x00"), starts("GMBU"), starts("XCP\x00"), starts("TRSNIFF"):
 		return "it is in another sniffer's format; convert it with editcap -F pcapng"
@@ -102,7 +85,7 @@ func (r *Reader) describe(head []byte) string {
 
 // Next returns the next frame, whose data is valid until the next call. Key
 // logs met on the way go to onKeys, which may be nil. An error is final.
-func (r *Reader) Next(frame *Frame, onKeys func([]byte)) error {
+func (r *Reader) Next(frame *fact.Packet, onKeys func([]byte)) error {
 	switch {
 	case r.err != nil:
 	case r.classic != nil:
@@ -126,7 +109,7 @@ func (r *Reader) Close() {
 }
 
 func (r *Reader) damaged(format string, args ...any) error {
-	return &CutError{Packets: r.packets, Offset: r.start, Reason: fmt.Sprintf(format, args...)}
+	return &fact.CutError{Packets: r.packets, Offset: r.start, Reason: fmt.Sprintf(format, args...)}
 }
 
 // ranOut says why the data stopped short of the named part.

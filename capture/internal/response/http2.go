@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 
 	"golang.org/x/net/http2/hpack"
+
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 // HTTP/2's framing (RFC 9113, sections 3.4, 4.1 and 6).
@@ -75,14 +77,14 @@ func opensWithSettings(data []byte) bool {
 	return len(data) >= frameHeader && data[0] == 0 && data[2]%6 == 0 && string(data[3:frameHeader]) == "\x04\x00\x00\x00\x00\x00"
 }
 
-func (r *Reader) clientFrames(data []byte) (role Role) {
+func (r *Reader) clientFrames(data []byte) (role fact.Role) {
 	f := &r.client.frame
 	f.each(data, func([]byte) {
 		if r.stream == 0 && f.kind() == frameHeaders {
 			r.stream = f.stream()
 		}
 		if f.stream() == r.stream && (f.kind() == frameHeaders || f.kind() == frameContinuation || f.kind() == frameData) {
-			role = Request
+			role = fact.Request
 		}
 	})
 	return role
@@ -108,16 +110,16 @@ func newHeaderBlocks() *headerBlocks {
 	return h
 }
 
-func (r *Reader) serverFrames(data []byte) Role {
-	f, role := &r.server.frame, Preamble
+func (r *Reader) serverFrames(data []byte) fact.Role {
+	f, role := &r.server.frame, fact.Preamble
 	f.each(data, func(piece []byte) {
 		switch {
-		case role == Start:
+		case role == fact.Start:
 		case f.kind() == frameReset && f.stream() == r.stream:
 			r.stream = 0 // refused, so the client may ask again on another
 		case f.kind() == frameHeaders || f.kind() == framePushPromise || f.kind() == frameContinuation:
 			if r.startsResponse(f, piece) {
-				role, r.headers, r.server.protocol = Start, nil, notHTTP
+				role, r.headers, r.server.protocol = fact.Start, nil, notHTTP
 			}
 		}
 	})

@@ -3,6 +3,8 @@ package response
 import (
 	"slices"
 	"time"
+
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 // Record is a record of application data, as it looks from outside.
@@ -15,7 +17,7 @@ type Record struct {
 	Start, End, Acked int64
 	At                time.Duration
 	// Role is for Infer to set.
-	Role Role
+	Role fact.Role
 }
 
 // Clues is what else the packets say about a connection's records.
@@ -67,7 +69,7 @@ func Infer(records []Record, clues Clues, due func(offset int64) time.Duration) 
 		if settled && isHTTP2 && !clues.HiddenTicket && !isHousekeeping(r.Size) && (requested == 0 || r.Acked < requested) {
 			// This answers a request, so the client's first record held more than the preface.
 			if first := slices.IndexFunc(records[:i], func(c Record) bool { return c.FromClient && c.Size > len(preface)+2*frameHeader }); first >= 0 {
-				records[first].Role, requested = Request, records[first].End
+				records[first].Role, requested = fact.Request, records[first].End
 			}
 		}
 		switch {
@@ -88,10 +90,10 @@ func Infer(records []Record, clues Clues, due func(offset int64) time.Duration) 
 			!clues.isResponse(records, i, next, isHTTP2, due):
 			return false
 		default:
-			r.Role = Start
+			r.Role = fact.Start
 			return true
 		}
-		r.Role = Preamble
+		r.Role = fact.Preamble
 	}
 	return true
 }
@@ -151,17 +153,17 @@ func markRequest(records []Record, isHTTP2 bool) (end int64) {
 		}
 		switch {
 		case !isHTTP2:
-			r.Role = Request
+			r.Role = fact.Request
 		case first == nil && isPreface(r.Size), previous != nil && previous.Size == len(preface) && isSettings(r.Size):
 		case isHousekeeping(r.Size):
 			continue
-		case end == 0, r.Size > largestInterim, previous.Role == Request && previous.Size > largestInterim: // headers, then a body
-			r.Role = Request
+		case end == 0, r.Size > largestInterim, previous.Role == fact.Request && previous.Size > largestInterim: // headers, then a body
+			r.Role = fact.Request
 		}
 		if first == nil {
 			first = r
 		}
-		if previous = r; end == 0 && r.Role == Request {
+		if previous = r; end == 0 && r.Role == fact.Request {
 			end = r.End
 		}
 	}

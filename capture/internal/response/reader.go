@@ -6,22 +6,8 @@ package response
 import (
 	"bytes"
 	"strconv"
-)
 
-// Role is what a record of application data does for the first exchange.
-type Role uint8
-
-// The roles.
-const (
-	// Other is the role of what neither side waits for, and of all that follows the response.
-	Other Role = iota
-	// Request carries part of the first request.
-	Request
-	// Preamble is the server's, and no response: an interim status, or HTTP/2's housekeeping.
-	Preamble
-	// Start is where the response starts. Outside HTTP every record of the
-	// server's has this role, and the first that follows a request counts.
-	Start
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 type protocol uint8
@@ -65,9 +51,9 @@ func (r *Reader) Size() int {
 }
 
 // FromClient takes the client's next record.
-func (r *Reader) FromClient(data []byte) Role {
+func (r *Reader) FromClient(data []byte) fact.Role {
 	if r.Status != 0 {
-		return Other
+		return fact.Other
 	}
 	d := &r.client
 	if d.protocol == undecided {
@@ -78,7 +64,7 @@ func (r *Reader) FromClient(data []byte) Role {
 			d.protocol = notHTTP // or HTTP/1, whose requests need no reading
 		case count < len(rest):
 			d.held = append(d.held, data...)
-			return Other
+			return fact.Other
 		default:
 			d.protocol, d.held, data = http2, nil, data[count:]
 		}
@@ -86,14 +72,14 @@ func (r *Reader) FromClient(data []byte) Role {
 	if d.protocol == http2 {
 		return r.clientFrames(data)
 	}
-	return Request
+	return fact.Request
 }
 
 // FromServer takes the server's next record.
-func (r *Reader) FromServer(data []byte) Role {
+func (r *Reader) FromServer(data []byte) fact.Role {
 	d := &r.server
 	if r.Status != 0 || len(data) == 0 {
-		return Other
+		return fact.Other
 	}
 	if len(d.held) > 0 {
 		data, d.held = append(d.held, data...), nil
@@ -107,7 +93,7 @@ func (r *Reader) FromServer(data []byte) Role {
 			d.protocol = http1
 		case bytes.HasPrefix([]byte(opening), data):
 			d.held = bytes.Clone(data)
-			return Preamble
+			return fact.Preamble
 		default:
 			d.protocol = notHTTP
 		}
@@ -118,29 +104,29 @@ func (r *Reader) FromServer(data []byte) Role {
 	case http2:
 		return r.serverFrames(data)
 	default:
-		return Start
+		return fact.Start
 	}
 }
 
 // statusLines passes over interim responses, to the final one's status.
-func (r *Reader) statusLines(data []byte) Role {
+func (r *Reader) statusLines(data []byte) fact.Role {
 	d := &r.server
 	for {
 		if d.inInterim {
 			end := endOfHeaders(data)
 			if end < 0 {
 				d.held = bytes.Clone(data[max(len(data)-2, 0):])
-				return Preamble
+				return fact.Preamble
 			}
 			data, d.inInterim = data[end:], false
 		}
 		if len(data) < statusLine {
 			d.held = bytes.Clone(data)
-			return Preamble
+			return fact.Preamble
 		}
 		if d.inInterim = r.takeStatus(string(data[statusLine-3 : statusLine])); !d.inInterim {
 			d.protocol = notHTTP // should the status be malformed
-			return Start
+			return fact.Start
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/net/http2/hpack"
+
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 func framed(kind, flags, stream byte, payload ...[]byte) []byte {
@@ -42,14 +44,14 @@ func TestTheFinalStatusIsFoundHoweverRecordsAreCut(t *testing.T) {
 	} {
 		for size := 1; size < 100; size++ {
 			var r Reader
-			feed := func(data []byte, read func([]byte) Role) (roles []Role) {
+			feed := func(data []byte, read func([]byte) fact.Role) (roles []fact.Role) {
 				for piece := range slices.Chunk(data, size) {
 					roles = append(roles, read(piece))
 				}
 				return roles
 			}
 			asked, early, late := feed(c.request, r.FromClient), feed(c.preamble, r.FromServer), feed(c.response, r.FromServer)
-			if !slices.Contains(asked, Request) || slices.Contains(early, Start) || !slices.Contains(late, Start) || r.Status != c.status {
+			if !slices.Contains(asked, fact.Request) || slices.Contains(early, fact.Start) || !slices.Contains(late, fact.Start) || r.Status != c.status {
 				t.Fatalf("%s in records of %d: status %d, roles %v %v %v", name, size, r.Status, asked, early, late)
 			}
 		}

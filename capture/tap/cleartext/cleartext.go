@@ -12,7 +12,7 @@ import (
 	"github.com/google/gopacket/layers"
 
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/wire"
+	"github.com/pqlab/pqlab/capture/internal/wire"
 )
 
 type (

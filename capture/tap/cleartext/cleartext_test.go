@@ -10,7 +10,7 @@ import (
 	"github.com/google/gopacket/layers"
 
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/internal/wire"
+	"github.com/pqlab/pqlab/capture/internal/wire"
 )
 
 func frame(t *testing.T, protocol layers.IPProtocol, header gopacket.SerializableLayer, payload string) capture.Packet {

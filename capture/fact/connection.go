@@ -1,0 +1,121 @@
+// Package fact holds what the analysis of a capture finds, as plain values that
+// every transport fills in. Package capture gives these types the same names.
+package fact
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Connection is everything that the analyser found out about one TCP connection.
+type Connection struct {
+	// Stream numbers connections from 0, in the order of their first packets.
+	Stream         int
+	Client, Server netip.AddrPort
+	// ClientBasis says how the client was told from the server: "syn", "synack",
+	// "hello", or "port", a guess that the higher port is the client's.
+	ClientBasis string
+	// Start is the time of its first packet, and Duration runs from there to its last.
+	Start    time.Time
+	Duration time.Duration
+	// C2S is what the client sent, and S2C what the server sent.
+	C2S, S2C Direction
+	// RTT is the shortest round trip seen, or 0 where there was no sample.
+	RTT time.Duration
+	// TLS is nil where no hello was seen.
+	TLS *TLS
+
+	// Established, Secured and FirstByte count from the first SYN to the SYN-ACK,
+	// to the end of the TLS handshake, and to the first whole record of the
+	// response. Each is 0 where it was not seen. Session tickets, interim statuses
+	// and HTTP/2's control frames are no response.
+	Established, Secured, FirstByte time.Duration
+	// FirstByteUnclear says that FirstByte is 0 although a response may have come:
+	// without keys, its start could not be told from what precedes a response.
+	FirstByteUnclear bool
+	// Status is the final HTTP status of the first response, or 0 where no key shows one.
+	Status int
+	// LastData is when the last new payload from the server passed, or 0.
+	LastData time.Duration
+	// Breakdown is empty where the capture missed the opening SYN.
+	Breakdown Breakdown
+
+	kept Kept
+}
+
+// Kept is a transport's log of one connection's packets.
+type Kept interface {
+	Ladder() []Segment
+	KnowFirstByte(c *Connection, firstByte time.Duration)
+}
+
+// Keep gives a connection its packets.
+func Keep(c *Connection, packets Kept) { c.kept = packets }
+
+// Ladder lists the connection's packets in order of time, up to about a
+// thousand. It is empty unless the packets were kept: Pair keeps them, and an
+// Analyzer does where KeepPackets says so.
+func (c *Connection) Ladder() []Segment {
+	if c.kept == nil {
+		return nil
+	}
+	return c.kept.Ladder()
+}
+
+// KnowFirstByte explains a connection again, given the FirstByte that an analysis
+// with more keys found. It does nothing where the packets were not kept, or no
+// sealed record of the server's became whole at that time.
+func (c *Connection) KnowFirstByte(firstByte time.Duration) {
+	if c.kept != nil {
+		c.kept.KnowFirstByte(c, firstByte)
+	}
+}
+
+// Side names the sender of something that is, or is not, from the client.
+func Side(fromClient bool) string {
+	if fromClient {
+		return "client"
+	}
+	return "server"
+}
+
+// Direction counts what one side sent, repeats included.
+type Direction struct {
+	Segments        int   `json:"segments"`
+	PayloadSegments int   `json:"payload_segments"`
+	PayloadBytes    int64 `json:"payload_bytes"`
+	// SYNs includes SYN-ACKs.
+	SYNs int `json:"syns"`
+	// RepeatedPayloadSegments repeat a byte that was already captured.
+	RepeatedPayloadSegments int `json:"repeated_payload_segments"`
+
+	// The rest are judgements, and a segment gets at most one. Retransmissions
+	// include SYNs and FINs, and segments whose first try never reached the tap.
+	Retransmissions int `json:"retransmissions"`
+	Reordered       int `json:"reordered"`
+	Duplicates      int `json:"duplicates"`
+	KeepAlives      int `json:"keep_alives"`
+}
+
+// Segment is one packet of a connection, as a rung of its ladder.
+type Segment struct {
+	// At is when it was first seen, from the connection's first packet. With two
+	// taps that is when it was sent, and Arrived is when it got there, or 0.
+	At, Arrived        time.Duration
+	FromClient         bool
+	SYN, ACK, FIN, RST bool
+	// Offset and Length place its payload in the sender's stream, from 0. Acked
+	// is how much of the other stream it acknowledges, and SACK says that it
+	// also acknowledges bytes beyond a hole.
+	Offset, Acked int64
+	Length        int
+	SACK          bool
+	// Number counts payload segments from 1, as --drop does, and is 0 without payload.
+	Number int
+	// Mark is empty, "retransmission", "reordered", "duplicate" or "keep-alive".
+	Mark string
+	// Lost says that it never arrived. One tap knows that only of packets that it saw.
+	Lost bool
+	// Messages names the TLS messages that it carries any part of.
+	Messages []string
+}

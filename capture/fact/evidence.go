@@ -1,0 +1,62 @@
+package fact
+
+import "time"
+
+// Evidence is what the packets showed of a wait. A field is zero where its Sign has no use for it.
+type Evidence struct {
+	Sign Sign
+	// Client says that the side in question is the client.
+	Client bool
+	// Segment numbers the one in question, Of counts those of its flight, and Bytes is its size.
+	Segment, Of, Bytes int
+	// Count is of the segments in a full window or an unanswered ClientHello, and Times of attempts.
+	Count, Times int
+	// Passed is the largest payload that got through.
+	Passed int
+	// Offset is where a stream's missing bytes start, and Released is how much of
+	// it the ACK that ended the wait acknowledged.
+	Offset, Released int64
+	// ACKDelay is how long that ACK was held, which is a wait of its own.
+	ACKDelay time.Duration
+	Alert    string
+	// Inferred says that Message comes from order and size, SkippedID that only an IP
+	// identification shows the loss, and Forged that the server never sent its reset.
+	Inferred, SkippedID, Forged bool
+	// A packet that keeps vanishing may have met an obstacle, or a burst of loss.
+	// Whoever knows the path can rule either out.
+	MayBeObstacle, MayBeBurst bool
+}
+
+// Sign is a kind of evidence. Its value is the pattern that Wait.Sentence fills in.
+type Sign string
+
+// The signs.
+const (
+	SYNLost        Sign = "the SYN was lost$again$recovery"
+	SYNACKLost     Sign = "the SYN-ACK was lost$recovery"
+	EitherSYNLost  Sign = "the SYN or the SYN-ACK was lost; without TCP timestamps one tap cannot tell which"
+	SYNIgnored     Sign = "the server ignored a SYN, as it does when its accept queue is full"
+	NoSYNArrived   Sign = "no SYN reached the server"
+	NoSYNAnswered  Sign = "no SYN was answered; one tap cannot tell whether it arrived"
+	SegmentLost    Sign = "$segment was lost$recovery"
+	SegmentTooLate Sign = "$segment was lost, and got through only after the client had given up"
+	BytesMissing   Sign = "the $side's bytes from offset $offset never arrived"
+	TooLarge       Sign = "$segment was too large for the path and was sent again in smaller segments"
+	TooLargeProbed Sign = TooLarge + ", but only after timeouts"
+	LargeVanished  Sign = "$segment vanished $times times on its way to the $peer while $passed got through$obstacle"
+	HelloVanished  Sign = "the ClientHello, which spans $count segments, vanished $times times on its way to the server, its small segment too$obstacle"
+	Silent         Sign = "the $side had its turn and sent nothing"
+	SilentOrQueued Sign = "the $side was slow to send, or a queue on the path held its packets; nothing was lost"
+	SilentOrLost   Sign = "the $side was slow or its last segment was lost; this tap cannot tell which"
+	ACKsLost       Sign = "the $peer's ACKs were lost, and the $side waited for them"
+	ACKDelayed     Sign = "the $peer delayed an ACK that the $side was waiting for"
+	HeldByNagle    Sign = "the $side held a segment until its last was acknowledged, as Nagle's algorithm does"
+	WindowFull     Sign = "the $side's congestion window was full at $count segments"
+	WindowShrunk   Sign = "the $side's congestion window, shrunk by an earlier loss, was full"
+	WindowClosed   Sign = "the $side had filled the $peer's receive window"
+	SlowPath       Sign = "packets took longer on the path than its shortest round trip"
+	Overtaken      Sign = "a segment was overtaken on the path"
+	NotCaptured    Sign = "the capture lacks the packets that would explain this pause"
+	GaveUp         Sign = "the $side gave up with the alert $alert"
+	Reset          Sign = "the connection was reset$splitHello$forged"
+)

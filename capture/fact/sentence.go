@@ -1,0 +1,67 @@
+package fact
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+)
+
+// Sentence says what a wait's facts show. It leaves out the cost, so that like waits read alike.
+func (w *Wait) Sentence() string {
+	return when(w.Evidence.SkippedID, "going by a skipped IP identification, ") + os.Expand(string(w.Evidence.Sign), w.phrase)
+}
+
+// Describe sets Text, for a wait whose facts are final.
+func (w *Wait) Describe() {
+	if millis := w.Cost.Seconds() * 1000; millis < 10 {
+		w.Text = fmt.Sprintf("%s; that cost %.1f ms", w.Sentence(), millis)
+	} else {
+		w.Text = fmt.Sprintf("%s; that cost %d ms", w.Sentence(), w.Cost.Round(time.Millisecond).Milliseconds())
+	}
+}
+
+// phrase fills one place in a Sign.
+func (w *Wait) phrase(place string) string {
+	switch e := &w.Evidence; place {
+	case "side", "peer":
+		return Side(e.Client == (place == "side"))
+	case "segment":
+		return Side(e.Client) + " segment " + strconv.Itoa(e.Segment) + when(e.Of > 0, " of "+strconv.Itoa(e.Of)) +
+			when(w.Message != "", " ("+w.Message+when(e.Inferred, ", inferred")+")") + when(e.Bytes > 0, ", of "+strconv.Itoa(e.Bytes)+" bytes,")
+	case "recovery":
+		return cmp.Or(when(w.Recovery != "", "; a "+w.Recovery+" recovered it"), "; nothing recovered it")
+	case "count":
+		return strconv.Itoa(e.Count)
+	case "times":
+		return strconv.Itoa(e.Times)
+	case "again":
+		return when(e.Times > 1, " "+strconv.Itoa(e.Times)+" times")
+	case "offset":
+		return strconv.FormatInt(e.Offset, 10)
+	case "passed":
+		return cmp.Or(when(e.Passed > 0, fmt.Sprintf("segments of up to %d bytes", e.Passed)), "its empty packets")
+	case "obstacle":
+		return when(e.MayBeObstacle, ", as "+obstacles[e.Sign]+when(e.MayBeBurst, ", or in a long burst of loss"))
+	case "alert":
+		return e.Alert
+	case "splitHello":
+		return when(e.Count > 1, fmt.Sprintf(" after a ClientHello that spans %d segments", e.Count))
+	case "forged":
+		return when(e.Forged, "; the server never sent that reset, so something on the path did")
+	}
+	return "$" + place
+}
+
+var obstacles = map[Sign]string{
+	LargeVanished: "on a path with a smaller MTU and no ICMP",
+	HelloVanished: "behind a middlebox that cannot read a split hello",
+}
+
+func when(holds bool, words string) string {
+	if holds {
+		return words
+	}
+	return ""
+}

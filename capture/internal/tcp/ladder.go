@@ -1,0 +1,43 @@
+package tcp
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pqlab/pqlab/capture/fact"
+	"github.com/pqlab/pqlab/capture/internal/wire"
+)
+
+var kindNames = [...]string{repeat: "retransmission", refill: "retransmission", reordered: "reordered", duplicate: "duplicate", keepAlive: "keep-alive"}
+
+// Ladder lists the packets in order of time, each as its sender's tap saw it.
+func (t *timeline) Ladder() []fact.Segment {
+	var ladder []fact.Segment
+	for _, side := range []uint8{t.client, t.server} {
+		log := t.sentBy(side)
+		numbers := t.numbering(side)
+		for i := range log {
+			if e := &log[i]; e.side == side {
+				ladder = append(ladder, t.rung(e, numbers))
+			}
+		}
+	}
+	slices.SortStableFunc(ladder, func(a, b fact.Segment) int { return cmp.Compare(a.At, b.At) })
+	return ladder
+}
+
+func (t *timeline) rung(e *event, numbers numbering) fact.Segment {
+	segment := fact.Segment{
+		At: e.at, FromClient: e.side == t.client, Mark: kindNames[e.kind], Lost: e.lost,
+		SYN: e.has(wire.SYN), ACK: e.has(wire.ACK), FIN: e.has(wire.FIN), RST: e.has(wire.RST),
+		Offset: max(e.start, 0), Acked: max(e.ack, 0), Length: int(e.length), SACK: e.sacked > max(e.ack, 0),
+	}
+	if e.twin != nil {
+		segment.Arrived = e.twin.at
+	}
+	if e.length > 0 {
+		segment.Number = numbers.of(segment.Offset)
+		segment.Messages, _ = t.messagesIn(e)
+	}
+	return segment
+}

@@ -1,0 +1,110 @@
+package tlskeys
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"crypto/sha512"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"strings"
+
+	"github.com/pion/dtls/v3/pkg/crypto/ccm"
+	"github.com/pion/dtls/v3/pkg/crypto/prf"
+	"golang.org/x/crypto/chacha20poly1305"
+)
+
+// The suites that crypto/tls does not name.
+const (
+	SuiteAES128CCM  = 0x1304
+	SuiteAES128CCM8 = 0x1305
+)
+
+const nonceSize = 12
+
+// Opener decrypts one side's records (for TLS 1.3, RFC 8446, sections 5.2 and 7.3).
+type Opener struct {
+	cipher.AEAD
+	IV []byte
+}
+
+// Nonce is that of the record, or packet, with a given number.
+func (o *Opener) Nonce(sequence uint64) (nonce [nonceSize]byte) {
+	copy(nonce[:], o.IV)
+	binary.BigEndian.PutUint64(nonce[4:], binary.BigEndian.Uint64(nonce[4:])^sequence)
+	return nonce
+}
+
+// NewOpener returns nil where the secret or the suite is of no use.
+func NewOpener(suite uint16, secret []byte) *Opener {
+	hash, keySize := sha256.New, 32
+	switch suite {
+	case tls.TLS_AES_256_GCM_SHA384:
+		hash = sha512.New384
+	case tls.TLS_AES_128_GCM_SHA256, SuiteAES128CCM, SuiteAES128CCM8:
+		keySize = 16
+	}
+	expand := func(label string, size int) ([]byte, error) {
+		label = "tls13 " + label
+		return hkdf.Expand(hash, secret, string([]byte{0, byte(size), byte(len(label))})+label+"\x00", size)
+	}
+	key, keyErr := expand("key", keySize)
+	iv, ivErr := expand("iv", nonceSize)
+	aead, aeadErr := newAEAD(suite, key)
+	if secret == nil || errors.Join(keyErr, ivErr, aeadErr) != nil {
+		return nil
+	}
+	return &Opener{aead, iv}
+}
+
+func newAEAD(suite uint16, key []byte) (cipher.AEAD, error) {
+	if suite == tls.TLS_CHACHA20_POLY1305_SHA256 {
+		return chacha20poly1305.New(key)
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	if suite == SuiteAES128CCM || suite == SuiteAES128CCM8 {
+		return ccm.NewCCM(block, TagSize(suite), nonceSize)
+	}
+	return cipher.NewGCM(block)
+}
+
+// TagSize is what a suite adds to whatever it seals.
+func TagSize(suite uint16) int {
+	if suite == SuiteAES128CCM8 {
+		return 8
+	}
+	return 16
+}
+
+// ExplicitNonce is the part of its nonce that a TLS 1.2 record carries under GCM (RFC 5288).
+const ExplicitNonce = 8
+
+// FromMaster derives TLS 1.2's keys for a named suite. They are nil but for GCM and ChaCha20.
+func FromMaster(suite string, master, clientRandom, serverRandom []byte) (client, server *Opener) {
+	hash, like, keySize, ivSize := sha256.New, tls.TLS_AES_128_GCM_SHA256, 32, nonceSize-ExplicitNonce
+	switch {
+	case strings.Contains(suite, "AES_128_GCM"):
+		keySize = 16
+	case strings.Contains(suite, "AES_256_GCM"):
+		hash = sha512.New384
+	case strings.Contains(suite, "CHACHA20"):
+		like, ivSize = tls.TLS_CHACHA20_POLY1305_SHA256, nonceSize
+	default:
+		return nil, nil
+	}
+	keys, err := prf.GenerateEncryptionKeys(master, clientRandom, serverRandom, 0, keySize, ivSize, hash)
+	if master == nil || err != nil {
+		return nil, nil
+	}
+	clientAEAD, clientErr := newAEAD(like, keys.ClientWriteKey)
+	serverAEAD, serverErr := newAEAD(like, keys.ServerWriteKey)
+	if clientErr != nil || serverErr != nil {
+		return nil, nil
+	}
+	return &Opener{clientAEAD, keys.ClientWriteIV}, &Opener{serverAEAD, keys.ServerWriteIV}
+}
