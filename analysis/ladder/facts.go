@@ -28,8 +28,8 @@ func Breakdown(w io.Writer, c *capture.Connection) error {
 		}
 	}
 	ends := map[string]string{
-		"first byte": "the first byte of the response", "handshake": "the end of the handshake",
-		"connect": "the SYN-ACK", "stall": "where the connection stalled", "last message": "the last message",
+		fact.UntilFirstByte: "the first byte of the response", fact.UntilHandshake: "the end of the handshake",
+		fact.UntilConnect: "the SYN-ACK", fact.UntilStall: "where the connection stalled", fact.UntilMessage: "the last message",
 	}
 	fmt.Fprintf(&page, "From the first SYN to %s:\n", cmp.Or(ends[b.Until], b.Until))
 	entry(b.Network, "network: the least that the exchange's turns take on this path")

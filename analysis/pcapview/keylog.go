@@ -3,9 +3,6 @@ package pcapview
 import (
 	"fmt"
 	"io"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // maxKeyLog holds the secrets of about 300,000 TLS 1.3 connections.
@@ -13,13 +10,13 @@ const maxKeyLog = 256 << 20
 
 var errLongKeyLog = fmt.Errorf("it is over the limit of %d MiB; keep only the lines for this capture", maxKeyLog>>20)
 
-// KeyLog is a file of TLS secrets, as UTF-8.
+// KeyLog is a file of TLS secrets.
 type KeyLog struct {
 	Path string
 	Text []byte
 }
 
-// ReadKeyLog reads a key log, also in the UTF-16 that PowerShell writes.
+// ReadKeyLog reads a key log as it is; the analyser knows its encodings.
 func ReadKeyLog(path string) (KeyLog, error) {
 	file, err := open(path)
 	if err != nil {
@@ -34,19 +31,5 @@ func ReadKeyLog(path string) (KeyLog, error) {
 	if len(text) > maxKeyLog {
 		return KeyLog{}, errLongKeyLog
 	}
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(unmarkedEncoding(text)), text)
-	}
 	return KeyLog{path, text}, err
-}
-
-// unmarkedEncoding relies on a key log starting with an ASCII character.
-func unmarkedEncoding(text []byte) transform.Transformer {
-	switch {
-	case len(text) >= 2 && text[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case len(text) >= 2 && text[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	return transform.Nop
 }

@@ -53,7 +53,7 @@ func (s *summary) add(e Entry) {
 	} else if e.explained() && len(e.Breakdown.Waits) == 0 {
 		s.undelayed++
 	}
-	if e.Breakdown.Until == "stall" {
+	if e.Breakdown.Until == fact.UntilStall {
 		s.stalled++
 	}
 }

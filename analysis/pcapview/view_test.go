@@ -234,14 +234,14 @@ func TestWriteErrorIsReported(t *testing.T) {
 }
 
 func TestKeyLogInUTF16(t *testing.T) {
-	const line = "CLIENT_RANDOM 00 11\r\n"
+	line := "CLIENT_RANDOM " + strings.Repeat("00", 32) + " 11\r\n"
 	path := filepath.Join(t.TempDir(), "keys")
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
 		for _, mark := range []unicode.BOMPolicy{unicode.UseBOM, unicode.IgnoreBOM} {
 			if err := os.WriteFile(path, must(unicode.UTF16(order, mark).NewEncoder().Bytes([]byte(line))), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			if got := must(ReadKeyLog(path)).Text; string(got) != line {
+			if got := must(ReadKeyLog(path)).Text; capture.NewAnalyzer(nil).AddKeys(got) != 1 {
 				t.Errorf("order %v, mark %v: %q", order, mark, got)
 			}
 		}

@@ -5,8 +5,6 @@ import "time"
 // Evidence is what the packets showed of a wait. A field is zero where its Sign has no use for it.
 type Evidence struct {
 	Sign Sign
-	// Client says that the side in question is the client.
-	Client bool
 	// Segment numbers the one in question, Of counts those of its flight, and Bytes is its size.
 	Segment, Of, Bytes int
 	// Count is of the segments in a full window or an unanswered ClientHello, and Times of attempts.
@@ -19,6 +17,8 @@ type Evidence struct {
 	// ACKDelay is how long that ACK was held, which is a wait of its own.
 	ACKDelay time.Duration
 	Alert    string
+	// Client says that the side in question is the client.
+	Client bool
 	// Inferred says that Message comes from order and size, SkippedID that only an IP
 	// identification shows the loss, and Forged that the server never sent its reset.
 	Inferred, SkippedID, Forged bool

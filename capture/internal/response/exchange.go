@@ -50,16 +50,15 @@ func Find(tls *tlsmsg.Summary, clues Clues, due func(offset int64) time.Duration
 // inferRoles gives roles to the records of application data from the outside.
 func inferRoles(tls *tlsmsg.Summary, clues Clues, due func(int64) time.Duration) (sure bool) {
 	clues.Protocols, clues.HiddenTicket, clues.TicketAsked = tls.Protocols, tls.SealsTickets, tls.TicketAsked
-	var recordRoom [16]Record
+	var recordRoom [16]fact.Message
 	var messageRoom [16]*fact.Message
 	records, messages := recordRoom[:0], messageRoom[:0]
 	for i := range tls.Messages {
 		switch m := &tls.Messages[i]; {
 		case m.Name == tlsmsg.ApplicationData, m.Name == tlsmsg.EarlyData && tls.EarlyData != "rejected":
 			messages = append(messages, m)
-			records = append(records, Record{
-				FromClient: m.FromClient, Size: m.Length - tls.Overhead, Start: m.Start, End: m.End, Acked: m.Acked, At: m.At,
-			})
+			records = append(records, *m)
+			records[len(records)-1].Length -= tls.Overhead
 		case m.Name == tlsmsg.NewSessionTicket:
 			clues.HiddenTicket = false
 		case m.Name == tlsmsg.AlertMessage && (clues.Closed == 0 || m.At < clues.Closed):

@@ -7,19 +7,6 @@ import (
 	"github.com/pqlab/pqlab/capture/fact"
 )
 
-// Record is a record of application data, as it looks from outside.
-type Record struct {
-	FromClient bool
-	// Size is its plaintext's, if it is not padded.
-	Size int
-	// Start and End place it in its sender's stream, and Acked is how much of the
-	// other stream had reached the sender.
-	Start, End, Acked int64
-	At                time.Duration
-	// Role is for Infer to set.
-	Role fact.Role
-}
-
 // Clues is what else the packets say about a connection's records.
 type Clues struct {
 	// Protocols are those that ALPN may have chosen.
@@ -52,10 +39,11 @@ const (
 	fullRecord     = 1 << 14
 )
 
-// Infer gives roles to records that no key opened. It reports false where the
+// Infer gives roles to records that no key opened, whose Length is their plaintext's.
+// It reports false where the
 // response may be among them, and the packets do not show which it is. due says
 // when a byte of the server's would have passed the tap, had nothing been lost.
-func Infer(records []Record, clues Clues, due func(offset int64) time.Duration) (sure bool) {
+func Infer(records []fact.Message, clues Clues, due func(offset int64) time.Duration) (sure bool) {
 	mayBeHTTP2 := slices.Contains(clues.Protocols, "h2")
 	isHTTP2 := mayBeHTTP2 && (len(clues.Protocols) == 1 || showsHTTP2(records))
 	requested := markRequest(records, isHTTP2)
@@ -66,16 +54,16 @@ func Infer(records []Record, clues Clues, due func(offset int64) time.Duration) 
 			continue
 		}
 		next := following(records, i, isHTTP2)
-		if settled && isHTTP2 && !clues.HiddenTicket && !isHousekeeping(r.Size) && (requested == 0 || r.Acked < requested) {
+		if settled && isHTTP2 && !clues.HiddenTicket && !isHousekeeping(r.Length) && (requested == 0 || r.Acked < requested) {
 			// This answers a request, so the client's first record held more than the preface.
-			if first := slices.IndexFunc(records[:i], func(c Record) bool { return c.FromClient && c.Size > len(preface)+2*frameHeader }); first >= 0 {
+			if first := slices.IndexFunc(records[:i], func(c fact.Message) bool { return c.FromClient && c.Length > len(preface)+2*frameHeader }); first >= 0 {
 				records[first].Role, requested = fact.Request, records[first].End
 			}
 		}
 		switch {
-		case isHTTP2 && (isHousekeeping(r.Size) || !settled && isSettings(r.Size)):
+		case isHTTP2 && (isHousekeeping(r.Length) || !settled && isSettings(r.Length)):
 			// So short a record can also hold SETTINGS and a whole response.
-			if next == nil && r.Size > 2*frameHeader+windowUpdate && !settled && clues.clientWentOn(records, i, true) {
+			if next == nil && r.Length > 2*frameHeader+windowUpdate && !settled && clues.clientWentOn(records, i, true) {
 				return false
 			}
 			settled = true
@@ -84,9 +72,9 @@ func Infer(records []Record, clues Clues, due func(offset int64) time.Duration) 
 			clues.HiddenTicket = false
 		case isHTTP2 && clues.HiddenTicket && !settled && settingsFollow(records[i+1:]):
 			clues.HiddenTicket = false
-		case !isHTTP2 && r.Size == continueSize && slices.ContainsFunc(records[i:], func(c Record) bool { return c.FromClient }):
+		case !isHTTP2 && r.Length == continueSize && slices.ContainsFunc(records[i:], func(c fact.Message) bool { return c.FromClient }):
 			clues.HiddenTicket = false
-		case mayBeHTTP2 && !isHTTP2 && isSettings(r.Size) && next != nil && due(next.Start)-r.At > sameBurst,
+		case mayBeHTTP2 && !isHTTP2 && isSettings(r.Length) && next != nil && due(next.Start)-r.At > sameBurst,
 			!clues.isResponse(records, i, next, isHTTP2, due):
 			return false
 		default:
@@ -99,9 +87,9 @@ func Infer(records []Record, clues Clues, due func(offset int64) time.Duration) 
 }
 
 // isResponse reports whether the first record that can start the response can be nothing else.
-func (c *Clues) isResponse(records []Record, index int, next *Record, isHTTP2 bool, due func(int64) time.Duration) bool {
+func (c *Clues) isResponse(records []fact.Message, index int, next *fact.Message, isHTTP2 bool, due func(int64) time.Duration) bool {
 	r := &records[index]
-	mayBeTicket := c.HiddenTicket && r.Size >= smallestTicket && r.Size < fullRecord
+	mayBeTicket := c.HiddenTicket && r.Length >= smallestTicket && r.Length < fullRecord
 	if next == nil {
 		late := due(r.Start)-c.Secured > c.RTT+promptly
 		return !mayBeTicket || !c.TicketAsked || late || c.clientWentOn(records, index, isHTTP2)
@@ -112,31 +100,31 @@ func (c *Clues) isResponse(records []Record, index int, next *Record, isHTTP2 bo
 	if mayBeTicket {
 		return pause <= sameBurst
 	}
-	return r.Size > largestInterim || pause <= c.RTT+promptly
+	return r.Length > largestInterim || pause <= c.RTT+promptly
 }
 
 // clientWentOn reports whether the client acted as one does that has its
 // response: it asked again, or was the first to close, and soon.
-func (c *Clues) clientWentOn(records []Record, index int, isHTTP2 bool) bool {
+func (c *Clues) clientWentOn(records []fact.Message, index int, isHTTP2 bool) bool {
 	r := &records[index]
 	return c.ClosedByClient && c.Closed >= r.At && c.Closed-r.At < c.RTT+promptly ||
-		!isHTTP2 && slices.ContainsFunc(records[index:], func(later Record) bool { return later.FromClient && later.Acked >= r.End })
+		!isHTTP2 && slices.ContainsFunc(records[index:], func(later fact.Message) bool { return later.FromClient && later.Acked >= r.End })
 }
 
 // following finds the server's next record that could start the response in
 // place of a given one. Twins are passed over, as tickets come in twins.
-func following(records []Record, index int, isHTTP2 bool) *Record {
+func following(records []fact.Message, index int, isHTTP2 bool) *fact.Message {
 	r := &records[index]
 	var asked int64
 	for i := index + 1; i < len(records); i++ {
 		switch next := &records[i]; {
 		case next.FromClient:
-			if asked == 0 && (!isHTTP2 || !isHousekeeping(next.Size)) && next.Acked >= r.End {
+			if asked == 0 && (!isHTTP2 || !isHousekeeping(next.Length)) && next.Acked >= r.End {
 				asked = next.End
 			}
 		case asked > 0 && next.Acked >= asked:
 			return nil // it answers a second request
-		case next.Size != r.Size && (!isHTTP2 || !isHousekeeping(next.Size)):
+		case next.Length != r.Length && (!isHTTP2 || !isHousekeeping(next.Length)):
 			return next
 		}
 	}
@@ -144,8 +132,8 @@ func following(records []Record, index int, isHTTP2 bool) *Record {
 }
 
 // markRequest marks the first request's records, and returns where the first of them ends.
-func markRequest(records []Record, isHTTP2 bool) (end int64) {
-	var first, previous *Record
+func markRequest(records []fact.Message, isHTTP2 bool) (end int64) {
+	var first, previous *fact.Message
 	for i := range records {
 		r := &records[i]
 		if !r.FromClient {
@@ -154,10 +142,10 @@ func markRequest(records []Record, isHTTP2 bool) (end int64) {
 		switch {
 		case !isHTTP2:
 			r.Role = fact.Request
-		case first == nil && isPreface(r.Size), previous != nil && previous.Size == len(preface) && isSettings(r.Size):
-		case isHousekeeping(r.Size):
+		case first == nil && isPreface(r.Length), previous != nil && previous.Length == len(preface) && isSettings(r.Length):
+		case isHousekeeping(r.Length):
 			continue
-		case end == 0, r.Size > largestInterim, previous.Role == fact.Request && previous.Size > largestInterim: // headers, then a body
+		case end == 0, r.Length > largestInterim, previous.Role == fact.Request && previous.Length > largestInterim: // headers, then a body
 			r.Role = fact.Request
 		}
 		if first == nil {
@@ -172,16 +160,16 @@ func markRequest(records []Record, isHTTP2 bool) (end int64) {
 
 // showsHTTP2 looks for what HTTP/1 does not send: a bare acknowledgement of
 // SETTINGS, or a preface with more behind it.
-func showsHTTP2(records []Record) bool {
-	if len(records) > 1 && records[0].FromClient && records[1].FromClient && isPreface(records[0].Size) {
+func showsHTTP2(records []fact.Message) bool {
+	if len(records) > 1 && records[0].FromClient && records[1].FromClient && isPreface(records[0].Length) {
 		return true
 	}
-	return slices.ContainsFunc(records, func(r Record) bool { return r.FromClient && r.Size == settingsAck })
+	return slices.ContainsFunc(records, func(r fact.Message) bool { return r.FromClient && r.Length == settingsAck })
 }
 
-func settingsFollow(records []Record) bool {
-	i := slices.IndexFunc(records, func(r Record) bool { return !r.FromClient })
-	return i >= 0 && isSettings(records[i].Size)
+func settingsFollow(records []fact.Message) bool {
+	i := slices.IndexFunc(records, func(r fact.Message) bool { return !r.FromClient })
+	return i >= 0 && isSettings(records[i].Length)
 }
 
 func isPreface(size int) bool {

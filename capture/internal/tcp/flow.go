@@ -30,7 +30,8 @@ func (t *Transport) Open(first *wire.Segment, at time.Time, options transport.Op
 	if t.spareFlow = nil; f == nil {
 		f = new(flow)
 	}
-	*f = flow{ends: [2]netip.AddrPort{first.Src, first.Dst}, stream: options.Stream, start: at, pool: t}
+	*f = flow{ends: [2]netip.AddrPort{first.Src, first.Dst}, pool: t}
+	f.result.Stream, f.result.Start = options.Stream, at
 	if last := len(t.spare) - 1; last >= 0 {
 		f.detail, t.spare = t.spare[last], t.spare[:last]
 	} else {
@@ -44,18 +45,13 @@ func (t *Transport) Open(first *wire.Segment, at time.Time, options transport.Op
 
 // flow is the running state of one connection. Side 0 sent its first packet.
 type flow struct {
-	ends     [2]netip.AddrPort
-	senders  [2]sender
-	stream   int
-	start    time.Time
-	duration time.Duration
-	// client is the side that opened the connection, once basis is set.
+	ends    [2]netip.AddrPort
+	senders [2]sender
+	// client is the side that opened the connection, once result.ClientBasis is set.
 	client int
-	basis  string
 	reset  bool
 	detail *detail
-	// result is set when the flow is settled, and detail goes.
-	result *fact.Connection
+	result fact.Connection
 	// far is the same connection at the server's tap, where there is one.
 	far  *flow
 	pool *Transport
@@ -152,9 +148,9 @@ func (f *flow) Add(segment *wire.Segment, now time.Time) transport.State {
 	side := f.sideOf(segment)
 	own, peer := &f.senders[side], &f.senders[1-side]
 	// Merged captures can step back in time; durations must not.
-	f.duration = max(f.duration, now.Sub(f.start))
+	f.result.Duration = max(f.result.Duration, now.Sub(f.result.Start))
 	e := event{
-		at: f.duration, length: int32(segment.Length), tsVal: segment.TSVal, tsEcr: segment.TSEcr,
+		at: f.result.Duration, length: int32(segment.Length), tsVal: segment.TSVal, tsEcr: segment.TSEcr,
 		id: segment.ID, window: segment.Window, side: uint8(side), flags: segment.Flags, ack: -1,
 	}
 	if e.has(wire.SYN) {
@@ -197,25 +193,25 @@ func (f *flow) noteSYN(side int, segment *wire.Segment) {
 	// A SYN that was refused may yet be accepted.
 	f.reset = f.reset && (segment.Flags&wire.ACK == 0 || own.counts.SYNs > 0)
 	switch {
-	case f.basis == "syn":
+	case f.result.ClientBasis == "syn":
 	case segment.Flags&wire.ACK == 0:
-		f.client, f.basis = side, "syn"
+		f.client, f.result.ClientBasis = side, "syn"
 	default:
-		f.client, f.basis = 1-side, "synack"
+		f.client, f.result.ClientBasis = 1-side, "synack"
 	}
 }
 
 // conclude works out the roles and the times. The counts go on until the flow ends.
 func (f *flow) conclude() *timeline {
-	d := f.detail
+	d, c := f.detail, &f.result
 	for side := range d.streams {
 		d.streams[side].flush(&d.tls, f.senders[1-side].acked)
 	}
 	tls := d.tls.Finish()
-	if f.basis == "" && d.tls.Found {
-		f.client, f.basis = d.tls.Client, "hello"
-	} else if f.basis == "" {
-		f.basis = "port"
+	if c.ClientBasis == "" && d.tls.Found {
+		f.client, c.ClientBasis = d.tls.Client, "hello"
+	} else if c.ClientBasis == "" {
+		c.ClientBasis = "port"
 		if f.ends[1].Port() > f.ends[0].Port() {
 			f.client = 1
 		}
@@ -224,8 +220,7 @@ func (f *flow) conclude() *timeline {
 	if f.far != nil {
 		t.addWitness(f.far, f)
 	}
-	f.result = &fact.Connection{Stream: f.stream, Start: f.start, ClientBasis: f.basis}
-	t.describe(f.result)
+	t.describe(c)
 	for side, count := range t.lostTails {
 		f.senders[side].counts.Retransmissions += count
 	}
@@ -242,7 +237,7 @@ func (f *flow) Settle(keepPackets bool) int {
 		size += t.tls.TextSize() + tlsmsg.ListSize(f.result.TLS)
 	}
 	if f.detail = nil; keepPackets {
-		fact.Keep(f.result, t)
+		fact.Keep(&f.result, t)
 	} else if cap(d.log) <= 128 && len(f.pool.spare) < maxSpare {
 		d.log, d.streams = d.log[:0], [2]reassembly{}
 		d.tls.Reset()
@@ -256,7 +251,7 @@ func (f *flow) Close() *fact.Connection {
 	c := f.result
 	c.Client, c.Server = f.ends[f.client], f.ends[1-f.client]
 	c.C2S, c.S2C = f.senders[f.client].counts, cmp.Or(f.far, f).senders[1-f.client].counts
-	c.Duration, c.LastData, c.ClientBasis = f.duration, f.senders[1-f.client].lastData, f.basis
+	c.LastData = f.senders[1-f.client].lastData
 	f.pool.spareFlow = f
-	return c
+	return &c
 }

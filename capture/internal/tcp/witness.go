@@ -17,7 +17,7 @@ func (f *flow) Pair(witnesses []transport.Flow) {
 // sightings of each packet.
 func (t *timeline) addWitness(far, near *flow) {
 	t.far = append([]event{}, far.detail.log...)
-	shift := far.start.Sub(near.start)
+	shift := far.result.Start.Sub(near.result.Start)
 	type identity struct {
 		start, ack  int64
 		length      int32
