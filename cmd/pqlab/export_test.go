@@ -31,7 +31,7 @@ func TestExportAndVerify(t *testing.T) {
 	expect("archive verify .", 2, "not a pqlab archive")
 	expect("export results --table requests", 0, ",true,,12.5,")
 	expect("export nowhere", 2, "no such folder")
-	expect("export results --table request", 2, "choose from profiles")
+	expect("export results --table request", 2, "choose from agreement, causes")
 	expect("export results --format xls", 2, "choose from text")
 	expect("export results --out results/SHA256SUMS", 2, "among the records")
 	expect("export results --out results", 2, "not a regular file")

@@ -9,13 +9,11 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/axis"
 )
 
 // Every profile asks for askedVersion.
 const askedVersion = "TLS 1.3"
-
-// features are what Request.Unconfirmed can name besides a group, a version or a session.
-var features = []string{"hrr", "mutual", "compression"}
 
 // Tally counts a profile's requests by what their packets showed.
 type Tally struct {
@@ -60,7 +58,7 @@ func (t *Tally) add(askedGroup string, r *archive.Request) {
 			case missing == "version":
 			case missing == "group":
 				instead = append(instead, cmp.Or(r.Group, "no group"))
-			case slices.Contains(features, missing):
+			case missing != "session" && axis.Of(missing).Has(axis.Handshake):
 				instead, t.Untested = append(instead, "no "+missing), true
 			default:
 				instead, t.Untested = append(instead, cmp.Or(r.WireSession, "another")+" session"), true
