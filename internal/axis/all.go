@@ -33,65 +33,53 @@ func clients() value.Kind[string] {
 }
 
 // Values are a profile's value on each axis, for the code that acts on them.
+// A word such as none is the zero value, except where a comment says otherwise, and in Drop.
 type Values struct {
 	Stack string
-	// TLS names the configuration that Group and Chain spell out.
 	TLS   string
 	Group string
 	// Chain runs from leaf to root. A lone certificate is a chain of one.
 	Chain []string
 	MTU   int
 	RTT   time.Duration
-	// Loss is a fraction, in each direction.
-	Loss     float64
-	InitCwnd int
-	Link     string
-	Layout   string
-	Client   string
-	Isolate  bool
-	Verify   bool
-	// Drop names the packets that every request loses, or is "none".
-	Drop string
-	// Repeat counts from 1.
-	Repeat int
+	// Loss and Reorder are fractions, in each direction.
+	Loss, Reorder float64
+	InitCwnd      int
+	Link          string
+	Layout        string
+	Client        string
+	Isolate       bool
+	Verify        bool
+	Drop          string
+	Repeat        int
 	// ClientStack is "same" or a stack's name. Stack is the server's.
 	ClientStack string
 	// Response is a size in bytes, 0 for the server's own page, or NoResponse.
 	Response int
 	value.Sessions
-	// Workers is the size of a closed loop, or 0.
-	Workers int
-	// Rate is the requests a second of an open loop, or 0.
-	Rate        float64
-	Mutual      bool
-	HRR         bool
-	Compression bool
-	// ClientCPUs and ServerCPUs are sorted, and nil for any.
+	Workers                int
+	Rate                   float64
+	Mutual                 bool
+	HRR                    bool
+	Compression            bool
 	ClientCPUs, ServerCPUs []int
-	// Primitive is "group" or "cert" where that is timed in place of requests.
-	Primitive string
+	Primitive              string
 
 	// Network is the preset that filled the path's axes, or "".
 	Network string
 	// PathMTU is 0 where the path carries whatever the hosts send.
-	PathMTU int
-	// ICMP tells whether the path reports a packet that is too large.
+	PathMTU    int
 	ICMP       bool
 	Clamp      bool
 	MTUProbing bool
-	// Middlebox is "", "drop" or "reset".
 	Middlebox  string
 	IPv6       bool
 	Congestion string
 	// Bandwidth is in bits a second, and 0 for no limit.
 	Bandwidth float64
-	// Queue is how many packets may wait for the bandwidth.
-	Queue  int
-	Jitter time.Duration
-	// Reorder is a fraction, in each direction.
-	Reorder float64
-	// Burst is the mean length of a run of losses, and 1 for independent ones.
-	Burst float64
+	Queue     int
+	Jitter    time.Duration
+	Burst     float64
 	// The way to the server, where it differs from the way back. nil is the same.
 	UplinkLoss, UplinkBandwidth *float64
 	UplinkDelay                 *time.Duration

@@ -26,25 +26,20 @@ type Grid struct {
 	// Text is the file as it was typed, in UTF-8.
 	Text string
 	// Dir is the absolute path of the file's folder or, with no file, of the current one.
-	Dir      string
-	Warmup   int
-	Requests int
-	// Batch is the number of requests in a batch.
-	Batch   int
-	Timeout time.Duration
-	Seed    uint64
-	// Capture is slow, all or none.
-	Capture string
-	// KeepSecrets stores commands' arguments, and the keys to their application data.
+	Dir string
+	// The table of settings describes these.
+	Warmup      int
+	Requests    int
+	Batch       int
+	Timeout     time.Duration
+	Seed        uint64
+	Capture     string
 	KeepSecrets bool
 	// Lanes is 0 for auto.
-	Lanes int
-	// Remeasure is how many more times a disturbed batch may be measured.
-	Remeasure int
-	// Connections is the most that are open at once under a rate.
+	Lanes       int
+	Remeasure   int
 	Connections int
-	// Timings is how many times a primitive is timed.
-	Timings int
+	Timings     int
 	// Profiles is in grid order.
 	Profiles []Profile
 	// Expect is not among the manifest's settings: another limit is the same grid.

@@ -1,8 +1,10 @@
 package value
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -57,7 +59,7 @@ func cpuSet(text string) ([]int, error) {
 	if strings.EqualFold(text, "any") {
 		return nil, nil
 	}
-	var chosen [maxCPU + 1]bool
+	var cpus []int
 	for part := range strings.SplitSeq(strings.ReplaceAll(text, ",", "+"), "+") {
 		from, to, isRange := strings.Cut(part, "-")
 		if !isRange {
@@ -69,33 +71,23 @@ func cpuSet(text string) ([]int, error) {
 			return nil, fmt.Errorf("%s is not a set of CPUs; give any, or numbers up to %d such as 0, 2-3 or 0+2", Quote(text), maxCPU)
 		}
 		for cpu := first; cpu <= last; cpu++ {
-			chosen[cpu] = true
-		}
-	}
-	var cpus []int
-	for cpu, in := range chosen {
-		if in {
 			cpus = append(cpus, cpu)
 		}
+		slices.Sort(cpus)
+		cpus = slices.Compact(cpus)
 	}
 	return cpus, nil
 }
 
 func cpuColumn(cpus []int) string {
-	if len(cpus) == 0 {
-		return "any"
-	}
-	var parts []string
-	for first := 0; first < len(cpus); {
-		last := first
-		for last+1 < len(cpus) && cpus[last+1] == cpus[last]+1 {
-			last++
+	var text string
+	for i, cpu := range cpus {
+		switch {
+		case i == 0 || cpus[i-1] != cpu-1:
+			text += "+" + strconv.Itoa(cpu)
+		case i == len(cpus)-1 || cpus[i+1] != cpu+1:
+			text += "-" + strconv.Itoa(cpu)
 		}
-		part := strconv.Itoa(cpus[first])
-		if last > first {
-			part += "-" + strconv.Itoa(cpus[last])
-		}
-		parts, first = append(parts, part), last+1
 	}
-	return strings.Join(parts, "+")
+	return cmp.Or(strings.TrimPrefix(text, "+"), "any")
 }
