@@ -143,6 +143,8 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 		{"exclude:\n\u00a0\u00a0rtt: 50", 2, "no-break space"},
 		{"rtt: −5ms", 1, "negative"},
 		{"r\x00t\x00t\x00", 1, "UTF-8"},
+		{"```yaml\nrtt: 5\n```", 1, "Markdown fence"},
+		{"mtu: 1500\nrtt:\u00a05\nloss: 0", 2, `"rtt:\u00a0" is not YAML`},
 		{"# nothing", 1, "empty"},
 		{"PK\x03\x04", 1, "plain text"},
 	})

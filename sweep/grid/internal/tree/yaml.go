@@ -29,6 +29,7 @@ var (
 	// The library reads YAML 1.2, and yet takes only 1.1 as a file's version.
 	version     = regexp.MustCompile(`(?m)^%YAML 1\.2`)
 	standardTag = regexp.MustCompile(`^!!(str|int|float|bool|seq|map)$`)
+	notYAML     = regexp.MustCompile("^\\s*(```|//|\\w+(:[\u00a0\u202f\u3000]|：))")
 	// falseIndent is what looks like indentation, and is part of the key to YAML.
 	falseIndent = regexp.MustCompile(`^\p{Cf}*\p{Zs}`)
 )
@@ -92,6 +93,11 @@ func (r *reader) explain(err error) error {
 		// An open bracket or quote shows only further down.
 		if strings.Contains(syntax.ContextMsg, "flow") || strings.Contains(syntax.ContextMsg, "quoted") {
 			line = syntax.ContextMark.Line
+		}
+	}
+	for i, typed := range r.lines[:r.place(line).Line] {
+		if found := notYAML.FindString(string(typed)); found != "" {
+			return r.place(i+1).Errorf("%s is not YAML; remove a Markdown fence, start a comment with #, and put a plain space after a plain colon", value.Quote(strings.Trim(found, " \t")))
 		}
 	}
 	return r.place(line).Errorf("not valid YAML (%s); check the brackets, the quotes and the space after each colon, and indent with plain spaces, not tabs", cause)
