@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/stack"
 )
 
@@ -65,11 +66,7 @@ func listStacks(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
-		versions, err := stackVersions(c, found)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(table, "%s\t%s\n", name, versions)
+		fmt.Fprintf(table, "%s\t%s\n", name, found.Versions().Summary)
 	}
 	return table.Flush()
 }
@@ -118,28 +115,11 @@ func addStack(c *cli.Context) error {
 
 // announceStack reports how an install or an add ended.
 func announceStack(c *cli.Context, ready *stack.Stack, err error) error {
-	if errors.As(err, new(*stack.MissingError)) {
+	if errors.As(err, new(*endpoint.MissingError)) {
 		return inputError{err}
 	} else if err != nil {
 		return err
 	}
-	versions, err := stackVersions(c, ready)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(c.App.Writer, "%s is ready: %s\n", ready.Name, versions)
+	fmt.Fprintf(c.App.Writer, "%s is ready: %s\n", ready.Name, ready.Versions().Summary)
 	return nil
-}
-
-func stackVersions(c *cli.Context, s *stack.Stack) (string, error) {
-	info, err := s.Describe(c.Context)
-	switch {
-	case err != nil:
-		return "", err
-	case info.Name == "go":
-		return "crypto/tls of " + info.Version + ", built in", nil
-	case info.ProviderVersion != "":
-		return fmt.Sprintf("OpenSSL %s, oqs-provider %s, liboqs %s", info.Version, info.ProviderVersion, info.LiboqsVersion), nil
-	}
-	return "OpenSSL " + info.Version, nil
 }

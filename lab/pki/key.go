@@ -1,5 +1,5 @@
-// Package pki rewrites certificate chains, to show what they would weigh with
-// other algorithms. It works on DER, and leaves keys and signing to its caller.
+// Package pki makes and imports certificate chains, whichever stack will serve them,
+// and re-issues them to show what they would weigh with other algorithms.
 package pki
 
 import (
@@ -14,6 +14,9 @@ import (
 	"encoding/asn1"
 	"fmt"
 	"math/big"
+	"slices"
+
+	"github.com/pqlab/pqlab/lab/algorithm"
 )
 
 // Key is a private key, wherever it is kept.
@@ -43,14 +46,10 @@ var (
 // pureAlgorithms use one identifier for both the key and its signatures.
 var pureAlgorithms = func() map[string]string {
 	names := map[string]string{"1.3.101.112": "ed25519", "1.3.101.113": "ed448"}
-	nist := []string{"mldsa44", "mldsa65", "mldsa87"}
-	for _, hash := range []string{"sha2", "shake"} {
-		for _, size := range []string{"128s", "128f", "192s", "192f", "256s", "256f"} {
-			nist = append(nist, "slhdsa-"+hash+"-"+size)
-		}
-	}
-	for i, name := range nist {
-		names[fmt.Sprint("2.16.840.1.101.3.4.3.", 17+i)] = name
+	// NIST numbers ML-DSA and then SLH-DSA in the order that they are listed in.
+	first := slices.IndexFunc(algorithm.Keys, func(k algorithm.Key) bool { return k.Family == algorithm.MLDSA })
+	for i, key := range algorithm.Keys[first:] {
+		names[fmt.Sprint("2.16.840.1.101.3.4.3.", 17+i)] = key.Name
 	}
 	return names
 }()

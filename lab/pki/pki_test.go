@@ -2,6 +2,8 @@ package pki
 
 import (
 	"bytes"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/binary"
 	"slices"
@@ -45,5 +47,18 @@ func TestSCTsKeepAllButTheirSignatures(t *testing.T) {
 	short, _ := asn1.Marshal(prefixed(prefixed(plain[:20])))
 	if _, err := resizeSCTs(short, 2420); err == nil {
 		t.Error("a cut SCT was resized")
+	}
+}
+
+func TestHostNameComesFromTheLeaf(t *testing.T) {
+	for want, leaf := range map[string]*x509.Certificate{
+		"a.test":     {DNSNames: []string{"*.a.test", "a.test"}, Subject: pkix.Name{CommonName: "other.test"}},
+		"www.b.test": {DNSNames: []string{"*.b.test"}},
+		"c.test":     {Subject: pkix.Name{CommonName: "c.test"}},
+		"":           {Subject: pkix.Name{CommonName: "My Server"}},
+	} {
+		if got := hostName(leaf); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -8,6 +8,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/endpoint/openssl"
+	"github.com/pqlab/pqlab/lab/internal/child"
 )
 
 // Add registers an OpenSSL program, and optionally an oqs-provider module,
@@ -15,37 +19,37 @@ import (
 // openssl-3.4.1+oqs the program may be left out: the release is then used, and
 // installed if need be. What does not run is refused with a *MissingError, and
 // an earlier stack of that name is kept.
-func Add(ctx context.Context, name, openssl, provider string) (*Stack, error) {
+func Add(ctx context.Context, name, program, provider string) (*Stack, error) {
 	name, err := CanonicalName(name)
 	if err != nil {
 		return nil, err
 	}
 	base, wantsProvider := strings.CutSuffix(name, oqsSuffix)
 	switch {
-	case name == goName || name == systemName:
-		return nil, &MissingError{Name: name, Reason: "that name is built in", Remedy: "choose another"}
+	case registered[name] != nil || name == systemName:
+		return nil, &endpoint.MissingError{Name: name, Reason: "that name is built in", Remedy: "choose another"}
 	case isNginx(name):
-		return nil, &MissingError{Name: name, Reason: "that name means conda-forge's nginx", Remedy: "run `pqlab stack install " + name + "`, or choose another"}
-	case openssl == "" && !wantsProvider:
-		return nil, &MissingError{Name: name, Reason: "no program was given", Remedy: "add --openssl PATH, or for a provider alone use a name such as openssl-3.4.1+oqs"}
-	case openssl == "" && provider == "":
-		return nil, &MissingError{Name: name, Reason: "no provider was given", Remedy: "add --provider FILE"}
+		return nil, &endpoint.MissingError{Name: name, Reason: "that name means conda-forge's nginx", Remedy: "run `pqlab stack install " + name + "`, or choose another"}
+	case program == "" && !wantsProvider:
+		return nil, &endpoint.MissingError{Name: name, Reason: "no program was given", Remedy: "add --openssl PATH, or for a provider alone use a name such as openssl-3.4.1+oqs"}
+	case program == "" && provider == "":
+		return nil, &endpoint.MissingError{Name: name, Reason: "no provider was given", Remedy: "add --provider FILE"}
 	case provider != "" && !wantsProvider && release(name) != "":
-		return nil, &MissingError{Name: name, Reason: "that name means the release without a provider", Remedy: "call it " + name + oqsSuffix}
-	case provider != "" && !exists(provider):
-		return nil, &MissingError{Name: name, Reason: "the provider " + provider + " does not exist", Remedy: "give the path of " + providerFile}
+		return nil, &endpoint.MissingError{Name: name, Reason: "that name means the release without a provider", Remedy: "call it " + name + oqsSuffix}
+	case provider != "" && !child.Exists(provider):
+		return nil, &endpoint.MissingError{Name: name, Reason: "the provider " + provider + " does not exist", Remedy: "give the path of " + openssl.ProviderFile}
 	}
-	if path, err := exec.LookPath(openssl); err == nil {
+	if path, err := exec.LookPath(program); err == nil {
 		openssl = path
 	}
 	var saved record
 	var programErr, providerErr error
-	saved.OpenSSL, programErr = absoluteFile(openssl, "bin/openssl", "apps/openssl", "openssl")
-	saved.Provider, providerErr = absoluteFile(provider, providerFile)
+	saved.OpenSSL, programErr = absoluteFile(program, "bin/openssl", "apps/openssl", "openssl")
+	saved.Provider, providerErr = absoluteFile(provider, openssl.ProviderFile)
 	if err := errors.Join(programErr, providerErr); err != nil {
 		return nil, err
 	}
-	if openssl == "" && release(base) != "" {
+	if program == "" && release(base) != "" {
 		if err := installRelease(ctx, base, io.Discard); err != nil {
 			return nil, err
 		}

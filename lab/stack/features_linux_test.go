@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/pki"
 	"github.com/pqlab/pqlab/lab/stack"
 )
 
@@ -22,13 +24,13 @@ func onBothServers(t *testing.T, test func(*testing.T, *stack.Stack)) {
 	t.Run("nginx", func(t *testing.T) { test(t, stacktest.Nginx(t)) })
 }
 
-func fullPQ(t *testing.T, s *stack.Stack) stack.Endpoint {
+func fullPQ(t *testing.T, s *stack.Stack) endpoint.Config {
 	chain := must(s.MakeCredentials(t.Context(), t.TempDir(), []string{"mldsa44", "mldsa44", "mldsa44"}))
-	return stack.Endpoint{Group: "MLKEM768", Credentials: chain}
+	return endpoint.Config{Group: "MLKEM768", Credentials: chain}
 }
 
 // trace makes a request, and returns the response and s_client's log of the messages.
-func trace(t *testing.T, s *stack.Stack, e stack.Endpoint, input string, options ...string) (response, messages string) {
+func trace(t *testing.T, s *stack.Stack, e endpoint.Config, input string, options ...string) (response, messages string) {
 	t.Helper()
 	log := filepath.Join(t.TempDir(), "messages")
 	command := must(s.Client(e))
@@ -68,7 +70,7 @@ func TestResponseSizes(t *testing.T) {
 func TestNoRequest(t *testing.T) {
 	onBothServers(t, func(t *testing.T, s *stack.Stack) {
 		e := fullPQ(t, s)
-		e.Response = stack.NoRequest
+		e.Response = endpoint.NoRequest
 		response, messages := trace(t, s, listen(t, s, e), s.HTTPRequest(e))
 		if response != "" || len(lengths(messages, "Finished")) != 2 || !strings.Contains(messages, "close_notify") {
 			t.Errorf("got %q and the messages %.2000s", response, messages)
@@ -104,7 +106,7 @@ func TestMutual(t *testing.T) {
 		if !strings.Contains(response, " 200 ") || len(want) != 2 || !slices.Equal(got, want) {
 			t.Errorf("got %.40q with chains of %v bytes, want %v", response, got, want)
 		}
-		for _, e.Mutual = range []stack.Credentials{{}, fullPQ(t, s).Credentials} {
+		for _, e.Mutual = range []pki.Credentials{{}, fullPQ(t, s).Credentials} {
 			if response, _ := request(t, s, e); strings.Contains(response, " 200 ") {
 				t.Errorf("the client's chain %q was accepted", e.Mutual.Cert)
 			}
@@ -118,7 +120,7 @@ func TestCompression(t *testing.T) {
 		t.Skip("set PQLAB_TEST_COMPRESSION to a stack that compresses certificates")
 	}
 	s := must(stack.Find(name))
-	e := stack.Endpoint{Group: "X25519", Credentials: must(s.MakeCredentials(t.Context(), t.TempDir(), []string{"rsa2048"}))}
+	e := endpoint.Config{Group: "X25519", Credentials: must(s.MakeCredentials(t.Context(), t.TempDir(), []string{"rsa2048"}))}
 	e.Mutual = e.Credentials
 	for want, on := range map[int]bool{0: false, 2: true} {
 		e.Compression = on
@@ -140,7 +142,7 @@ func TestBind(t *testing.T) {
 			_ = conn.Close()
 		}
 	}()
-	e := stack.Endpoint{Addr: netip.MustParseAddrPort(listener.Addr().String()), Group: "X25519", Bind: unusedPort()}
+	e := endpoint.Config{Addr: netip.MustParseAddrPort(listener.Addr().String()), Group: "X25519", Bind: unusedPort()}
 	_, err := request(t, s, e)
 	_ = listener.Close()
 	if got := <-from; got != e.Bind.String() {
@@ -151,9 +153,9 @@ func TestBind(t *testing.T) {
 func TestNginxTakesOneTicketManyTimes(t *testing.T) {
 	s := stacktest.Nginx(t)
 	e := fullPQ(t, s)
-	e.Session = stack.ZeroRTT
+	e.Session = endpoint.ZeroRTT
 	e = listen(t, s, e)
-	e.Session = stack.Fresh
+	e.Session = endpoint.Fresh
 	ticket, early := filepath.Join(e.Dir, "ticket"), filepath.Join(e.Dir, "early")
 	if err := os.WriteFile(early, []byte(s.HTTPRequest(e)), 0o600); err != nil {
 		t.Fatal(err)
@@ -171,10 +173,10 @@ func TestNginxKeepsAConnection(t *testing.T) {
 	const requests = 1100 // nginx's own limit is 1,000
 	s := stacktest.Nginx(t)
 	e := fullPQ(t, s)
-	e.Session, e.Response = stack.KeptAlive, 10
+	e.Session, e.Response = endpoint.KeptAlive, 10
 	e = listen(t, s, e)
 	input := strings.Repeat(s.HTTPRequest(e), requests-1)
-	e.Session = stack.Fresh
+	e.Session = endpoint.Fresh
 	got := must(send(t, must(s.Client(e)), input+s.HTTPRequest(e)))
 	if n := strings.Count(got, "HTTP/1.1 200 OK"); n != requests {
 		t.Errorf("got %d responses, want %d", n, requests)
@@ -201,13 +203,13 @@ func TestNginxServesPastIdleConnections(t *testing.T) {
 
 func TestServerRefusals(t *testing.T) {
 	s := stacktest.OpenSSL(t)
-	for want, e := range map[string]stack.Endpoint{
-		"0-RTT data while it serves HTTP; use stack: nginx": {Session: stack.ZeroRTT},
-		"after each response; use stack: nginx":             {Session: stack.KeptAlive},
+	for want, e := range map[string]endpoint.Config{
+		"0-RTT data while it serves HTTP; use stack: nginx": {Session: endpoint.ZeroRTT},
+		"after each response; use stack: nginx":             {Session: endpoint.KeptAlive},
 		"no compression library":                            {Compression: true},
 	} {
 		e.Addr, e.Group = unusedPort(), "X25519"
-		if _, err := s.Server(e); !errors.As(err, new(*stack.UnsupportedError)) || !strings.Contains(err.Error(), want) {
+		if _, err := s.Server(e); !errors.As(err, new(*endpoint.UnsupportedError)) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

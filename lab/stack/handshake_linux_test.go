@@ -16,6 +16,7 @@ import (
 
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/stack"
 )
 
@@ -27,13 +28,13 @@ func must[T any](value T, err error) T {
 }
 
 // serve starts a server on loopback and returns what a verifying client needs.
-func serve(t *testing.T, s *stack.Stack, group string, chain ...string) stack.Endpoint {
+func serve(t *testing.T, s *stack.Stack, group string, chain ...string) endpoint.Config {
 	t.Helper()
 	credentials, err := s.MakeCredentials(t.Context(), t.TempDir(), chain)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return listen(t, s, stack.Endpoint{Group: group, Credentials: credentials})
+	return listen(t, s, endpoint.Config{Group: group, Credentials: credentials})
 }
 
 func unusedPort() netip.AddrPort {
@@ -43,7 +44,7 @@ func unusedPort() netip.AddrPort {
 }
 
 // listen completes an endpoint and starts its server.
-func listen(t *testing.T, s *stack.Stack, e stack.Endpoint) stack.Endpoint {
+func listen(t *testing.T, s *stack.Stack, e endpoint.Config) endpoint.Config {
 	t.Helper()
 	// The folder's name would break a configuration file that held it.
 	e.Addr, e.Dir = unusedPort(), filepath.Join(t.TempDir(), `a "$b; c`)
@@ -72,11 +73,11 @@ func listen(t *testing.T, s *stack.Stack, e stack.Endpoint) stack.Endpoint {
 	return e
 }
 
-func request(t *testing.T, s *stack.Stack, e stack.Endpoint) (string, error) {
+func request(t *testing.T, s *stack.Stack, e endpoint.Config) (string, error) {
 	return send(t, must(s.Client(e)), s.HTTPRequest(e))
 }
 
-func send(t *testing.T, command stack.Command, input string) (string, error) {
+func send(t *testing.T, command endpoint.Command, input string) (string, error) {
 	client := exec.CommandContext(t.Context(), command.Argv[0], command.Argv[1:]...)
 	var stderr bytes.Buffer
 	client.Env, client.Stderr = command.Env, &stderr
@@ -88,7 +89,7 @@ func send(t *testing.T, command stack.Command, input string) (string, error) {
 	return string(out), err
 }
 
-func checkPage(t *testing.T, s *stack.Stack, e stack.Endpoint) string {
+func checkPage(t *testing.T, s *stack.Stack, e endpoint.Config) string {
 	t.Helper()
 	page, err := request(t, s, e)
 	if err != nil || !strings.HasPrefix(page, "HTTP/1.0 200 ok\r\n") || len(page) < 3000 || len(page) > 7000 {
@@ -137,7 +138,7 @@ func TestPaperConfigurationsWithProvider(t *testing.T) {
 			if err != nil {
 				need.Missing(t, "%v", err)
 			}
-			program := must(base.Client(stack.Endpoint{Addr: netip.MustParseAddrPort("127.0.0.1:1"), Group: "X25519"})).Argv[0]
+			program := must(base.Client(endpoint.Config{Addr: netip.MustParseAddrPort("127.0.0.1:1"), Group: "X25519"})).Argv[0]
 			t.Setenv("PQLAB_HOME", t.TempDir())
 			s := must(stack.Add(t.Context(), release+"+oqs", program, provider))
 			checkPaperConfigurations(t, s)
@@ -169,7 +170,7 @@ func TestClientContract(t *testing.T) {
 			otherGroup, otherRoot := e, e
 			otherGroup.Group = "X25519"
 			otherRoot.Credentials = must(s.MakeCredentials(t.Context(), t.TempDir(), []string{"ed25519"}))
-			for reason, wrong := range map[string]stack.Endpoint{"handshake failure": otherGroup, "certificate verify failed": otherRoot} {
+			for reason, wrong := range map[string]endpoint.Config{"handshake failure": otherGroup, "certificate verify failed": otherRoot} {
 				if page, err := request(t, s, wrong); page != "" || err == nil || !strings.Contains(err.Error(), reason) {
 					t.Errorf("got %.40q, %v; want only %q", page, err, reason)
 				}

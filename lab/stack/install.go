@@ -15,7 +15,8 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/invoker"
-	"github.com/pqlab/pqlab/lab/stack/internal/child"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/internal/child"
 )
 
 var (
@@ -112,15 +113,15 @@ func runConda(ctx context.Context, client, prefix, name string, lock *os.File) e
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case noSuchPackage.Match(output.Bytes()):
-		return &MissingError{
+		return &endpoint.MissingError{
 			Name:   name,
 			Reason: "conda-forge has no such release for this machine",
 			Remedy: fmt.Sprintf("see `%s search -c conda-forge %s`%s", filepath.Base(client), program, orOwnBuild(name)),
 		}
 	case isNginx(name) && unsolvable.Match(output.Bytes()):
-		return &MissingError{Name: name, Reason: "conda-forge has no build of it for OpenSSL 3.5 or later", Remedy: "use the stack nginx, which takes the latest"}
+		return &endpoint.MissingError{Name: name, Reason: "conda-forge has no build of it for OpenSSL 3.5 or later", Remedy: "use the stack nginx, which takes the latest"}
 	default:
 		said := cmp.Or(rootCause.FindString(output.String()), output.String())
-		return fmt.Errorf("install %s: %s failed (%w); check that it can reach conda-forge, then try again", name, client, withOutput(err, said))
+		return fmt.Errorf("install %s: %s failed (%w); check that it can reach conda-forge, then try again", name, client, child.WithOutput(err, said))
 	}
 }

@@ -11,6 +11,10 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/endpoint/openssl"
+	"github.com/pqlab/pqlab/lab/internal/child"
 )
 
 const fakeRelease = "openssl-3.9.9"
@@ -30,9 +34,9 @@ func isolate(t *testing.T) (store string) {
 	t.Setenv("PQLAB_HOME", store)
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SUDO_UID", "")
-	saved := moduleFolders
-	moduleFolders = nil
-	t.Cleanup(func() { moduleFolders = saved })
+	saved := openssl.ModuleFolders
+	openssl.ModuleFolders = nil
+	t.Cleanup(func() { openssl.ModuleFolders = saved })
 	return store
 }
 
@@ -48,7 +52,7 @@ func TestConcurrentInstallsRunTheClientOnce(t *testing.T) {
 	store := isolate(t)
 	fakeConda(t, "sleep 0.2")
 	_, err := Find(fakeRelease)
-	if missing, ok := errors.AsType[*MissingError](err); !ok || !missing.Installable {
+	if missing, ok := errors.AsType[*endpoint.MissingError](err); !ok || !missing.Installable {
 		t.Fatalf("before the install, Find gives %v", err)
 	}
 	var installs sync.WaitGroup
@@ -88,7 +92,7 @@ func TestUnfinishedInstallIsNotFoundAndCanBeRepeated(t *testing.T) {
 			if _, err := Install(ctx, fakeRelease, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("Install gives %v", err)
 			}
-			if _, err := Find(fakeRelease); !isError[*MissingError](err, "not installed") {
+			if _, err := Find(fakeRelease); !isError[*endpoint.MissingError](err, "not installed") {
 				t.Errorf("Find gives %v", err)
 			}
 			fakeConda(t, "")
@@ -109,7 +113,7 @@ func TestDamagedInstallIsRepaired(t *testing.T) {
 		if err := os.Remove(filepath.Join(store, condaFolder, fakeRelease, "bin", "openssl")); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Find(fakeRelease); !isError[*MissingError](err, "damaged") {
+		if _, err := Find(fakeRelease); !isError[*endpoint.MissingError](err, "damaged") {
 			t.Fatalf("Find gives %v", err)
 		}
 	}
@@ -124,7 +128,7 @@ func TestNginxMustBeTheNamedOneOnItsOwnOpenSSL(t *testing.T) {
 		store := isolate(t)
 		fakeConda(t, `mkdir "$4/sbin" && cp `+writeScript(t, "echo 'nginx version: "+said+"' >&2")+` "$4/sbin/nginx"`)
 		_, err := Install(t.Context(), "nginx-1.2.3", io.Discard)
-		if (err == nil) != (want == "") || err != nil && !isError[*MissingError](err, want) {
+		if (err == nil) != (want == "") || err != nil && !isError[*endpoint.MissingError](err, want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		if calls, _ := os.ReadFile(filepath.Join(store, "calls")); !strings.Contains(string(calls), "nginx==1.2.3 openssl>=3.5") {
@@ -140,7 +144,7 @@ func TestMissingProviderIsNotInstallable(t *testing.T) {
 	_, during := Install(t.Context(), fakeRelease+oqsSuffix, io.Discard)
 	_, after := Find(fakeRelease + oqsSuffix)
 	for _, err := range []error{before, during, after} {
-		if missing, ok := errors.AsType[*MissingError](err); !ok || missing.Installable || !strings.Contains(missing.Remedy, "--provider FILE") {
+		if missing, ok := errors.AsType[*endpoint.MissingError](err); !ok || missing.Installable || !strings.Contains(missing.Remedy, "--provider FILE") {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -167,11 +171,11 @@ func TestRefusedAddKeepsTheEarlierStack(t *testing.T) {
 		{"nginx", good, "", "stack install nginx"},
 		{"system", good, "", "built in"},
 	} {
-		if _, err := Add(t.Context(), c.name, c.program, c.provider); !isError[*MissingError](err, c.want) {
+		if _, err := Add(t.Context(), c.name, c.program, c.provider); !isError[*endpoint.MissingError](err, c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
-	if found, err := Find("mine"); err != nil || found.openssl.path != good {
+	if found, err := Find("mine"); err != nil || found.Abilities().ProgramDirs[0] != filepath.Dir(good) {
 		t.Errorf("Find gives %v, %v", found, err)
 	}
 }
@@ -184,11 +188,17 @@ func TestStoreIsFoundOnceSudoDropsXDGDataHome(t *testing.T) {
 	if _, err := Add(t.Context(), "mine", writeScript(t, "echo OpenSSL 3.9.9"), ""); err != nil {
 		t.Fatal(err)
 	}
-	if !exists(recordPath(filepath.Join(data, "pqlab"), "mine")) {
+	if !child.Exists(recordPath(filepath.Join(data, "pqlab"), "mine")) {
 		t.Error("the record is not under XDG_DATA_HOME")
 	}
 	t.Setenv("XDG_DATA_HOME", "")
 	if _, err := Find("mine"); err != nil {
 		t.Error(err)
 	}
+}
+
+// isError reports whether err is an E whose message holds the text.
+func isError[E error](err error, text string) bool {
+	_, ok := errors.AsType[E](err)
+	return ok && strings.Contains(err.Error(), text)
 }

@@ -1,7 +1,6 @@
 package stack
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,16 +11,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pqlab/pqlab/lab/stack/internal/child"
+	"github.com/pqlab/pqlab/lab/algorithm"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/internal/child"
+	"github.com/pqlab/pqlab/lab/pki"
 )
 
 // tryRequest makes one verified request to the stack's own server.
-func (v survey) tryRequest(ctx context.Context, g group, c Credentials) (err error) {
+func (v survey) tryRequest(ctx context.Context, g algorithm.Group, c pki.Credentials) (err error) {
 	if err := v.account.Lend(c.Presented()...); err != nil {
 		return err
 	}
 	for range 3 {
-		e := Endpoint{Group: g.name, Credentials: c, Verify: true, OtherUser: !v.account.IsRoot()}
+		e := endpoint.Config{Group: g.Name, Credentials: c, Verify: true, OtherUser: !v.account.IsRoot()}
 		if e.Dir, err = os.MkdirTemp(v.dir, "server-"); err != nil {
 			return err
 		}
@@ -47,20 +49,20 @@ func freeLoopbackPort(ctx context.Context) (netip.AddrPort, error) {
 
 func (v survey) run(cmd *exec.Cmd) error { return v.account.Launch(cmd, child.Run) }
 
-func (v survey) serveOnce(ctx context.Context, e Endpoint, g group) error {
-	server, err := v.server(e, g)
+func (v survey) serveOnce(ctx context.Context, e endpoint.Config, g algorithm.Group) error {
+	server, err := v.ServerCommand(e, g)
 	if err != nil {
 		return err
 	}
-	client, err := v.client(e, g, e.Credentials.Root)
+	client, err := v.ClientCommand(e, g)
 	if err = errors.Join(err, v.account.LendFolder(e.Dir)); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, endpoint.QueryTimeout)
 	defer cancel()
 	ended := make(chan error)
 	go func() {
-		_, err := server.outputThrough(ctx, v.run)
+		_, err := child.Output(ctx, server.Process(ctx), v.run)
 		cancel()
 		ended <- err
 	}()
@@ -73,7 +75,7 @@ func (v survey) serveOnce(ctx context.Context, e Endpoint, g group) error {
 }
 
 // fetch waits for the server to listen, and then runs the client.
-func (v survey) fetch(ctx context.Context, client Command, addr netip.AddrPort, request string) error {
+func (v survey) fetch(ctx context.Context, client endpoint.Command, addr netip.AddrPort, request string) error {
 	for {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr.String())
 		if err == nil {
@@ -85,13 +87,13 @@ func (v survey) fetch(ctx context.Context, client Command, addr netip.AddrPort, 
 		}
 		time.Sleep(5 * time.Millisecond)
 	}
-	var response, said bytes.Buffer
-	cmd := client.process(ctx)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(request), &response, &said
-	if err := v.run(cmd); err != nil {
-		return fmt.Errorf("the client failed: %w", withOutput(err, said.String()))
+	cmd := client.Process(ctx)
+	cmd.Stdin = strings.NewReader(request)
+	response, err := child.Output(ctx, cmd, v.run)
+	if err != nil {
+		return fmt.Errorf("the client failed: %w", err)
 	}
-	if status, _, _ := strings.Cut(response.String(), "\r\n"); !strings.Contains(status, " 200 ") {
+	if status, _, _ := strings.Cut(response, "\r\n"); !strings.Contains(status, " 200 ") {
 		return fmt.Errorf("the server answered %.60q", status)
 	}
 	return nil

@@ -1,16 +1,18 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
-	"strings"
 	"sync"
 
 	"github.com/pqlab/pqlab/internal/confine"
+	"github.com/pqlab/pqlab/lab/algorithm"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/pki"
 )
 
 // Support says how far a stack got with one algorithm.
@@ -36,7 +38,6 @@ var (
 		"rsa2048", "ecdsa-p256", "ecdsa-p384", "ecdsa-p521", "ed25519", "ed448",
 		"mldsa44", "mldsa65", "mldsa87", "slhdsa-sha2-128f", "slhdsa-shake-128f",
 	}
-	keyManagerLine = regexp.MustCompile(`(?m)IDs: \{? *(.*?) *\}? @ (.+)$`)
 )
 
 // A survey tries algorithms without asking what the stack is known to lack.
@@ -45,8 +46,7 @@ type survey struct {
 	dir     string
 	account confine.Account
 	// plain is a certificate that every stack has, to try the groups with.
-	plain     Credentials
-	providers map[string]string // by folded algorithm name
+	plain pki.Credentials
 }
 
 // Support tries the groups and certificate algorithms of practical interest:
@@ -72,20 +72,34 @@ func (s *Stack) Support(ctx context.Context, dir string) ([]Support, error) {
 	if v.plain, err = s.MakeCredentials(ctx, v.dir, []string{"ecdsa-p256"}); err != nil {
 		return nil, err
 	}
-	if v.providers, err = s.keyProviders(ctx); err != nil {
-		return nil, err
+	groups, keys := make([]algorithm.Group, len(triedGroups)), make([]algorithm.Key, len(triedCerts))
+	for i, name := range triedGroups {
+		groups[i], _ = algorithm.FindGroup(name)
 	}
-	rows := make([]Support, len(triedGroups)+len(triedCerts))
+	for i, name := range triedCerts {
+		keys[i], _ = algorithm.FindKey(name)
+	}
+	var providers map[string]string
+	if prober, ok := s.Driver.(endpoint.Prober); ok {
+		if providers, err = prober.Providers(ctx, groups, keys); err != nil {
+			return nil, fmt.Errorf("stack %s: list its algorithms: %w", s.Name, err)
+		}
+	}
+	rows := make([]Support, len(groups)+len(keys))
 	slots := make(chan struct{}, 2*runtime.NumCPU())
 	var tries sync.WaitGroup
 	for i := range rows {
 		slots <- struct{}{}
 		tries.Go(func() {
 			defer func() { <-slots }()
-			if i < len(triedGroups) {
-				rows[i] = v.tryGroup(ctx, triedGroups[i])
+			row := &rows[i]
+			if i < len(groups) {
+				*row = v.tryGroup(ctx, groups[i])
 			} else {
-				rows[i] = v.tryCert(ctx, triedCerts[i-len(triedGroups)])
+				*row = v.tryCert(ctx, keys[i-len(groups)], groups[0])
+			}
+			if row.Provider = providers[row.Algorithm]; row.Keygen == yes && providers == nil {
+				row.Provider = "built-in"
 			}
 		})
 	}
@@ -96,100 +110,38 @@ func (s *Stack) Support(ctx context.Context, dir string) ([]Support, error) {
 	return rows, nil
 }
 
-func (s *Stack) keyProviders(ctx context.Context) (map[string]string, error) {
-	providers := map[string]string{}
-	o := s.openssl
-	if o == nil || !o.atLeast(3) {
-		return providers, nil
-	}
-	out, err := o.command("list", "-key-managers").output(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("stack %s: list its algorithms: %w", s.Name, err)
-	}
-	for _, match := range keyManagerLine.FindAllStringSubmatch(out, -1) {
-		provider := match[2]
-		if provider == o.provider.path {
-			provider = "oqsprovider"
-		}
-		for name := range strings.SplitSeq(match[1], ",") {
-			providers[fold(name)] = provider
-		}
-	}
-	return providers, nil
-}
-
-func (v survey) tryGroup(ctx context.Context, name string) Support {
-	g, _ := findGroup(name)
-	row := Support{Algorithm: name, Kind: "group", Keygen: yes, Handshake: yes}
+// tryGroup and tryCert prefer a known cause, which has a remedy, to the program's own words.
+func (v survey) tryGroup(ctx context.Context, g algorithm.Group) Support {
+	row := Support{Algorithm: g.Name, Kind: "group", Keygen: yes, Handshake: yes}
 	// A handshake makes a key, so only a failure needs a closer look.
 	if err := v.tryRequest(ctx, g, v.plain); err != nil {
-		row.Handshake, row.Reason = no, explain(err, v.checkGroup(g))
-		if v.openssl == nil {
-			row.Keygen = "" // crypto/tls makes these keys only in a handshake
-		} else if v.openssl.tryGroupKey(ctx, g) != nil {
+		row.Handshake, row.Reason = no, cmp.Or(v.CheckGroup(g), err).Error()
+		if prober, ok := v.Driver.(endpoint.Prober); !ok {
+			row.Keygen = ""
+		} else if prober.TryGroupKey(ctx, g) != nil {
 			row.Keygen = no
 		}
-	}
-	if v.openssl != nil {
-		row.Provider = v.providers[fold(v.openssl.keyAlgorithm(g))]
-	}
-	return v.withBuiltIn(row)
-}
-
-func (v survey) tryCert(ctx context.Context, name string) Support {
-	k, _ := findKeyType(name)
-	row := Support{Algorithm: name, Kind: "cert", Keygen: no, X509: no, Handshake: no}
-	if v.openssl != nil {
-		row.Provider = v.providers[fold(v.openssl.signatureAlgorithm(k))]
-	}
-	cert := certificate{keyType: k, subject: serverName, stem: filepath.Join(v.dir, name)}
-	err := os.Mkdir(cert.stem, 0o700)
-	if cert.stem = filepath.Join(cert.stem, "leaf"); err == nil {
-		_, err = v.issue(ctx, cert, cert)
-	}
-	// The key is written before the certificate is attempted.
-	if key, statErr := os.Stat(cert.keyFile()); statErr == nil && key.Size() > 0 {
-		row.Keygen = yes
-	}
-	if err == nil {
-		row.X509 = yes
-		g, _ := findGroup("X25519")
-		err = v.tryRequest(ctx, g, Credentials{Cert: cert.certFile(), Key: cert.keyFile(), Root: cert.certFile()})
-	}
-	if err == nil {
-		row.Handshake = yes
-	} else {
-		row.Reason = explain(err, v.checkKeyType(k, true))
-	}
-	return v.withBuiltIn(row)
-}
-
-// withBuiltIn names the provider in a stack that has no such notion.
-func (v survey) withBuiltIn(row Support) Support {
-	if row.Keygen == yes && len(v.providers) == 0 {
-		row.Provider = "built-in"
 	}
 	return row
 }
 
-// explain prefers a known cause, which has a remedy, to the program's own words.
-func explain(failure, known error) string {
-	if known != nil {
-		return known.Error()
+func (v survey) tryCert(ctx context.Context, k algorithm.Key, g algorithm.Group) Support {
+	row := Support{Algorithm: k.Name, Kind: "cert", Keygen: no, X509: no, Handshake: yes}
+	dir, err := os.MkdirTemp(v.dir, "chain-")
+	cert := pki.Leaf(dir, k)
+	if err == nil {
+		_, err = v.Issuer().Issue(ctx, cert, cert)
 	}
-	return failure.Error()
-}
-
-func (o *openssl) tryGroupKey(ctx context.Context, g group) error {
-	algorithm := o.keyAlgorithm(g)
-	args := []string{"-algorithm", algorithm}
-	if algorithm == "EC" || algorithm == "DH" {
-		args = append(args, "-pkeyopt", "group:"+g.name)
+	// The key is written before the certificate is attempted.
+	if key, statErr := os.Stat(cert.KeyFile); statErr == nil && key.Size() > 0 {
+		row.Keygen = yes
 	}
-	_, err := o.command("genpkey", args...).output(ctx)
-	// A key that is only for TLS is made, but has no file format.
-	if err != nil && strings.Contains(err.Error(), "Error writing key") {
-		return nil
+	if err == nil {
+		row.X509 = yes
+		err = v.tryRequest(ctx, g, pki.Credentials{Cert: cert.CertFile, Key: cert.KeyFile, Root: cert.CertFile})
 	}
-	return err
+	if err != nil {
+		row.Handshake, row.Reason = no, cmp.Or(v.CheckLeaf(k), err).Error()
+	}
+	return row
 }

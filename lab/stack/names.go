@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/pqlab/pqlab/lab/internal/child"
 )
 
 const (
-	goName     = "go"
 	systemName = "system"
 	nginxName  = "nginx"
 	oqsSuffix  = "+oqs"
@@ -32,7 +33,7 @@ func CanonicalName(name string) (string, error) {
 			canonical += oqsSuffix
 		}
 	}
-	if version := submatch(looseNginx, canonical); version != "" {
+	if version := child.Submatch(looseNginx, canonical); version != "" {
 		canonical = nginxName + "-" + version
 	}
 	if !safeName.MatchString(canonical) {
@@ -41,8 +42,8 @@ func CanonicalName(name string) (string, error) {
 	if strings.HasSuffix(canonical, ".") {
 		return "", fmt.Errorf("%q is not a stack name; remove the full stop at its end", name)
 	}
-	if canonical == goName+oqsSuffix {
-		return "", fmt.Errorf("%q is not a stack: oqs-provider loads only into OpenSSL; use go or openssl-3.4.1+oqs", name)
+	if base, ok := strings.CutSuffix(canonical, oqsSuffix); ok && registered[base] != nil {
+		return "", fmt.Errorf("%q is not a stack: oqs-provider loads only into OpenSSL; use %s or openssl-3.4.1+oqs", name, base)
 	}
 	if base, ok := strings.CutSuffix(canonical, oqsSuffix); ok && isNginx(base) {
 		return "", fmt.Errorf("%q is not a stack: nginx comes with an OpenSSL that has ML-KEM and ML-DSA; use %s", name, base)
@@ -61,7 +62,7 @@ func condaPackages(name string) []string {
 	case name == nginxName:
 		return []string{nginxName, withPQ}
 	case isNginx(name):
-		return []string{"nginx==" + submatch(looseNginx, name), withPQ}
+		return []string{"nginx==" + child.Submatch(looseNginx, name), withPQ}
 	}
 	return nil
 }

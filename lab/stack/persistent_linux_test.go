@@ -20,13 +20,15 @@ import (
 
 	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/endpoint/persistent"
+	"github.com/pqlab/pqlab/lab/pki"
 	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // witness is a server that tells what each request's connection was like.
 type witness struct {
-	stack.Endpoint
+	endpoint.Config
 	seen chan sighting
 }
 
@@ -36,7 +38,7 @@ type sighting struct {
 	clientCerts         int
 }
 
-func newWitness(t *testing.T, e stack.Endpoint) witness {
+func newWitness(t *testing.T, e endpoint.Config) witness {
 	e.Credentials, e.Verify = must(must(stack.Find("go")).MakeCredentials(t.Context(), t.TempDir(), []string{"ed25519"})), true
 	listener := must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{
 		Certificates:     []tls.Certificate{must(tls.LoadX509KeyPair(e.Credentials.Cert, e.Credentials.Key))},
@@ -74,7 +76,7 @@ func eachClientStack(t *testing.T, test func(*testing.T, *stack.Stack)) {
 	t.Run("openssl", func(t *testing.T) { test(t, stacktest.OpenSSL(t)) })
 }
 
-func openSession(t *testing.T, pool *persistent.Pool, s *stack.Stack, e stack.Endpoint) *persistent.Session {
+func openSession(t *testing.T, pool *persistent.Pool, s *stack.Stack, e endpoint.Config) *persistent.Session {
 	command := must(s.PersistentClient(t.Context(), e))
 	session := must(pool.Open(t.Context(), confine.Account{}, command.Argv, command.Env))
 	t.Cleanup(func() { _ = session.Close() })
@@ -94,7 +96,7 @@ func exchange(t *testing.T, session *persistent.Session, socket int, payload str
 
 func TestASessionResumesOnlyWhenAsked(t *testing.T) {
 	eachClientStack(t, func(t *testing.T, s *stack.Stack) {
-		w := newWitness(t, stack.Endpoint{Group: "X25519", Session: stack.Resumed})
+		w := newWitness(t, endpoint.Config{Group: "X25519", Session: endpoint.Resumed})
 		session := openSession(t, new(persistent.Pool), s, w.Endpoint)
 		for i, resume := range []bool{true, true, true, false, true, false, false, true} {
 			// This server takes no early data, so the payload must follow the handshake.
@@ -115,7 +117,7 @@ func TestASessionResumesOnlyWhenAsked(t *testing.T) {
 
 func TestAKeptConnectionServesUntilItFails(t *testing.T) {
 	eachClientStack(t, func(t *testing.T, s *stack.Stack) {
-		w := newWitness(t, stack.Endpoint{Group: "X25519", Session: stack.KeptAlive})
+		w := newWitness(t, endpoint.Config{Group: "X25519", Session: endpoint.KeptAlive})
 		session, keep := openSession(t, new(persistent.Pool), s, w.Endpoint), persistent.Request{KeepOpen: true}
 		exchange(t, session, newSocket(), "1 1 true\n", keep)
 		first := <-w.seen
@@ -143,7 +145,7 @@ func TestBothClientsShakeHandsAsAsked(t *testing.T) {
 	mutual := must(must(stack.Find("go")).MakeCredentials(t.Context(), t.TempDir(), []string{"ed25519", "ecdsa-p256", "ed25519"}))
 	eachClientStack(t, func(t *testing.T, s *stack.Stack) {
 		for _, group := range []string{"X25519", "P-384", "SecP256r1MLKEM768"} {
-			w := newWitness(t, stack.Endpoint{Group: group, HRR: true, Mutual: mutual, Response: stack.NoRequest})
+			w := newWitness(t, endpoint.Config{Group: group, HRR: true, Mutual: mutual, Response: endpoint.NoRequest})
 			socket := newSocket()
 			if err := unix.Bind(socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
 				t.Fatal(err)
@@ -177,7 +179,7 @@ func unusedAddress() netip.AddrPort {
 
 func TestOneWorkerHoldsManyConnections(t *testing.T) {
 	const count = 300
-	w := newWitness(t, stack.Endpoint{Group: "X25519", Session: stack.KeptAlive})
+	w := newWitness(t, endpoint.Config{Group: "X25519", Session: endpoint.KeptAlive})
 	s, pool := stacktest.OpenSSL(t), new(persistent.Pool)
 	var sessions []*persistent.Session
 	for i := range count {
@@ -198,10 +200,10 @@ func TestOneWorkerHoldsManyConnections(t *testing.T) {
 
 func TestTheGoServerDoesAsAsked(t *testing.T) {
 	s := must(stack.Find("go"))
-	chain := func() stack.Credentials {
+	chain := func() pki.Credentials {
 		return must(s.MakeCredentials(t.Context(), t.TempDir(), []string{"ed25519", "ed25519"}))
 	}
-	e := stack.Endpoint{Addr: unusedAddress(), Group: "X25519", Credentials: chain(), Mutual: chain(), Response: 1000000, Session: stack.KeptAlive}
+	e := endpoint.Config{Addr: unusedAddress(), Group: "X25519", Credentials: chain(), Mutual: chain(), Response: 1000000, Session: endpoint.KeptAlive}
 	command := must(s.Server(e))
 	server := exec.CommandContext(t.Context(), command.Argv[0], command.Argv[1:]...)
 	server.Env, server.Stderr = command.Env, os.Stderr
@@ -209,7 +211,7 @@ func TestTheGoServerDoesAsAsked(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = server.Wait() })
-	fetch := func(tickets tls.ClientSessionCache, identities ...stack.Credentials) (bodies []int, resumed bool) {
+	fetch := func(tickets tls.ClientSessionCache, identities ...pki.Credentials) (bodies []int, resumed bool) {
 		config := &tls.Config{InsecureSkipVerify: true, ClientSessionCache: tickets}
 		for _, c := range identities {
 			config.Certificates = append(config.Certificates, must(tls.LoadX509KeyPair(c.Cert, c.Key)))
@@ -234,7 +236,7 @@ func TestTheGoServerDoesAsAsked(t *testing.T) {
 			t.Errorf("bodies of %v bytes, resumed %v", bodies, resumed)
 		}
 	}
-	for _, stranger := range [][]stack.Credentials{nil, {chain()}} {
+	for _, stranger := range [][]pki.Credentials{nil, {chain()}} {
 		if bodies, _ := fetch(nil, stranger...); bodies != nil {
 			t.Errorf("a client with %d untrusted certificates was served", len(stranger))
 		}
@@ -244,12 +246,12 @@ func TestTheGoServerDoesAsAsked(t *testing.T) {
 func TestWhatTheGoClientCannotDoIsNamed(t *testing.T) {
 	s := must(stack.Find("go"))
 	foreign := must(stacktest.OpenSSL(t).MakeCredentials(t.Context(), t.TempDir(), []string{"mldsa44"}))
-	for reason, e := range map[string]stack.Endpoint{
-		"0-RTT": {Session: stack.ZeroRTT}, "compression": {Compression: true}, "HelloRetryRequest": {HRR: true}, "algorithm": {Credentials: foreign},
+	for reason, e := range map[string]endpoint.Config{
+		"0-RTT": {Session: endpoint.ZeroRTT}, "compression": {Compression: true}, "HelloRetryRequest": {HRR: true}, "algorithm": {Credentials: foreign},
 	} {
 		e.Addr, e.Group = netip.MustParseAddrPort("127.0.0.1:1"), "X25519MLKEM768"
 		_, err := s.PersistentClient(t.Context(), e)
-		if _, ok := errors.AsType[*stack.UnsupportedError](err); !ok || !strings.Contains(err.Error(), reason) {
+		if _, ok := errors.AsType[*endpoint.UnsupportedError](err); !ok || !strings.Contains(err.Error(), reason) {
 			t.Errorf("%s: %v", reason, err)
 		}
 	}

@@ -1,47 +1,40 @@
-// Package stack finds and installs TLS implementations, makes certificates
-// with them, and builds the command lines of their clients and servers.
-// Starting those commands, and where, is left to the caller.
+// Package stack finds and installs TLS implementations by name, and checks what
+// is asked of each against the abilities that its driver declares.
 package stack
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/endpoint/gotls"
+	"github.com/pqlab/pqlab/lab/endpoint/nginx"
+	"github.com/pqlab/pqlab/lab/endpoint/openssl"
+	"github.com/pqlab/pqlab/lab/internal/child"
 )
 
-// Stack is one TLS implementation: an OpenSSL binary, perhaps with
-// oqs-provider or nginx, or the crypto/tls inside pqlab. It is safe for
-// concurrent use.
-type Stack struct {
-	Name    string
-	openssl *openssl // nil for the go stack
-	nginx   *nginx   // if set, it serves in place of s_server
+// registered has the stacks that need no record in the store. Any other name
+// means an OpenSSL, perhaps with oqs-provider or nginx.
+var registered = map[string]func() (endpoint.Driver, error){
+	gotls.Name: gotls.Open,
+}
 
-	// found holds the answer of files, which takes a process to find.
-	found struct {
-		sync.Mutex
-		files map[string]string
-		// loaded has every file that the program maps, the C library too.
-		loaded []string
-	}
+// Stack is one TLS implementation. It is safe for concurrent use.
+type Stack struct {
+	Name string
+	endpoint.Driver
+
 	// described holds the files as Describe last saw them.
 	described struct {
 		sync.Mutex
 		parts map[string]fingerprint
 	}
-}
-
-// MissingError says why a stack cannot be used on this machine.
-type MissingError struct {
-	Name, Reason, Remedy string
-	// Installable is true when Install is all that it takes.
-	Installable bool
-}
-
-func (e *MissingError) Error() string {
-	return fmt.Sprintf("stack %s: %s; %s", e.Name, e.Reason, e.Remedy)
 }
 
 // Find returns the named stack, or a *MissingError. It needs neither root nor
@@ -51,8 +44,12 @@ func Find(name string) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	if name == goName {
-		return &Stack{Name: name}, nil
+	if open := registered[name]; open != nil {
+		driver, err := open()
+		if err != nil {
+			return nil, err
+		}
+		return &Stack{Name: name, Driver: driver}, nil
 	}
 	saved, err := readRecord(name)
 	if err != nil {
@@ -65,49 +62,49 @@ func Find(name string) (*Stack, error) {
 func resolve(name string, saved record) (*Stack, error) {
 	base, wantsProvider := strings.CutSuffix(name, oqsSuffix)
 	binary, err := findBinary(name, base, saved)
-	if missing := new(MissingError); errors.As(err, &missing) {
+	if missing := new(endpoint.MissingError); errors.As(err, &missing) {
 		missing.Name = name
-		if wantsProvider && saved.Provider == "" && len(providerCandidates("")) == 0 && release(base) != "" {
-			return nil, noProvider(name)
+		if wantsProvider && saved.Provider == "" && release(base) != "" {
+			err = cmp.Or(openssl.CheckProvider(name), err)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if wantsProvider || saved.Provider != "" {
-		if err := binary.attachProvider(name, saved.Provider); err != nil {
+	if binary.Name = name; wantsProvider || saved.Provider != "" {
+		if err := binary.AttachProvider(saved.Provider); err != nil {
 			return nil, err
 		}
 	}
-	found := &Stack{Name: name, openssl: binary}
+	found := &Stack{Name: name, Driver: binary}
 	if saved.Nginx != "" {
-		if found.nginx, err = inspectNginx(name, saved.Nginx, binary); err != nil {
+		if found.Driver, err = nginx.Inspect(saved.Nginx, child.Submatch(looseNginx, name), binary); err != nil {
 			return nil, installable(name, "its installation is damaged: "+err.Error())
 		}
 	}
 	return found, nil
 }
 
-func findBinary(name, base string, saved record) (*openssl, error) {
+func findBinary(name, base string, saved record) (*openssl.Driver, error) {
 	path := saved.OpenSSL
 	if path == "" && base != name {
-		found, err := Find(base)
+		saved, err := readRecord(base)
 		if err != nil {
 			return nil, err
 		}
-		return found.openssl, nil
+		return findBinary(base, base, saved)
 	}
 	if path == "" && base == systemName {
 		if path = systemBinary(); path == "" {
-			return nil, &MissingError{Name: name, Reason: "this system has no openssl program", Remedy: "install its openssl package, or use the go stack"}
+			return nil, &endpoint.MissingError{Name: name, Reason: "this system has no openssl program", Remedy: "install its openssl package, or use the go stack"}
 		}
 	}
 	if path == "" {
 		return nil, absent(name)
 	}
-	binary, err := inspect(path)
-	if want := release(base); err == nil && want != "" && binary.version != want {
-		err = fmt.Errorf("%s is OpenSSL %s, not %s", path, binary.version, want)
+	binary, err := openssl.Inspect(path)
+	if want := release(base); err == nil && want != "" && binary.Versions().Version != want {
+		err = fmt.Errorf("%s is OpenSSL %s, not %s", path, binary.Versions().Version, want)
 	}
 	switch {
 	case err == nil:
@@ -115,29 +112,29 @@ func findBinary(name, base string, saved record) (*openssl, error) {
 	case saved.Installed:
 		return nil, installable(name, "its installation is damaged: "+err.Error())
 	case base == systemName:
-		return nil, &MissingError{Name: name, Reason: err.Error(), Remedy: "use openssl-3.5.0 or the go stack"}
+		return nil, &endpoint.MissingError{Name: name, Reason: err.Error(), Remedy: "use openssl-3.5.0 or the go stack"}
 	}
-	return nil, &MissingError{Name: name, Reason: err.Error(), Remedy: fmt.Sprintf("name the right program with `pqlab stack add %s --openssl PATH`", name)}
+	return nil, &endpoint.MissingError{Name: name, Reason: err.Error(), Remedy: fmt.Sprintf("name the right program with `pqlab stack add %s --openssl PATH`", name)}
 }
 
-func absent(name string) *MissingError {
+func absent(name string) *endpoint.MissingError {
 	if condaPackages(name) != nil {
 		return installable(name, "not installed")
 	}
-	return &MissingError{
+	return &endpoint.MissingError{
 		Name:   name,
 		Reason: "no such stack",
 		Remedy: fmt.Sprintf("use one from `pqlab stack list` or a full release such as openssl-3.5.0, or register it with `pqlab stack add %s --openssl PATH`", name),
 	}
 }
 
-func installable(name, reason string) *MissingError {
+func installable(name, reason string) *endpoint.MissingError {
 	remedy := fmt.Sprintf("run `pqlab stack install %s`", name)
 	if _, ok := CondaClient(); !ok {
 		remedy = "install micromamba, mamba or conda and " + remedy + orOwnBuild(name)
-		return &MissingError{Name: name, Reason: reason, Remedy: remedy}
+		return &endpoint.MissingError{Name: name, Reason: reason, Remedy: remedy}
 	}
-	return &MissingError{Name: name, Reason: reason, Remedy: remedy, Installable: true}
+	return &endpoint.MissingError{Name: name, Reason: reason, Remedy: remedy, Installable: true}
 }
 
 // orOwnBuild ends a remedy with the other way to get a release, if there is one.
@@ -154,7 +151,7 @@ func List() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	candidates := []string{goName}
+	candidates := slices.Collect(maps.Keys(registered))
 	for _, name := range append(recorded, systemName) {
 		candidates = append(candidates, name, strings.TrimSuffix(name, oqsSuffix)+oqsSuffix)
 	}
@@ -163,4 +160,14 @@ func List() ([]string, error) {
 		_, err := Find(name)
 		return err != nil
 	}), nil
+}
+
+// systemBinary prefers the distribution's program to PATH, which sudo changes.
+func systemBinary() string {
+	for _, name := range []string{"/usr/bin/openssl", "openssl"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	return ""
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/invoker"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/internal/child"
 )
 
 // The store holds stacks/NAME.json for each stack, and conda/NAME/ for each
@@ -41,7 +43,7 @@ func storeDir() (dir, link string, err error) {
 	if home := invoker.Current().Home; home != "" {
 		usual = filepath.Join(home, ".local", "share", "pqlab")
 	}
-	if data := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(data) && !exists(usual) {
+	if data := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(data) && !child.Exists(usual) {
 		return filepath.Join(data, "pqlab"), usual, nil
 	}
 	if usual == "" {
@@ -73,14 +75,9 @@ func createStore() (string, error) {
 }
 
 func removeDanglingLink(path string) {
-	if _, err := os.Readlink(path); err == nil && !exists(path) {
+	if _, err := os.Readlink(path); err == nil && !child.Exists(path) {
 		_ = os.Remove(path) // if it stays, the next step reports it
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func recordPath(store, name string) string {
@@ -103,7 +100,7 @@ func readRecord(name string) (record, error) {
 		err = json.Unmarshal(data, &saved)
 	}
 	if err != nil {
-		return saved, &MissingError{Name: name, Reason: fmt.Sprintf("cannot read its record: %v", err), Remedy: fmt.Sprintf("delete %s, then install or add it again", path)}
+		return saved, &endpoint.MissingError{Name: name, Reason: fmt.Sprintf("cannot read its record: %v", err), Remedy: fmt.Sprintf("delete %s, then install or add it again", path)}
 	}
 	return saved, nil
 }

@@ -91,7 +91,7 @@ func (c *ownCommand) becomeUser(path []string) {
 
 // searchPath makes up for the folders that sudo takes out of PATH.
 func searchPath(programs *stack.Stack, home string) (path []string) {
-	for _, dir := range slices.Concat(programs.ProgramDirs(), filepath.SplitList(os.Getenv("PATH")),
+	for _, dir := range slices.Concat(programs.Abilities().ProgramDirs, filepath.SplitList(os.Getenv("PATH")),
 		[]string{filepath.Join(home, ".local", "bin"), filepath.Join(home, "bin"), "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}) {
 		if filepath.IsAbs(dir) && !slices.Contains(path, dir) {
 			path = append(path, dir)

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/lab/pki"
 )
 
 // A $ or % ahead of the brace marks the program's own variable, as in nginx's ${host}.
@@ -62,7 +62,7 @@ func (c *ownCommand) value(name string) (string, error) {
 // lend joins files into one that only the user can read. It skips an empty name.
 func (c *ownCommand) lend(name string, sources ...string) (string, error) {
 	path := filepath.Join(c.folder, name)
-	return path, errors.Join(stack.Concatenate(path, 0o600, sources...), c.user.Own(path))
+	return path, errors.Join(pki.Concatenate(path, 0o600, sources...), c.user.Own(path))
 }
 
 func (c *ownCommand) render(file string) (string, error) {

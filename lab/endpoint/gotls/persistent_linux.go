@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	worker.RegisterWith(persistentJob, func(c Client) error {
+	worker.RegisterWith(persistentJob, func(c client) error {
 		config, err := c.config()
 		if err != nil {
 			return err

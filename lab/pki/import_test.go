@@ -1,9 +1,7 @@
-package stack
+package pki_test
 
 import (
 	"bytes"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/pem"
 	"os"
 	"path/filepath"
@@ -11,14 +9,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pqlab/pqlab/internal/need"
+	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/endpoint/openssl"
+	"github.com/pqlab/pqlab/lab/pki"
 )
 
 func TestImportCredentials(t *testing.T) {
-	s, err := Find("openssl-3.5.0")
-	if err != nil {
-		need.Missing(t, "%v", err)
-	}
+	s := stacktest.OpenSSL(t)
 	must := func(data []byte, err error) []byte {
 		t.Helper()
 		if err != nil {
@@ -34,19 +31,19 @@ func TestImportCredentials(t *testing.T) {
 		chain := slices.Concat(leaf, middle)
 		converted := func(args ...string) []byte {
 			file := filepath.Join(t.TempDir(), "key")
-			_, err := s.openssl.command(args[0], append(args[1:], "-in", made.Key, "-out", file)...).output(t.Context())
+			_, err := s.Driver.(*openssl.Driver).Command(args[0], append(args[1:], "-in", made.Key, "-out", file)...).Output(t.Context())
 			must(nil, err)
 			return must(os.ReadFile(file))
 		}
 		relabelled := func(label string) []byte {
 			return slices.Concat(leaf, bytes.ReplaceAll(middle, []byte("CERTIFICATE"), []byte(label)))
 		}
-		openssl := func(subcommand string, args ...string) []byte {
-			out, err := s.openssl.command(subcommand, args...).output(t.Context())
+		run := func(subcommand string, args ...string) []byte {
+			out, err := s.Driver.(*openssl.Driver).Command(subcommand, args...).Output(t.Context())
 			return must([]byte(out), err)
 		}
-		trusted := openssl("x509", "-in", made.Intermediates, "-addtrust", "serverAuth", "-setalias", "mine")
-		bundle := openssl("crl2pkcs7", "-nocrl", "-certfile", made.Cert, "-certfile", made.Intermediates)
+		trusted := run("x509", "-in", made.Intermediates, "-addtrust", "serverAuth", "-setalias", "mine")
+		bundle := run("crl2pkcs7", "-nocrl", "-certfile", made.Cert, "-certfile", made.Intermediates)
 		lines := bytes.SplitAfter(middle, []byte("\n"))
 		for name, c := range map[string]struct {
 			chain, key []byte
@@ -62,8 +59,8 @@ func TestImportCredentials(t *testing.T) {
 			"older label":   {relabelled("X.509 CERTIFICATE"), key, ""},
 			"PKCS7":         {bundle, key, ""},
 			"PKCS7 as DER":  {der(bundle), key, ""},
-			"PKCS7 after":   {slices.Concat(leaf, openssl("crl2pkcs7", "-nocrl", "-certfile", made.Intermediates)), key, ""},
-			"with text":     {slices.Concat(leaf, []byte("# --- end of leaf ---\n"), openssl("x509", "-in", made.Intermediates, "-text")), key, ""},
+			"PKCS7 after":   {slices.Concat(leaf, run("crl2pkcs7", "-nocrl", "-certfile", made.Intermediates)), key, ""},
+			"with text":     {slices.Concat(leaf, []byte("# --- end of leaf ---\n"), run("x509", "-in", made.Intermediates, "-text")), key, ""},
 			"unknown block": {slices.Concat(chain, pem.EncodeToMemory(&pem.Block{Type: "PKCS12", Bytes: []byte{1}})), key, `block 3 ("PKCS12")`},
 			"empty block":   {slices.Concat(leaf, lines[0], lines[len(lines)-2]), key, "block 2"},
 			"line missing":  {slices.Concat(leaf, lines[0], lines[1], slices.Concat(lines[3:]...)), key, "block 2"},
@@ -83,26 +80,13 @@ func TestImportCredentials(t *testing.T) {
 			dir := t.TempDir()
 			must(nil, os.WriteFile(filepath.Join(dir, "c"), c.chain, 0o600))
 			must(nil, os.WriteFile(filepath.Join(dir, "k"), c.key, 0o600))
-			got, err := s.ImportCredentials(t.Context(), filepath.Join(dir, "to"), filepath.Join(dir, "c"), filepath.Join(dir, "k"), made.Root)
+			got, err := pki.Import(t.Context(), s.Issuer(), filepath.Join(dir, "to"), filepath.Join(dir, "c"), filepath.Join(dir, "k"), made.Root)
 			switch {
 			case c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal)), c.refusal == "" && err != nil:
 				t.Errorf("%s, %s: got %v, want %q", algorithm, name, err, c.refusal)
 			case err == nil && !bytes.Equal(slices.Concat(must(os.ReadFile(got.Cert)), must(os.ReadFile(got.Intermediates))), chain):
 				t.Errorf("%s, %s: the chain changed", algorithm, name)
 			}
-		}
-	}
-}
-
-func TestHostNameComesFromTheLeaf(t *testing.T) {
-	for want, leaf := range map[string]*x509.Certificate{
-		"a.test":     {DNSNames: []string{"*.a.test", "a.test"}, Subject: pkix.Name{CommonName: "other.test"}},
-		"www.b.test": {DNSNames: []string{"*.b.test"}},
-		"c.test":     {Subject: pkix.Name{CommonName: "c.test"}},
-		"":           {Subject: pkix.Name{CommonName: "My Server"}},
-	} {
-		if got := hostName(leaf); got != want {
-			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package gotls
 
 import (
+	"context"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -13,6 +14,10 @@ import (
 	"encoding/pem"
 	"os"
 	"time"
+
+	"github.com/pqlab/pqlab/lab/algorithm"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/pki"
 )
 
 var keyMakers = map[string]func() (crypto.Signer, error){
@@ -28,21 +33,27 @@ var keyMakers = map[string]func() (crypto.Signer, error){
 	},
 }
 
-// HasKeyType reports whether Issue can make that kind of key.
-func HasKeyType(name string) bool { return keyMakers[name] != nil }
+// Issuer is crypto/x509, whose keys every stack can read.
+func (d Driver) Issuer() pki.Issuer { return d }
 
-// Certificate asks for a new key and its certificate.
-type Certificate struct {
-	KeyType, Subject  string
-	IsCA              bool
-	CertFile, KeyFile string
-	// For a self-signed certificate these are CertFile and KeyFile.
-	IssuerCertFile, IssuerKeyFile string
+// CheckKey passes RSA, ECDSA and Ed25519.
+func (Driver) CheckKey(k algorithm.Key) error {
+	if keyMakers[k.Name] == nil {
+		return endpoint.Lacks(Name, k.Name+" certificates", endpoint.UseNative)
+	}
+	return nil
 }
 
-// Issue writes the key and the certificate. HasKeyType must hold.
-func Issue(c Certificate) error {
-	key, err := keyMakers[c.KeyType]()
+// Issue runs no command.
+func (d Driver) Issue(_ context.Context, c, parent pki.Certificate) ([][]string, error) {
+	if err := d.CheckKey(c.Key); err != nil {
+		return nil, err
+	}
+	return nil, issue(c, parent)
+}
+
+func issue(c, parent pki.Certificate) error {
+	key, err := keyMakers[c.Key.Name]()
 	if err != nil {
 		return err
 	}
@@ -52,8 +63,8 @@ func Issue(c Certificate) error {
 		template.IsCA, template.BasicConstraintsValid, template.KeyUsage = true, true, x509.KeyUsageCertSign
 	}
 	issuer := tls.Certificate{Leaf: template, PrivateKey: key}
-	if c.IssuerCertFile != c.CertFile {
-		if issuer, err = tls.LoadX509KeyPair(c.IssuerCertFile, c.IssuerKeyFile); err != nil {
+	if parent.CertFile != c.CertFile {
+		if issuer, err = tls.LoadX509KeyPair(parent.CertFile, parent.KeyFile); err != nil {
 			return err
 		}
 	}

@@ -10,16 +10,14 @@ import (
 	"net/netip"
 	"net/textproto"
 	"strings"
-
-	"github.com/pqlab/pqlab/internal/worker"
 )
 
 // pageSize is near that of s_server -www, so both take as many segments.
 const pageSize = 5000
 
-// Server answers every HTTP request with the same page. It gives a ticket to a
+// server answers every HTTP request with the same page. It gives a ticket to a
 // client that asks, and a HelloRetryRequest to one that sent no share for Group.
-type Server struct {
+type server struct {
 	Addr  netip.AddrPort
 	Group uint16
 	Chain Chain
@@ -31,10 +29,7 @@ type Server struct {
 	KeepAlive bool `json:",omitempty"`
 }
 
-// Argv is the command line that runs the server.
-func (s Server) Argv() ([]string, error) { return worker.ArgvWith(serverJob, s) }
-
-func (s Server) run() error {
+func (s server) run() error {
 	config, err := s.config()
 	if err != nil {
 		return err
@@ -60,7 +55,7 @@ func (s Server) run() error {
 	}
 }
 
-func (s Server) config() (*tls.Config, error) {
+func (s server) config() (*tls.Config, error) {
 	certificate, err := s.Chain.load()
 	if err != nil {
 		return nil, err
@@ -82,7 +77,7 @@ func (s Server) config() (*tls.Config, error) {
 
 // answer leaves failures to the client to report: on a lossy link they are
 // measurements, not faults of the server.
-func (s Server) answer(conn net.Conn, response []byte) {
+func (s server) answer(conn net.Conn, response []byte) {
 	defer func() { _ = conn.Close() }()
 	request := textproto.NewReader(bufio.NewReader(conn))
 	for last := !s.KeepAlive; ; {

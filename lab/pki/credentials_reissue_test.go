@@ -1,4 +1,4 @@
-package stack
+package pki_test
 
 import (
 	"bytes"
@@ -9,16 +9,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pqlab/pqlab/internal/need"
+	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/endpoint/openssl"
 	"github.com/pqlab/pqlab/lab/pki"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // OpenSSL itself judges the signatures and the key identifiers.
 func TestReissuedChainsVerify(t *testing.T) {
-	s, err := Find("openssl-3.5.0")
-	if err != nil {
-		need.Missing(t, "%v", err)
-	}
+	s := stacktest.OpenSSL(t)
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -40,7 +40,7 @@ func TestReissuedChainsVerify(t *testing.T) {
 	rootless.Root = ""
 
 	for name, c := range map[string]struct {
-		old        Credentials
+		old        pki.Credentials
 		algorithms []string
 		// want has the keys of what is sent, and then of what is trusted.
 		want string
@@ -52,7 +52,7 @@ func TestReissuedChainsVerify(t *testing.T) {
 		"self-signed":  {lone, []string{"mldsa87"}, "mldsa87 mldsa87"},
 		"no root":      {rootless, nil, "rsa2048 ecdsa-p256"},
 	} {
-		got, reissued, err := s.Reissue(t.Context(), dir, c.old, c.algorithms, "")
+		got, reissued, err := c.old.Reissue(t.Context(), s.Issuer(), dir, c.algorithms, "")
 		check(err)
 		old, err := c.old.Chain()
 		check(err)
@@ -68,7 +68,7 @@ func TestReissuedChainsVerify(t *testing.T) {
 				t.Errorf("%s: more than the key changed in certificate %d", name, i+1)
 			}
 		}
-		_, err = s.ImportCredentials(t.Context(), t.TempDir(), got.Cert, got.Key, "")
+		_, err = pki.Import(t.Context(), s.Issuer(), t.TempDir(), got.Cert, got.Key, "")
 		check(err)
 		if got.Root == "" {
 			if length := len(reissued.Sent[1].Signature); length < 96 || length > 104 {
@@ -80,23 +80,23 @@ func TestReissuedChainsVerify(t *testing.T) {
 		check(err)
 		padded, err := got.WithChain(dir, longer)
 		check(err)
-		for _, files := range []Credentials{got, padded} {
+		for _, files := range []pki.Credentials{got, padded} {
 			args := []string{"-check_ss_sig", "-CAfile", files.Root}
 			if files.Intermediates != "" {
 				args = append(args, "-untrusted", files.Intermediates)
 			}
-			if _, err := s.openssl.command("verify", append(args, files.Cert)...).output(t.Context()); err != nil {
+			if _, err := s.Driver.(*openssl.Driver).Command("verify", append(args, files.Cert)...).Output(t.Context()); err != nil {
 				t.Errorf("%s: %v", name, err)
 			}
 		}
 	}
 
-	builtin, err := Find(goName)
+	builtin, err := stack.Find("go")
 	check(err)
-	_, _, err = builtin.Reissue(t.Context(), dir, made, []string{"P-256"}, "P-256")
+	_, _, err = made.Reissue(t.Context(), builtin.Issuer(), dir, []string{"P-256"}, "P-256")
 	check(err)
-	_, _, err = builtin.Reissue(t.Context(), dir, made, []string{"mldsa44"}, "")
-	if lacking, ok := errors.AsType[*UnsupportedError](err); !ok || lacking.Reason != "stack go has no mldsa44 certificates" {
+	_, _, err = made.Reissue(t.Context(), builtin.Issuer(), dir, []string{"mldsa44"}, "")
+	if lacking, ok := errors.AsType[*endpoint.UnsupportedError](err); !ok || lacking.Reason != "stack go has no mldsa44 certificates" {
 		t.Errorf("ML-DSA on the go stack gives %v", err)
 	}
 }

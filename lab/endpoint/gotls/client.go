@@ -8,12 +8,10 @@ import (
 	"net/netip"
 	"os"
 	"time"
-
-	"github.com/pqlab/pqlab/internal/worker"
 )
 
-// Client sends standard input over one connection and prints the response.
-type Client struct {
+// client sends standard input over one connection and prints the response.
+type client struct {
 	Addr netip.AddrPort
 	// Group is the only one offered, or 0 for crypto/tls's own.
 	Group      uint16
@@ -34,13 +32,7 @@ type Client struct {
 	Tickets bool `json:",omitempty"`
 }
 
-// Argv is the command line that runs the client.
-func (c Client) Argv() ([]string, error) { return worker.ArgvWith(clientJob, c) }
-
-// PersistentArgv is the command line that runs it as a persistent client.
-func (c Client) PersistentArgv() ([]string, error) { return worker.ArgvWith(persistentJob, c) }
-
-func (c Client) config() (*tls.Config, error) {
+func (c client) config() (*tls.Config, error) {
 	roots, err := loadRoots(c.Root)
 	if err != nil {
 		return nil, err
@@ -75,7 +67,7 @@ func (c Client) config() (*tls.Config, error) {
 	return config, nil
 }
 
-func (c Client) run() error {
+func (c client) run() error {
 	config, err := c.config()
 	if err != nil {
 		return err

@@ -1,0 +1,66 @@
+package endpoint
+
+import (
+	"net/netip"
+
+	"github.com/pqlab/pqlab/lab/pki"
+)
+
+// Config describes one end of a TLS 1.3 connection.
+type Config struct {
+	// Addr is where the server listens and the client connects.
+	Addr netip.AddrPort
+	// Group is the only key-exchange group offered or accepted.
+	Group       string
+	Credentials pki.Credentials
+	// KeyLog, if set, is a file that the client appends its secrets to.
+	KeyLog string
+	// Verify makes the client trust Credentials.Root alone, and fail otherwise.
+	// Without it the client loads the default CA bundle and ignores the verdict.
+	Verify bool
+	// Response is the size of the response's body in bytes. Zero is the
+	// server's own page, and NoRequest ends the connection after the handshake.
+	Response int
+	// Dir is a private folder where Server may write its payload and
+	// configuration. It must last as long as the server.
+	Dir string
+	// OtherUser says that the server will not run as root, even if this process does.
+	OtherUser bool
+	// Mutual, unless zero, is the client's chain. The server demands it, and
+	// trusts its Root.
+	Mutual pki.Credentials
+	// HRR makes the client's first key share one that the server refuses.
+	HRR bool
+	// Compression has the server's certificates sent compressed (RFC 8879).
+	// Without it they are not, even where the stack's default is to.
+	Compression bool
+	// Session is Fresh, Resumed, ZeroRTT or KeptAlive. Empty means Fresh.
+	Session string
+	// Foreign says that the client is of another stack than the server. It then
+	// tries even a server whose algorithms it lacks, since the refusal is the result.
+	Foreign bool
+	// Bind, if valid, is the source address of the client that Client starts.
+	Bind netip.AddrPort
+}
+
+// NoRequest is the Config.Response of a connection that only shakes hands.
+const NoRequest = -1
+
+// The values of Config.Session.
+const (
+	Fresh     = "fresh"
+	Resumed   = "resumed"
+	ZeroRTT   = "0rtt"
+	KeptAlive = "kept-alive"
+)
+
+// IsMutual reports whether the client shows a chain too.
+func (e Config) IsMutual() bool { return e.Mutual.Cert != "" }
+
+// Root is the only certificate that the client trusts, or "" if it does not verify.
+func (e Config) Root() string {
+	if !e.Verify {
+		return ""
+	}
+	return e.Credentials.Root
+}

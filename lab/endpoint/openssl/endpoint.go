@@ -1,0 +1,129 @@
+package openssl
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pqlab/pqlab/lab/algorithm"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/endpoint/openssl/internal/libssl"
+	"github.com/pqlab/pqlab/lab/pki"
+)
+
+// VerifyDepth is more than any chain that is worth measuring.
+const VerifyDepth = "20"
+
+// ServerCommand is s_server.
+func (o *Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+	mode := "-www"
+	if e.Response > 0 {
+		mode = "-HTTP"
+	}
+	args := []string{"-accept", e.Addr.String(), mode, "-tls1_3", "-groups", o.GroupSpelling(g)}
+	args = append(args, presentArgs(e.Credentials)...)
+	args = append(append(args, "-no-CAfile"), o.noCAFolders()...)
+	if e.IsMutual() {
+		args = append(args, "-Verify", VerifyDepth, "-verify_return_error", "-verify_quiet", "-no_check_time", "-verifyCAfile", e.Mutual.Root)
+	}
+	if e.Compression {
+		args = append(args, "-cert_comp")
+	}
+	server := o.Command("s_server", args...)
+	if e.Response <= 0 {
+		return server, nil
+	}
+	// -HTTP sends a file of the working directory as it is, header included.
+	header := fmt.Sprintf("HTTP/1.0 200 ok\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n", endpoint.PayloadType, e.Response)
+	return server.Serving(e.Dir, header, e.Response)
+}
+
+// ClientCommand is s_client.
+func (o *Driver) ClientCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+	args := []string{"-connect", e.Addr.String(), "-servername", e.Credentials.ServerName(), "-quiet", "-verify_quiet", "-tls1_3"}
+	if groups := o.clientGroups(e, g); groups != "" {
+		args = append(args, "-groups", groups)
+	}
+	if root := e.Root(); root != "" {
+		// The certificates are seconds old, so a step of the clock could fail a run.
+		args = append(args, "-verify_return_error", "-verify_hostname", e.Credentials.ServerName(), "-no_check_time")
+		if e.IsMutual() {
+			// OpenSSL would complete the client's own chain from -CAfile, and send a root.
+			args = append(args, "-verifyCAfile", root, "-no-CAfile")
+		} else {
+			args = append(args, "-CAfile", root)
+		}
+		args = append(args, o.noCAFolders()...)
+	}
+	if e.KeyLog != "" {
+		args = append(args, "-keylogfile", e.KeyLog)
+	}
+	if e.IsMutual() {
+		args = append(args, presentArgs(e.Mutual)...)
+	}
+	if o.compresses && !e.Compression {
+		// A server compresses only when told to, but a client whenever it may.
+		args = append(args, "-no_tx_cert_comp", "-no_rx_cert_comp")
+	}
+	if e.Bind.IsValid() {
+		args = append(args, "-bind", e.Bind.String())
+	}
+	if e.Response == endpoint.NoRequest {
+		args = append(args, "-no_ign_eof")
+	} else if o.atLeast(3) {
+		// Many servers send no close_notify. HTTP's own framing shows a response that is cut short.
+		args = append(args, "-ignore_unexpected_eof")
+	}
+	return o.Command("s_client", args...), nil
+}
+
+// clientGroups is the client's list of groups. Only the first gets a key share,
+// so a cheap one that the server lacks forces a HelloRetryRequest. An empty list
+// leaves the library its own.
+func (o *Driver) clientGroups(e endpoint.Config, g algorithm.Group) string {
+	switch {
+	case g.Name == "":
+		return ""
+	case !e.HRR:
+		return o.GroupSpelling(g)
+	case g.Name == "X25519":
+		return "P-256:X25519"
+	}
+	return "X25519:" + o.GroupSpelling(g)
+}
+
+// presentArgs are the options with which either end presents a chain.
+func presentArgs(c pki.Credentials) []string {
+	args := []string{"-cert", c.Cert, "-key", c.Key}
+	if c.Intermediates != "" {
+		args = append(args, "-cert_chain", c.Intermediates)
+	}
+	return args
+}
+
+func (o *Driver) noCAFolders() []string {
+	if o.atLeast(3) {
+		return []string{"-no-CApath", "-no-CAstore"}
+	}
+	return []string{"-no-CApath"}
+}
+
+// PersistentClientCommand loads the libssl that s_client does.
+func (o *Driver) PersistentClientCommand(ctx context.Context, e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+	files, _, err := o.Files(ctx)
+	if err != nil {
+		return endpoint.Command{}, err
+	}
+	if files["libssl"] == "" || files["libcrypto"] == "" {
+		return endpoint.Command{}, &endpoint.UnsupportedError{
+			Reason: "stack " + o.Name + " is linked statically, so the persistent client has no libssl to load",
+			Remedy: "use client: s_client, or a build with shared libraries",
+		}
+	}
+	argv, err := libssl.Client{
+		Libssl: files["libssl"], Libcrypto: files["libcrypto"], Provider: files["provider"],
+		Addr: e.Addr, Groups: o.clientGroups(e, g), ServerName: e.Credentials.ServerName(), Root: e.Root(),
+		Cert: e.Mutual.Cert, Key: e.Mutual.Key, Intermediates: e.Mutual.Intermediates, Compression: e.Compression,
+	}.Argv()
+	// glibc would give each of a hundred threads a heap of its own, and never shrink one.
+	return endpoint.Command{Argv: argv, Env: append(o.Environment(), "MALLOC_ARENA_MAX=2")}, err
+}
