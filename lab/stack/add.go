@@ -40,7 +40,7 @@ func Add(ctx context.Context, name, program, provider string) (*Stack, error) {
 		return nil, &endpoint.MissingError{Name: name, Reason: "the provider " + provider + " does not exist", Remedy: "give the path of " + openssl.ProviderFile}
 	}
 	if path, err := exec.LookPath(program); err == nil {
-		openssl = path
+		program = path
 	}
 	var saved record
 	var programErr, providerErr error

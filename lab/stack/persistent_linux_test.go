@@ -97,7 +97,7 @@ func exchange(t *testing.T, session *persistent.Session, socket int, payload str
 func TestASessionResumesOnlyWhenAsked(t *testing.T) {
 	eachClientStack(t, func(t *testing.T, s *stack.Stack) {
 		w := newWitness(t, endpoint.Config{Group: "X25519", Session: endpoint.Resumed})
-		session := openSession(t, new(persistent.Pool), s, w.Endpoint)
+		session := openSession(t, new(persistent.Pool), s, w.Config)
 		for i, resume := range []bool{true, true, true, false, true, false, false, true} {
 			// This server takes no early data, so the payload must follow the handshake.
 			reply := exchange(t, session, newSocket(), "1 1 false\n", persistent.Request{Resume: resume, Early: resume && i > 3})
@@ -118,7 +118,7 @@ func TestASessionResumesOnlyWhenAsked(t *testing.T) {
 func TestAKeptConnectionServesUntilItFails(t *testing.T) {
 	eachClientStack(t, func(t *testing.T, s *stack.Stack) {
 		w := newWitness(t, endpoint.Config{Group: "X25519", Session: endpoint.KeptAlive})
-		session, keep := openSession(t, new(persistent.Pool), s, w.Endpoint), persistent.Request{KeepOpen: true}
+		session, keep := openSession(t, new(persistent.Pool), s, w.Config), persistent.Request{KeepOpen: true}
 		exchange(t, session, newSocket(), "1 1 true\n", keep)
 		first := <-w.seen
 		for _, size := range []int{0, 1000000, 100, 16384, 1} {
@@ -151,14 +151,14 @@ func TestBothClientsShakeHandsAsAsked(t *testing.T) {
 				t.Fatal(err)
 			}
 			want := sighting{port: must(unix.Getsockname(socket)).(*unix.SockaddrInet4).Port, hrr: true, clientCerts: 2}
-			reply := exchange(t, openSession(t, new(persistent.Pool), s, w.Endpoint), socket, "", persistent.Request{})
+			reply := exchange(t, openSession(t, new(persistent.Pool), s, w.Config), socket, "", persistent.Request{})
 			if seen := <-w.seen; seen != want || reply.Failure != "" || reply.FirstByte != 0 || len(reply.KeyLog) == 0 {
 				t.Errorf("%s, persistent: %+v, want %+v: %q", group, seen, want, reply.Failure)
 			}
 
 			w.Bind = unusedAddress()
 			want.port = int(w.Bind.Port())
-			command := must(s.Client(w.Endpoint))
+			command := must(s.Client(w.Config))
 			client := exec.CommandContext(t.Context(), command.Argv[0], command.Argv[1:]...)
 			client.Env = command.Env
 			if out, err := client.Output(); err != nil || len(out) > 0 {
@@ -184,7 +184,7 @@ func TestOneWorkerHoldsManyConnections(t *testing.T) {
 	var sessions []*persistent.Session
 	for i := range count {
 		w.Dir, w.KeyLog = fmt.Sprint("/lane", i), fmt.Sprint("/keys", i)
-		sessions = append(sessions, openSession(t, pool, s, w.Endpoint))
+		sessions = append(sessions, openSession(t, pool, s, w.Config))
 		exchange(t, sessions[i], newSocket(), "1 1 true\n", persistent.Request{KeepOpen: true})
 	}
 	var all sync.WaitGroup
