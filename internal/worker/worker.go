@@ -9,7 +9,11 @@ import (
 	"os"
 )
 
-const prefix = "worker:"
+const (
+	prefix = "worker:"
+	// standby follows the settings of a job that is to wait for others in their place.
+	standby = "standby"
+)
 
 // Register names a job. Call it from an init function: if this process was
 // started for that job, Register runs it and exits. That way any binary that
@@ -38,6 +42,14 @@ func Argv(name string, args ...string) ([]string, error) {
 func RegisterWith[Settings any](name string, run func(Settings) error) {
 	Register(name, func(args []string) error {
 		var settings Settings
+		if len(args) == 2 && args[1] == standby {
+			cue := os.NewFile(3, "cue")
+			_, _ = cue.WriteString("\n") // a failed write shows as a failed read
+			if err := json.NewDecoder(cue).Decode(&settings); err != nil {
+				return err
+			}
+			return run(settings)
+		}
 		if len(args) != 1 {
 			return errors.New("expected the settings as one JSON argument")
 		}

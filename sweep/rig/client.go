@@ -5,17 +5,62 @@ package rig
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
+	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/endpoint/persistent"
 )
+
+// client makes one request at a time. A rig has one, and more under load.
+type client interface {
+	// Line is what is run, for the record.
+	Line() endpoint.Command
+	// prepare does ahead of time what the next call would not count. It may be left out.
+	prepare() error
+	call(context.Context, order) (attempt, error)
+	// conclude picks an attempt's connection, if it had one, and adds what only the packets tell.
+	conclude(a *attempt, seen []*capture.Connection, clockHeld, tapsWhole bool) *capture.Connection
+	Close() error
+}
+
+func (r *Rig) newClient(ctx context.Context) (client, error) {
+	switch {
+	case r.setup.ClientCommand != nil:
+		return r.newOwnClient()
+	case r.setup.Persistent != nil:
+		return r.newPersistentClient(ctx)
+	}
+	return r.newSpawnedClient()
+}
+
+// stackClient is what a stack's clients share: each makes one connection, and reads its own response.
+type stackClient struct {
+	rig  *Rig
+	line endpoint.Command
+}
+
+func (c stackClient) Line() endpoint.Command { return c.line }
+
+func (c stackClient) conclude(a *attempt, seen []*capture.Connection, _, _ bool) *capture.Connection {
+	for _, connection := range seen {
+		if c.rig.setup.Transport.Opened(connection) || a.session == endpoint.KeptAlive && connection.C2S.PayloadSegments > 0 {
+			return connection
+		}
+	}
+	return nil
+}
+
+// order is what sets one request apart from another.
+type order struct {
+	session string
+	// port is the client's, or 0 for any.
+	port uint16
+}
 
 // attempt is a request as the client's side of it went.
 type attempt struct {
@@ -33,6 +78,8 @@ type attempt struct {
 	lag     time.Duration
 	// detour runs from a user's command's first connection to the one that is measured.
 	detour time.Duration
+	// standby is the CPU time that a client took to start up, ahead of the clock.
+	standby time.Duration
 	// forked is true where a user's command exited ahead of processes that it started.
 	forked bool
 }
@@ -64,79 +111,4 @@ func (r *Rig) refuses(status int) bool {
 
 func statusFailure(status int) string {
 	return strings.TrimSpace(fmt.Sprint("HTTP status ", status, " ", http.StatusText(status)))
-}
-
-// spawnClient makes a request with a new client process.
-func (r *Rig) spawnClient(ctx context.Context, c *caller, o order) (a attempt, err error) {
-	client, err := r.spawnedCommand(c, o)
-	if err != nil {
-		return a, err
-	}
-	input, err := pipeHolding(r.httpRequest)
-	if err != nil {
-		return a, err
-	}
-	output, err := newOutput()
-	if err != nil {
-		return a, errors.Join(err, input.Close())
-	}
-	defer func() { err = errors.Join(err, output.Close()) }()
-	cmd := r.command(client)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, output.childEnd, c.errors.File
-
-	a.launched = time.Now()
-	err = r.lab.Client.Start(cmd)
-	if err == nil && r.setup.Isolate {
-		tasks{process: cmd.Process.Pid}.prefer(startingPriority)
-	}
-	if err := errors.Join(err, input.Close(), output.childEnd.Close()); err != nil {
-		return a, fmt.Errorf("start the client: %w", err)
-	}
-	limited, cancel := context.WithDeadline(ctx, a.launched.Add(r.setup.Timeout))
-	defer cancel()
-	var stopped atomic.Bool
-	spare := context.AfterFunc(limited, func() {
-		stopped.Store(isStopped(cmd.Process.Pid))
-		_ = cmd.Process.Kill()
-		_ = output.SetReadDeadline(time.Now())
-	})
-	a.firstByte = output.first(a.launched)
-	meter := tasks{process: cmd.Process.Pid}.meter()
-	a.client = meter.lap()
-	meter.close()
-	var response persistent.Response
-	if r.httpRequest != "" {
-		response = persistent.ReadResponse(output, false)
-	}
-	a.answered = time.Now()
-	for err := error(nil); err == nil; { // until the client closes its end
-		_, err = output.Read(output.message)
-	}
-	exitErr := cmd.Wait()
-	a.ended = time.Now()
-	inTime := spare()
-	a.client.ran = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-
-	var keysErr error
-	a.keyLog, keysErr = c.keyLog.take()
-	a.errors, err = c.errors.take()
-	var complaint string
-	if exitErr != nil {
-		complaint = cmp.Or(gist(a.errors), "the client ended with "+exitErr.Error())
-	}
-	r.judge(&a, !inTime, complaint, response)
-	return a, errors.Join(err, keysErr, ctx.Err(), meddledWith(cmd.ProcessState, inTime, stopped.Load()))
-}
-
-// pipeHolding returns a pipe that yields a short text and then ends.
-func pipeHolding(text string) (*os.File, error) {
-	read, write, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	_, err = write.WriteString(text)
-	if err = errors.Join(err, write.Close()); err != nil {
-		return nil, errors.Join(err, read.Close())
-	}
-	return read, nil
 }

@@ -7,26 +7,26 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/lab/endpoint"
 )
 
 // confirm records what the packets show of the session and the handshake's
 // features, and what was asked for and is not there.
-func (r *Result) confirm(asked stack.Endpoint, session string) {
+func (r *Result) confirm(asked endpoint.Config, session string) {
 	record, c := &r.Record, r.Connection
 	switch {
 	case c == nil:
 		return
-	case c.C2S.SYNs == 0:
-		record.WireSession = stack.KeptAlive
+	case r.kept:
+		record.WireSession = endpoint.KeptAlive
 	case c.TLS == nil || !c.TLS.Complete:
 		return
 	case c.TLS.EarlyData == "accepted":
-		record.WireSession = stack.ZeroRTT
+		record.WireSession = endpoint.ZeroRTT
 	case c.TLS.Resumed:
-		record.WireSession = stack.Resumed
+		record.WireSession = endpoint.Resumed
 	default:
-		record.WireSession = stack.Fresh
+		record.WireSession = endpoint.Fresh
 	}
 	var seen, missing []string
 	if record.WireSession != session {

@@ -6,10 +6,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pqlab/pqlab/lab/endpoint/spool"
 )
 
 // checkHealth returns an error where what a request showed was the lab's doing and not the network's.
@@ -18,14 +19,14 @@ func (r *Rig) checkHealth(failed bool, clientErrors, serverErrors []byte) error 
 	if err := errors.Join(lackOfDescriptors("client", clientErrors), lackOfDescriptors("server", serverErrors)); err != nil || !failed {
 		return err
 	}
-	if err := CheckRoom(r.dir); err != nil {
+	if err := spool.CheckRoom(r.dir); err != nil {
 		return err
 	}
 	server := r.server.cmd.Process.Pid
 	if isStopped(server) {
 		return errors.New("the server hung, stopped by a signal from outside pqlab")
 	}
-	listening, err := r.lab.Server.Listening(serverPort)
+	listening, err := r.setup.Transport.Ready(r.lab.Server, serverPort)
 	if err == nil && (!listening || isEnding(server)) {
 		// A user's server may close its port and live on, and that is its own behaviour.
 		select {
@@ -39,22 +40,6 @@ func (r *Rig) checkHealth(failed bool, clientErrors, serverErrors []byte) error 
 func lackOfDescriptors(side string, output []byte) error {
 	if bytes.Contains(bytes.ToLower(output), []byte(unix.EMFILE.Error())) {
 		return fmt.Errorf("the %s had %w", side, unix.EMFILE)
-	}
-	return nil
-}
-
-// CheckRoom returns ENOSPC for a folder whose disk is all but full. Programs
-// that write there seldom say so when they fail.
-func CheckRoom(dir string) error {
-	const leastBytes, leastFiles = 1 << 20, 16
-	var disk unix.Statfs_t
-	err := unix.Statfs(dir, &disk)
-	// A total of 0 means that there is no limit.
-	if err == nil && (disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < leastBytes || disk.Files > 0 && disk.Ffree < leastFiles) {
-		err = unix.ENOSPC
-	}
-	if err != nil {
-		return &fs.PathError{Op: "use", Path: dir, Err: err}
 	}
 	return nil
 }

@@ -10,32 +10,19 @@ import (
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/tap"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/lab/endpoint"
 )
 
 // interpret turns an attempt, and the packets and link log in its result, into a record.
 func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Time) {
 	result.ClientErrors, result.KeyLog, result.Launched, result.Ended = a.errors, a.keyLog, a.launched, a.ended
-	connections := result.pair()
-	if r.caller.own != nil {
-		connections = answered(connections)
-		for _, c := range connections {
-			if c.Start.After(a.launched) {
-				a.detour = max(a.detour, connections[0].Start.Sub(c.Start))
-			}
-		}
+	result.Forked, result.clockHeld = a.forked, clockHeld(a.launched, until)
+	connections := capture.PairStreams(result.ClientPackets, result.ServerPackets, result.KeyLog)
+	if c := r.client.conclude(&a, connections, result.clockHeld, tapMissed == 0); c != nil {
+		result.Connection, result.kept = c, r.setup.Transport.Kept(c)
+		result.ClientPackets, result.ServerPackets = tap.Select(c, result.ClientPackets), tap.Select(c, result.ServerPackets)
 	}
-	for _, connection := range connections {
-		if connection.ClientBasis == "syn" || a.session == stack.KeptAlive && connection.C2S.PayloadSegments > 0 {
-			result.Connection = connection
-			result.ClientPackets, result.ServerPackets = tap.Select(connection, result.ClientPackets), tap.Select(connection, result.ServerPackets)
-			break
-		}
-	}
-	if result.Forked, result.clockHeld = a.forked, clockHeld(a.launched, until); r.caller.own != nil {
-		r.judgeByWire(&a, result.Connection, result.clockHeld, tapMissed == 0)
-	}
-	result.record(a, r.setup.Lab.Link, tapMissed)
+	result.record(a, r.setup.Transport, r.setup.Lab.Link, tapMissed)
 	if startup := result.Record.Startup; startup.Known {
 		r.quickestStart = min(r.quickestStart, startup.Value)
 		if result.recordCause(r.quickestStart, r.setup.Lab); a.detour > result.Connection.RTT/2 {
@@ -44,7 +31,7 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 	}
 	result.confirm(r.endpoint, a.session)
 	result.diagnose(r.refuses(a.status))
-	if record, opening := &result.Record, r.opening; a.session == stack.KeptAlive && !opening.OK && result.Connection == nil {
+	if record, opening := &result.Record, r.opening; a.session == endpoint.KeptAlive && !opening.OK && result.Connection == nil {
 		// There was no connection to keep, and this is why.
 		record.Error, record.Status, record.Diagnosis = opening.Error, opening.Status, opening.Diagnosis
 		record.Alert, record.AlertFrom = opening.Alert, opening.AlertFrom

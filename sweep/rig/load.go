@@ -11,7 +11,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/lab/endpoint"
 )
 
 // firstLoadPort is the client port of a load's first request. Each request has
@@ -40,19 +40,19 @@ type Loaded struct {
 	turns []turn
 }
 
-// callers lends out the callers of a load, and makes more up to a limit.
-type callers struct {
-	idle chan *caller
-	all  []*caller
+// clients lends out the clients of a load, and makes more up to a limit.
+type clients struct {
+	idle chan client
+	all  []client
 }
 
 // Load runs a load, and then hands over each request's result in order. It hands
 // over none if the wall clock stepped meanwhile, and returns ErrClockStepped.
 func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(int, *Result) error) (loaded Loaded, err error) {
-	pool := callers{idle: make(chan *caller, load.Open)}
+	pool := clients{idle: make(chan client, load.Open)}
 	defer func() {
 		for _, c := range pool.all {
-			err = errors.Join(err, c.close())
+			err = errors.Join(err, c.Close())
 		}
 	}()
 	// Those that will surely be needed are made before the clock starts.
@@ -61,14 +61,17 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 		ready = min(ready, 8+int(load.Rate*(5*rtt+50*time.Millisecond).Seconds()))
 	}
 	for range min(ready, load.Requests) {
-		c, err := r.newCaller(ctx)
+		c, err := r.newClient(ctx)
 		if err != nil {
 			return loaded, err
 		}
-		if pool.all = append(pool.all, c); r.endpoint.Session == stack.Resumed {
-			if _, err := r.call(ctx, c, order{session: stack.Fresh}); err != nil {
+		if pool.all = append(pool.all, c); r.endpoint.Session == endpoint.Resumed {
+			if _, err := c.call(ctx, order{session: endpoint.Fresh}); err != nil {
 				return loaded, err
 			}
+		}
+		if err := c.prepare(); err != nil {
+			return loaded, err
 		}
 		pool.idle <- c
 	}
@@ -77,9 +80,9 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 		return loaded, err
 	}
 	taps := r.startTapping(serverPort)
-	serverBefore := r.server.cpu()
+	serverBefore := r.server.cpu(r.server.cmd.Process.Pid)
 	attempts, err := r.generate(ctx, trial, load, &pool, &loaded)
-	loaded.ServerCPU = r.server.cpu() - serverBefore
+	loaded.ServerCPU = r.server.cpu(r.server.cmd.Process.Pid) - serverBefore
 	if err == nil {
 		_, err = r.awaitIdleServer(ctx)
 	}
@@ -114,7 +117,7 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 		if r.setup.Lab.Layout == lab.Direct {
 			result.blindToLoss(archive.Optional[int]{}, archive.Optional[int]{})
 		}
-		loaded.ClientCPU += a.client.ran
+		loaded.ClientCPU += a.standby + a.client.ran
 		loaded.turns[i].ok = record.OK
 		if err := errors.Join(each(i, result), taps.spoolErr()); err != nil {
 			return loaded, err
@@ -133,13 +136,13 @@ func (r *Rig) checkLoad(attempts []attempt) error {
 		}
 		failed = failed || a.failure != ""
 	}
-	serverErrors, err := r.server.errors.take()
+	serverErrors, err := r.server.errors.Take()
 	return errors.Join(err, r.checkHealth(failed, nil, serverErrors))
 }
 
 // generate starts the requests. On a schedule, a request's clock runs from when
 // it should have started, so a generator that falls behind hides no delay.
-func (r *Rig) generate(ctx context.Context, trial lab.Trial, load Load, pool *callers, loaded *Loaded) ([]attempt, error) {
+func (r *Rig) generate(ctx context.Context, trial lab.Trial, load Load, pool *clients, loaded *Loaded) ([]attempt, error) {
 	attempts := make([]attempt, load.Requests)
 	group, ctx := errgroup.WithContext(ctx)
 	loaded.Started, loaded.turns = time.Now(), make([]turn, load.Requests)
@@ -149,15 +152,18 @@ func (r *Rig) generate(ctx context.Context, trial lab.Trial, load Load, pool *ca
 		if load.Rate > 0 {
 			intended = loaded.Started.Add(time.Duration(float64(i) / load.Rate * float64(time.Second)))
 		}
-		var c *caller
-		if c, err = r.nextCaller(ctx, pool, intended); err != nil {
+		var c client
+		if c, err = r.nextClient(ctx, pool, intended); err != nil {
 			break
 		}
 		loaded.PeakOpen = max(loaded.PeakOpen, len(pool.all)-len(pool.idle))
 		group.Go(func() (err error) {
 			a := &attempts[i]
-			*a, err = r.call(ctx, c, order{session: r.sessionFor(trial.SeedToServer + uint64(i)), port: uint16(firstLoadPort + i)})
+			*a, err = c.call(ctx, order{session: r.sessionFor(trial.SeedToServer + uint64(i)), port: uint16(firstLoadPort + i)})
 			loaded.turns[i].ended = time.Since(loaded.Started)
+			if err == nil && i+1 < load.Requests {
+				err = c.prepare()
+			}
 			if pool.idle <- c; load.Rate > 0 {
 				a.lag, a.launched = a.launched.Sub(intended), intended
 			}
@@ -171,8 +177,8 @@ func (r *Rig) generate(ctx context.Context, trial lab.Trial, load Load, pool *ca
 	return attempts, err
 }
 
-// nextCaller waits until a moment, and then for a caller that is free.
-func (r *Rig) nextCaller(ctx context.Context, pool *callers, at time.Time) (*caller, error) {
+// nextClient waits until a moment, and then for a client that is free.
+func (r *Rig) nextClient(ctx context.Context, pool *clients, at time.Time) (client, error) {
 	if pause := time.Until(at); pause > 0 {
 		select {
 		case <-ctx.Done():
@@ -181,7 +187,7 @@ func (r *Rig) nextCaller(ctx context.Context, pool *callers, at time.Time) (*cal
 		}
 	}
 	if len(pool.idle) == 0 && len(pool.all) < cap(pool.idle) {
-		c, err := r.newCaller(ctx)
+		c, err := r.newClient(ctx)
 		if err == nil {
 			pool.all = append(pool.all, c)
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/endpoint/persistent"
-	"github.com/pqlab/pqlab/lab/stack"
 )
 
 // answer is a script for testdata/scripted.py, and the record that it must give.
@@ -108,7 +108,7 @@ func TestAWholeResponseNeedsNoClose(t *testing.T) {
 
 func TestAKeptConnectionJudgesEachResponse(t *testing.T) {
 	setup := ownSetup(t)
-	setup.Persistent, setup.Endpoint.Session = new(persistent.Pool), stack.KeptAlive
+	setup.Persistent, setup.Endpoint.Session = new(persistent.Pool), endpoint.KeptAlive
 	requireAnswers(t, setup,
 		answer{"keep\n" + chunked + "0\r\n\r\n", 200, ""},
 		answer{"keep\n" + empty("404 Not Found"), 404, ""},

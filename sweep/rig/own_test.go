@@ -13,6 +13,7 @@ import (
 
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/stack"
 )
 
@@ -28,7 +29,7 @@ func ownSetup(t *testing.T) Setup {
 	check(t, os.Chmod(filepath.Dir(scratch), 0o711))
 	return Setup{
 		Lab: lab.Config{Link: lab.Builtin}, Stack: goStack, Timeout: 20 * time.Second, Isolate: true, Scratch: scratch, CommandDir: "/",
-		Endpoint: stack.Endpoint{Group: "X25519", Credentials: credentials},
+		Endpoint: endpoint.Config{Group: "X25519", Credentials: credentials},
 	}
 }
 

@@ -17,7 +17,7 @@ func Millis(d time.Duration) archive.Optional[float64] {
 }
 
 // record fills the result's record. Everything in it is observed, not asked for.
-func (r *Result) record(a attempt, link string, tapMissed int) {
+func (r *Result) record(a attempt, transport Transport, link string, tapMissed int) {
 	record := &r.Record
 	*record = archive.Request{
 		OK: a.failure == "", Error: a.failure, Cause: capture.CauseUnknown, TapMissed: archive.Known(tapMissed + r.Link.Missed),
@@ -40,10 +40,7 @@ func (r *Result) record(a attempt, link string, tapMissed int) {
 		return
 	}
 	record.ClientPort = archive.Known(int(c.Client.Port()))
-	record.ClientSegments, record.ServerSegments = archive.Known(c.C2S.Segments), archive.Known(c.S2C.Segments)
-	record.ClientPayloadSegments, record.ServerPayloadSegments = archive.Known(c.C2S.PayloadSegments), archive.Known(c.S2C.PayloadSegments)
-	record.ClientRetransmissions, record.ServerRetransmissions = archive.Known(c.C2S.Retransmissions), archive.Known(c.S2C.Retransmissions)
-	record.ServerBytes = archive.Known(int(c.S2C.PayloadBytes))
+	transport.Count(c, record)
 	if c.TLS != nil {
 		record.Group, record.Version = c.TLS.Group, c.TLS.Version
 		if c.TLS.ServerFlightBytes > 0 {
@@ -58,9 +55,9 @@ func (r *Result) record(a attempt, link string, tapMissed int) {
 		}
 	}
 	switch {
-	case c.C2S.SYNs == 0: // a connection that was kept has only a response to wait for
+	case r.kept: // a connection that was kept has only a response to wait for
 		none := Millis(0)
-		if record.Connect, record.Handshake, record.Response = none, none, record.TTFB; record.OK && c.C2S.Retransmissions+c.S2C.Retransmissions+len(record.Drops) == 0 {
+		if record.Connect, record.Handshake, record.Response = none, none, record.TTFB; record.OK && record.ClientRetransmissions.Value+record.ServerRetransmissions.Value+len(record.Drops) == 0 {
 			record.Cause = capture.CauseNone
 		}
 	case r.clockHeld:

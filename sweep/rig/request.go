@@ -12,14 +12,14 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/lab/endpoint"
 )
 
 // Result is one request with its evidence. The packets are valid until the
 // rig's next request.
 type Result struct {
 	Record archive.Request
-	// Connection is nil where the client sent no SYN.
+	// Connection is nil where the client opened none.
 	Connection                   *capture.Connection
 	ClientPackets, ServerPackets iter.Seq[capture.Packet]
 	KeyLog                       []byte
@@ -33,12 +33,8 @@ type Result struct {
 	// AfterClockStep is true where a step of the wall clock spoilt an earlier try.
 	AfterClockStep bool
 
-	clockHeld bool
-}
-
-// pair analyses the connections in both taps' packets.
-func (r *Result) pair() []*capture.Connection {
-	return capture.PairStreams(r.ClientPackets, r.ServerPackets, r.KeyLog)
+	// kept is true where the connection was opened before this request.
+	clockHeld, kept bool
 }
 
 // Request makes one request. A request that fails is a result; an error means
@@ -67,8 +63,8 @@ func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
 // sessionFor draws a request's kind of session from a seed.
 func (r *Rig) sessionFor(seed uint64) string {
 	const stream = 7 // apart from the link's use of the same seed
-	if share := r.setup.ResumedShare; r.endpoint.Session == stack.Resumed && share < 1 && rand.New(rand.NewPCG(seed*0x9e3779b97f4a7c15, stream)).Float64() >= share {
-		return stack.Fresh
+	if share := r.setup.ResumedShare; r.endpoint.Session == endpoint.Resumed && share < 1 && rand.New(rand.NewPCG(seed*0x9e3779b97f4a7c15, stream)).Float64() >= share {
+		return endpoint.Fresh
 	}
 	return r.endpoint.Session
 }
@@ -76,14 +72,14 @@ func (r *Rig) sessionFor(seed uint64) string {
 // request also reports whether the server is fit for another.
 func (r *Rig) request(ctx context.Context, trial lab.Trial, o order) (result *Result, free bool, err error) {
 	// A connection that is kept outlives its trial, and must still meet loss.
-	kept := r.endpoint.Session == stack.KeptAlive
+	kept := r.endpoint.Session == endpoint.KeptAlive
 	trial.Isolated = r.setup.Isolate && !kept
 	before, err := r.kernelRetransmissions()
 	if err = errors.Join(err, r.lab.Begin(trial)); err != nil {
 		return nil, false, err
 	}
 	taps := r.startTapping(0)
-	attempt, err := r.call(ctx, r.caller, o)
+	attempt, err := r.client.call(ctx, o)
 	// A request that timed out leaves TCP's backed-off timers running.
 	free = attempt.failure != timedOut && (!kept || attempt.failure == "")
 	if err == nil && free && trial.Isolated {
@@ -114,7 +110,7 @@ func (r *Rig) awaitIdleServer(ctx context.Context) (idle bool, err error) {
 			return false, ctx.Err()
 		case <-time.After(pause):
 		}
-		if sockets, err := r.lab.Server.TCPSockets(); err != nil || sockets <= r.idleSockets {
+		if sockets, err := r.setup.Transport.Held(r.lab.Server); err != nil || sockets <= r.idleSockets {
 			return true, err
 		}
 	}
@@ -127,8 +123,8 @@ func (r *Rig) kernelRetransmissions() (counts [2]int, err error) {
 	if r.setup.Lab.Layout != lab.Direct {
 		return counts, nil
 	}
-	client, clientErr := r.lab.Client.Retransmissions()
-	server, serverErr := r.lab.Server.Retransmissions()
+	client, clientErr := r.setup.Transport.Retransmissions(r.lab.Client)
+	server, serverErr := r.setup.Transport.Retransmissions(r.lab.Server)
 	return [2]int{client, server}, errors.Join(clientErr, serverErr)
 }
 
@@ -141,9 +137,9 @@ func (r *Rig) collect(a attempt, taps *tapping) (*Result, error) {
 	drained := time.Now()
 	missed, errs[1] = taps.drain()
 	result.ClientPackets, result.ServerPackets = taps.packets(0)
-	result.ServerErrors, errs[2] = r.server.errors.take()
+	result.ServerErrors, errs[2] = r.server.errors.Take()
 	var serverKeys []byte
-	if serverKeys, errs[3] = r.server.own.secrets(); len(a.keyLog) == 0 {
+	if serverKeys, errs[3] = r.server.Secrets(); len(a.keyLog) == 0 {
 		a.keyLog = serverKeys
 	}
 	if err := errors.Join(errs[:]...); err != nil {
@@ -151,7 +147,7 @@ func (r *Rig) collect(a attempt, taps *tapping) (*Result, error) {
 	}
 	r.interpret(result, a, missed, drained)
 	server := r.server.meter.lap()
-	result.CPU = a.client.ran + server.ran
+	result.CPU = a.standby + a.client.ran + server.ran
 	if a.client.known && server.known {
 		result.Record.RunQueueWait = Millis(a.client.queued + server.queued)
 		result.Record.ClientCPU, result.Record.ServerCPU = Millis(a.client.ran), Millis(server.ran)

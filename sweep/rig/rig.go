@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/netip"
 	"os"
 	"slices"
 	"time"
@@ -19,8 +18,10 @@ import (
 	"github.com/pqlab/pqlab/capture/tap"
 	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/endpoint/persistent"
 	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/sweep/rig/tcp"
 )
 
 const serverPort = 4433
@@ -28,10 +29,12 @@ const serverPort = 4433
 // Setup is everything that a rig is built from.
 type Setup struct {
 	Lab lab.Config
+	// Transport is TCP unless set.
+	Transport Transport
 	// Stack is the server's.
 	Stack, ClientStack *stack.Stack
 	// Endpoint's addresses and files are filled in by the rig.
-	Endpoint stack.Endpoint
+	Endpoint endpoint.Config
 	// ResumedShare of the requests get the endpoint's kind of session, and the rest a fresh one.
 	ResumedShare float64
 	Timeout      time.Duration
@@ -68,27 +71,28 @@ type Rig struct {
 	// Account is who the stacks' endpoints run as.
 	Account confine.Account
 	// ServerCommand and ClientCommand are what is run, for the record.
-	ServerCommand, ClientCommand stack.Command
+	ServerCommand, ClientCommand endpoint.Command
 
-	endpoint stack.Endpoint
+	endpoint endpoint.Config
 	// httpRequest is empty where the client only shakes hands.
 	httpRequest          string
 	lab                  *lab.Lab
 	clientTap, serverTap *tap.Tap
 	server               *server
-	caller               *caller
+	client               client
 	// opening is the request that earned the ticket, or opened the connection that is kept.
 	opening      archive.Request
 	browserGroup string
-	// idleSockets is how many TCP sockets the server's host has between requests.
+	// idleSockets is what the server's host holds open between requests.
 	idleSockets int
-	// quickestStart is the least time, in ms, that a client has taken to send its SYN.
+	// quickestStart is the least time, in ms, that a client has taken to send its first packet.
 	quickestStart float64
 }
 
 // Open builds the lab and returns once the server listens.
 func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
-	setup.ClientStack, setup.Endpoint.Session = cmp.Or(setup.ClientStack, setup.Stack), cmp.Or(setup.Endpoint.Session, stack.Fresh)
+	setup.ClientStack, setup.Endpoint.Session = cmp.Or(setup.ClientStack, setup.Stack), cmp.Or(setup.Endpoint.Session, endpoint.Fresh)
+	setup.Transport = cmp.Or[Transport](setup.Transport, tcp.Transport{})
 	r := &Rig{setup: setup, quickestStart: math.Inf(1)}
 	if r.dir, err = os.MkdirTemp(setup.Scratch, "rig-"); err != nil {
 		return nil, err
@@ -142,59 +146,21 @@ func (r *Rig) build(ctx context.Context) (err error) {
 	return r.buildClient(ctx)
 }
 
-func (r *Rig) buildServer(ctx context.Context) (err error) {
-	r.endpoint = r.setup.Endpoint
-	r.endpoint.Addr, r.endpoint.OtherUser = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), !r.Account.IsRoot()
-	r.httpRequest = r.setup.Stack.HTTPRequest(r.endpoint)
-	if r.setup.ServerCommand != nil {
-		return r.buildOwnServer(ctx)
-	}
-	// A server may write in its folder, so a restart takes a new one.
-	if r.endpoint.Dir, err = os.MkdirTemp(r.dir, "server-"); err != nil {
-		return err
-	}
-	if r.ServerCommand, err = r.setup.Stack.Server(r.endpoint); err != nil {
-		return err
-	}
-	if err := errors.Join(r.Account.LendFolder(r.endpoint.Dir), r.lab.Server.Do(r.Account.Enter)); err != nil {
-		return err
-	}
-	if r.server, err = r.startServer(ctx); err != nil {
-		return err
-	}
-	process := tasks{process: r.server.cmd.Process.Pid}
-	if r.setup.Isolate {
-		process.prefer(talkingPriority)
-	}
-	r.server.meter = process.meter()
-	r.server.meter.lap()
-	r.idleSockets, err = r.lab.Server.TCPSockets()
-	return err
-}
-
 func (r *Rig) buildClient(ctx context.Context) (err error) {
-	if r.setup.Persistent != nil {
-		if r.ClientCommand, err = r.setup.ClientStack.PersistentClient(ctx, r.endpoint); err != nil {
-			return err
-		}
-	} else if r.setup.ClientCommand == nil {
+	if r.setup.Persistent == nil && r.setup.ClientCommand == nil {
 		if err := r.lab.Client.Do(r.Account.Enter); err != nil {
 			return err
 		}
 	}
-	if r.caller, err = r.newCaller(ctx); err != nil {
+	if r.client, err = r.newClient(ctx); err != nil {
 		return err
 	}
-	if r.caller.own != nil {
-		r.ClientCommand = r.caller.own.command()
-	} else if r.setup.Persistent == nil {
-		r.ClientCommand, err = r.spawnedCommand(r.caller, order{})
+	if r.ClientCommand = r.client.Line(); r.endpoint.Session == endpoint.Fresh {
+		return nil
 	}
-	if err == nil && r.endpoint.Session != stack.Fresh {
-		var opened *Result
-		if opened, _, err = r.request(ctx, lab.Trial{}, order{session: stack.Fresh}); err == nil {
-			r.opening = opened.Record
-		}
+	opened, _, err := r.request(ctx, lab.Trial{}, order{session: endpoint.Fresh})
+	if err == nil {
+		r.opening = opened.Record
 	}
 	return err
 }
@@ -216,8 +182,10 @@ func (r *Rig) restart(ctx context.Context) error {
 	return nil
 }
 
-func (r *Rig) dismantle() error {
-	err := r.caller.close()
+func (r *Rig) dismantle() (err error) {
+	if r.client != nil {
+		err = r.client.Close()
+	}
 	for _, opened := range []*tap.Tap{r.clientTap, r.serverTap} {
 		if opened != nil {
 			err = errors.Join(err, opened.Close())
@@ -229,7 +197,7 @@ func (r *Rig) dismantle() error {
 	if r.server != nil {
 		err = errors.Join(err, r.server.stop())
 	}
-	r.caller, r.clientTap, r.serverTap, r.lab, r.server = nil, nil, nil, nil, nil
+	r.client, r.clientTap, r.serverTap, r.lab, r.server = nil, nil, nil, nil, nil
 	return err
 }
 
@@ -238,3 +206,9 @@ func (r *Rig) TCPSettings() (map[string]string, error) { return r.lab.Server.TCP
 
 // Close ends the server and frees the lab.
 func (r *Rig) Close() error { return errors.Join(r.dismantle(), os.RemoveAll(r.dir)) }
+
+// Describe notes in a batch what the rig runs.
+func (r *Rig) Describe(batch *archive.Batch) {
+	batch.ServerCommand, batch.ClientCommand = r.ServerCommand.Argv, r.ClientCommand.Argv
+	batch.BrowserGroup = r.browserGroup
+}

@@ -14,25 +14,14 @@ import (
 	"github.com/pqlab/pqlab/internal/realtime"
 )
 
-const (
-	startingPriority = realtime.Starting
-	talkingPriority  = realtime.Talking
-)
-
-// tasks is a whole process, or one thread of it.
-type tasks struct{ process, thread int }
-
-func (t tasks) threads() []int {
-	if t.thread != 0 {
-		return []int{t.thread}
-	}
-	return realtime.Threads(t.process)
-}
-
-// prefer puts timed work ahead of everything else: pqlab's own analysis, the
+// prefer puts an isolated rig's work ahead of everything else: pqlab's own analysis, the
 // setting up of other lanes, and other programs. Where that is denied, the
 // guard still measures what the work waited.
-func (t tasks) prefer(priority uint32) { realtime.Grant(t.process, priority) }
+func (r *Rig) prefer(process int, priority uint32) {
+	if r.setup.Isolate {
+		realtime.Grant(process, priority)
+	}
+}
 
 // Priority is as archive.Batch has it. A user's commands are never preferred.
 func (r *Rig) Priority() string {
@@ -58,38 +47,48 @@ type meter struct {
 	last  usage
 }
 
-// meter covers the threads that exist now. Go starts a few more later, which go uncounted.
-func (t tasks) meter() *meter {
-	m := &meter{last: usage{known: true}}
-	for _, thread := range t.threads() {
-		if fd, err := unix.Open(fmt.Sprintf("/proc/%d/task/%d/schedstat", t.process, thread), unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+// newMeter starts the first lap. Threads that Go starts later go uncounted.
+func newMeter(process int, threads ...int) *meter {
+	m := new(meter)
+	for _, thread := range threads {
+		if fd, err := unix.Open(fmt.Sprintf("/proc/%d/task/%d/schedstat", process, thread), unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
 			m.files = append(m.files, fd)
 		}
 	}
+	m.lap()
 	return m
 }
 
-// lap returns the usage since the last lap, or since the threads began.
+// served is the usage of all a process's threads since they began.
+func served(process int) usage {
+	m := newMeter(process, realtime.Threads(process)...)
+	m.close()
+	return m.last
+}
+
+func (u usage) since(earlier usage) usage {
+	return usage{max(u.ran-earlier.ran, 0), max(u.queued-earlier.queued, 0), u.known}
+}
+
+// lap returns the usage since the last lap.
 func (m *meter) lap() usage {
-	var total usage
+	earlier := m.last
+	m.last = usage{}
 	for _, fd := range m.files {
 		var buffer [96]byte
 		size, _ := unix.Pread(fd, buffer[:], 0) // a thread that is gone reads as nothing
 		if fields := strings.Fields(string(buffer[:max(size, 0)])); len(fields) == 3 {
 			ran, _ := strconv.ParseInt(fields[0], 10, 64)
 			queued, _ := strconv.ParseInt(fields[1], 10, 64)
-			total = usage{total.ran + time.Duration(ran), total.queued + time.Duration(queued), true}
+			m.last = usage{m.last.ran + time.Duration(ran), m.last.queued + time.Duration(queued), true}
 		}
 	}
-	earlier := m.last
-	m.last = total
-	return usage{max(total.ran-earlier.ran, 0), max(total.queued-earlier.queued, 0), total.known && earlier.known}
+	lap := m.last.since(earlier)
+	lap.known = lap.known && earlier.known
+	return lap
 }
 
 func (m *meter) close() {
-	if m == nil {
-		return
-	}
 	for _, fd := range m.files {
 		_ = unix.Close(fd) // only read from
 	}

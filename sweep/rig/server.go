@@ -3,15 +3,16 @@
 package rig
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
+	"os"
 	"os/exec"
-	"path/filepath"
 	"time"
 
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/endpoint/spool"
 )
 
 // startLimit is a variable so that tests need not wait it out.
@@ -21,7 +22,7 @@ var startLimit = 10 * time.Second
 type StartError struct {
 	// Reason is fit for an archive. The words of a user's command are not, and are in said.
 	Reason, said string
-	Command      stack.Command
+	Command      endpoint.Command
 	// Output is its error output.
 	Output []byte
 	// died is true where it had been listening.
@@ -43,111 +44,101 @@ func (e *StartError) Summary() string {
 	return "the server would not start: " + e.Reason
 }
 
+// serving is what sets a stack's server apart from a user's.
+type serving interface {
+	// settle is called once the server is ready, and returns the meter of its requests.
+	settle(process int) *meter
+	// cpu is the time that it has run so far.
+	cpu(process int) time.Duration
+	// ending words how it exited.
+	ending(*os.ProcessState) string
+	// failure joins its last words to the state that it is in.
+	failure(state, words string) StartError
+	// Secrets takes what it has written to a key log.
+	Secrets() ([]byte, error)
+	Close() error
+}
+
 // server is a running TLS server.
 type server struct {
-	command stack.Command
-	cmd     *exec.Cmd
-	errors  *spool
-	exited  chan struct{}
-	meter   *meter
-	// own is set for a user's command, and cmd is then its supervisor.
-	own *ownCommand
+	serving
+	line   endpoint.Command
+	cmd    *exec.Cmd
+	errors *spool.File
+	// limit is how long it may take to be ready.
+	limit  time.Duration
+	exited chan struct{}
+	meter  *meter
 }
 
-func (r *Rig) command(c stack.Command) *exec.Cmd {
-	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
-	cmd.Env = append([]string{}, c.Env...) // never nil, which would inherit ours
-	r.Account.Apply(cmd)
-	return cmd
-}
-
-func (r *Rig) startServer(ctx context.Context) (*server, error) {
-	errors, err := newSpool(filepath.Join(r.dir, "server.err"))
+// buildServer returns once the server is ready. One that was started is left to dismantle.
+func (r *Rig) buildServer(ctx context.Context) error {
+	r.endpoint = r.setup.Endpoint
+	r.endpoint.Addr, r.endpoint.OtherUser = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), !r.Account.IsRoot()
+	r.httpRequest = r.setup.Stack.HTTPRequest(r.endpoint)
+	prepare := r.newStackServer
+	if r.setup.ServerCommand != nil {
+		prepare = r.newOwnServer
+	}
+	s, err := prepare()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s := &server{command: r.ServerCommand, cmd: r.command(r.ServerCommand), errors: errors}
-	if err := s.start(ctx, r.lab.Server, startLimit); err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-// start returns once the server listens, and otherwise leaves nothing behind.
-func (s *server) start(ctx context.Context, host *lab.Host, limit time.Duration) error {
-	s.cmd.Stderr, s.exited = s.errors.File, make(chan struct{})
-	if err := host.Start(s.cmd); err != nil {
-		_ = s.release()
-		return &StartError{Reason: err.Error(), Command: s.command}
+	s.cmd.Stderr, s.exited, s.meter = s.errors.File, make(chan struct{}), new(meter)
+	if err := r.lab.Server.Start(s.cmd); err != nil {
+		_ = s.Close()
+		return &StartError{Reason: err.Error(), Command: s.line}
 	}
 	go func() {
 		_ = s.cmd.Wait() // the outcome is read from ProcessState
 		close(s.exited)
 	}()
-	err := s.awaitListening(ctx, host, limit)
-	if err != nil {
-		_ = s.stop()
+	r.server, r.ServerCommand = s, s.line
+	if err := s.awaitReady(ctx, r.setup.Transport, r.lab.Server); err != nil {
+		return err
 	}
+	s.meter = s.settle(s.cmd.Process.Pid)
+	r.idleSockets, err = r.setup.Transport.Held(r.lab.Server)
 	return err
 }
 
-func (s *server) awaitListening(ctx context.Context, host *lab.Host, limit time.Duration) error {
-	deadline := time.Now().Add(limit)
+func (s *server) awaitReady(ctx context.Context, transport Transport, host *lab.Host) error {
+	deadline := time.Now().Add(s.limit)
 	for pause := 4 * time.Millisecond; time.Now().Before(deadline); pause = min(pause*3/2, 100*time.Millisecond) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.exited:
-			return s.failure(s.ending())
+			return s.fail(s.ending(s.cmd.ProcessState), false)
 		case <-time.After(pause):
 		}
-		if listening, err := host.Listening(serverPort); listening || err != nil {
+		if listening, err := transport.Ready(host, serverPort); listening || err != nil {
 			return err
 		}
 	}
-	return s.failure(fmt.Sprintf("not listening on port %d after %v", serverPort, limit))
+	return s.fail(fmt.Sprintf("not listening on port %d after %v", serverPort, s.limit), false)
 }
 
 // alive returns an error once the server has exited.
 func (s *server) alive() error {
 	select {
 	case <-s.exited:
-		failure := s.failure(s.ending())
-		failure.died = true
-		return failure
+		return s.fail(s.ending(s.cmd.ProcessState), true)
 	default:
 		return nil
 	}
 }
 
-// cpu is the time that all its threads have run so far.
-func (s *server) cpu() time.Duration {
-	if s.own != nil {
-		return familyCPU(s.cmd.Process.Pid)
-	}
-	meter := tasks{process: s.cmd.Process.Pid}.meter()
-	defer meter.close()
-	return meter.lap().ran
-}
-
-// failure joins a server's last words to the state that it is in.
-func (s *server) failure(state string) *StartError {
-	output, _ := s.errors.take() // the failure stands without them
-	if s.own != nil {
-		return &StartError{Reason: state, said: gist(output), Command: s.command, Output: output}
-	}
-	return &StartError{Reason: fmt.Sprintf("%s (%s)", cmp.Or(gist(output), "no error output"), state), Command: s.command, Output: output}
+func (s *server) fail(state string, died bool) error {
+	output, _ := s.errors.Take() // the failure stands without them
+	failure := s.failure(state, spool.Gist(output))
+	failure.Command, failure.Output, failure.died = s.line, output, died
+	return &failure
 }
 
 func (s *server) stop() error {
 	_ = s.cmd.Process.Kill() // it may have ended already
 	<-s.exited
-	return s.release()
-}
-
-func (s *server) release() error {
-	if s.meter.close(); s.own != nil {
-		return s.own.close()
-	}
-	return s.errors.close()
+	s.meter.close()
+	return s.Close()
 }

@@ -3,27 +3,53 @@
 package rig
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"path/filepath"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/lab/endpoint/command"
 	"github.com/pqlab/pqlab/lab/endpoint/persistent"
+	"github.com/pqlab/pqlab/lab/endpoint/spool"
+	"github.com/pqlab/pqlab/lab/stack"
 )
 
-// runOwnClient makes a request with a user's command. The wire has the last word: see judgeByWire.
-func (r *Rig) runOwnClient(ctx context.Context, c *ownCommand) (a attempt, err error) {
-	cmd, err := c.process(c.reports)
-	if err = errors.Join(err, c.emptyPrivate()); err != nil {
+// newCommand prepares a user's command, which finds a stack's programs first.
+func (r *Rig) newCommand(argv []string, programs *stack.Stack) (*command.Command, error) {
+	// The user may pass through these, but not list them.
+	if err := errors.Join(os.Chmod(r.setup.Scratch, 0o711), os.Chmod(r.dir, 0o711)); err != nil {
+		return nil, err
+	}
+	return command.New(argv, r.endpoint, command.Place{Dir: r.setup.CommandDir, Scratch: r.dir, ProgramDirs: programs.Abilities().ProgramDirs})
+}
+
+// ownClient is a user's command. The wire has the last word on it: see judgeByWire.
+type ownClient struct {
+	*command.Command
+	rig *Rig
+}
+
+func (r *Rig) newOwnClient() (client, error) {
+	own, err := r.newCommand(r.setup.ClientCommand, r.setup.ClientStack)
+	if err != nil {
+		return nil, err
+	}
+	return ownClient{own, r}, nil
+}
+
+func (ownClient) prepare() error { return nil }
+
+func (own ownClient) call(ctx context.Context, o order) (a attempt, err error) {
+	cmd, err := own.Process()
+	if err != nil {
 		return a, err
 	}
-	cmd.Stderr = c.errors.File
+	r := own.rig
 	sent, now := time.Now(), persistent.Now()
 	if err := r.lab.Client.Start(cmd); err != nil {
 		return a, fmt.Errorf("start the client in a PID namespace: %w", err)
@@ -33,14 +59,14 @@ func (r *Rig) runOwnClient(ctx context.Context, c *ownCommand) (a attempt, err e
 	spare := context.AfterFunc(limited, func() { _ = cmd.Process.Kill() })
 	_ = cmd.Wait() // the supervisor's report says more
 	inTime := spare()
-	a.launched, a.ended = sent, time.Now()
+	a.session, a.launched, a.ended = o.session, sent, time.Now()
 	a.client.ran = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 
 	var errs [3]error
-	var state outcome
-	state, errs[0] = c.outcome()
-	a.keyLog, errs[1] = c.secrets()
-	a.errors, errs[2] = c.errors.take()
+	var state command.Outcome
+	state, errs[0] = own.Outcome()
+	a.keyLog, errs[1] = own.Secrets()
+	a.errors, errs[2] = own.Errors.Take()
 	// The supervisor's own start and end are not the client's time.
 	if state.Began != 0 {
 		a.launched = sent.Add(state.Began - now)
@@ -55,25 +81,14 @@ func (r *Rig) runOwnClient(ctx context.Context, c *ownCommand) (a attempt, err e
 	case !inTime:
 		a.failure = timedOut
 	default:
-		return a, fmt.Errorf("the client's supervisor ended with %s: %s", cmd.ProcessState, gist(a.errors))
+		return a, fmt.Errorf("the client's supervisor ended with %s: %s", cmd.ProcessState, spool.Gist(a.errors))
 	}
 	return a, errors.Join(errors.Join(errs[:]...), ctx.Err())
 }
 
-// gist prefers the last line that the program signed, as in "curl: (60) ...".
-func (c *ownCommand) gist(output []byte) string {
-	signature := []byte(filepath.Base(c.Argv[0]) + ": ")
-	for _, line := range slices.Backward(slices.Collect(bytes.Lines(output))) {
-		if bytes.HasPrefix(line, signature) {
-			return gist(line)
-		}
-	}
-	return gist(output)
-}
-
-// answered picks, of a command's connections to the server, the first that got a
+// conclude picks, of a command's connections to the server, the first that got a
 // response or, failing that, the first that got furthest.
-func answered(connections []*capture.Connection) []*capture.Connection {
+func (own ownClient) conclude(a *attempt, connections []*capture.Connection, clockHeld, tapsWhole bool) (chosen *capture.Connection) {
 	progress := func(c *capture.Connection) int {
 		switch {
 		case c.TLS == nil:
@@ -87,20 +102,28 @@ func answered(connections []*capture.Connection) []*capture.Connection {
 		}
 		return 2
 	}
-	// One with no SYN is the tail of an earlier request.
-	connections = slices.DeleteFunc(connections, func(c *capture.Connection) bool { return c.Server.Port() != serverPort || c.ClientBasis != "syn" })
+	// One that it did not open is the tail of an earlier request.
+	connections = slices.DeleteFunc(connections, func(c *capture.Connection) bool {
+		return c.Server.Port() != serverPort || !own.rig.setup.Transport.Opened(c)
+	})
 	slices.SortStableFunc(connections, func(a, b *capture.Connection) int {
 		return cmp.Or(progress(b)-progress(a), a.Start.Compare(b.Start))
 	})
-	return connections
+	for _, c := range connections {
+		if chosen = connections[0]; c.Start.After(a.launched) {
+			a.detour = max(a.detour, chosen.Start.Sub(c.Start))
+		}
+	}
+	own.judgeByWire(a, chosen, clockHeld, tapsWhole)
+	return chosen
 }
 
 // statusExits are the exit codes by which curl --fail and wget report an HTTP error, and nothing else.
 var statusExits = []int{22, 8}
 
 // judgeByWire completes a command's attempt, whose output pqlab cannot interpret.
-func (r *Rig) judgeByWire(a *attempt, c *capture.Connection, clockHeld, tapsWhole bool) {
-	secured := c != nil && c.TLS != nil && c.TLS.Complete
+func (own ownClient) judgeByWire(a *attempt, c *capture.Connection, clockHeld, tapsWhole bool) {
+	r, secured := own.rig, c != nil && c.TLS != nil && c.TLS.Complete
 	if secured {
 		if a.status = c.Status; c.FirstByte > 0 && clockHeld {
 			a.firstByte = c.Start.Add(c.FirstByte)
@@ -127,7 +150,7 @@ func (r *Rig) judgeByWire(a *attempt, c *capture.Connection, clockHeld, tapsWhol
 		a.failure += ", and what it had forked was ended"
 	}
 	// No filter can tell a token in a program's words, so they are kept only where secrets are.
-	if said := r.caller.own.gist(a.errors); said != "" && r.setup.KeepSecrets {
+	if said := own.Gist(a.errors); said != "" && r.setup.KeepSecrets {
 		a.failure += ": " + said
 	}
 }

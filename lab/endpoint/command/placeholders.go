@@ -1,6 +1,6 @@
 //go:build linux
 
-package rig
+package command
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/pki"
 )
 
@@ -18,7 +19,7 @@ import (
 var placeholder = regexp.MustCompile(`[$%]?\{(address|port|host|name|cert|key|root|group|dir|keylog|render:[^{}\n]+)\}`)
 
 // fill replaces a text's placeholders. A rendered file cannot render another.
-func (c *ownCommand) fill(text string, mayRender bool) (_ string, failure error) {
+func (c *Command) fill(text string, mayRender bool) (_ string, failure error) {
 	filled := placeholder.ReplaceAllStringFunc(text, func(match string) string {
 		if match[0] != '{' || failure != nil || !mayRender && strings.HasPrefix(match, "{render:") {
 			return match
@@ -29,8 +30,8 @@ func (c *ownCommand) fill(text string, mayRender bool) (_ string, failure error)
 	return filled, failure
 }
 
-func (c *ownCommand) value(name string) (string, error) {
-	addr, credentials := c.endpoint.Addr, c.endpoint.Credentials
+func (c *Command) value(name string) (string, error) {
+	addr, credentials := c.end.Addr, c.end.Credentials
 	switch name {
 	case "address":
 		return addr.Addr().String(), nil
@@ -41,7 +42,7 @@ func (c *ownCommand) value(name string) (string, error) {
 	case "name":
 		return credentials.ServerName(), nil
 	case "group":
-		return c.endpoint.Group, nil
+		return c.end.Group, nil
 	case "dir":
 		return c.private, nil
 	case "keylog":
@@ -52,7 +53,7 @@ func (c *ownCommand) value(name string) (string, error) {
 		return c.lend("key.pem", credentials.Key)
 	case "root":
 		if credentials.Root == "" {
-			return "", &CommandError{"a command uses {root}, and the TLS configuration has none", "add root to its files"}
+			return "", &endpoint.UnsupportedError{Reason: "a command uses {root}, and the TLS configuration has none", Remedy: "add root to its files"}
 		}
 		return c.lend("root.pem", credentials.Root)
 	}
@@ -60,15 +61,15 @@ func (c *ownCommand) value(name string) (string, error) {
 }
 
 // lend joins files into one that only the user can read. It skips an empty name.
-func (c *ownCommand) lend(name string, sources ...string) (string, error) {
+func (c *Command) lend(name string, sources ...string) (string, error) {
 	path := filepath.Join(c.folder, name)
 	return path, errors.Join(pki.Concatenate(path, 0o600, sources...), c.user.Own(path))
 }
 
-func (c *ownCommand) render(file string) (string, error) {
+func (c *Command) render(file string) (string, error) {
 	template, err := os.ReadFile(within(c.Dir, file))
 	if err != nil {
-		return "", &CommandError{fmt.Sprintf("{render:%s}: %v", file, rootCause(err)), "give its path, absolute or from the grid's folder"}
+		return "", &endpoint.UnsupportedError{Reason: fmt.Sprintf("{render:%s}: %v", file, rootCause(err)), Remedy: "give its path, absolute or from the grid's folder"}
 	}
 	text, err := c.fill(string(template), false)
 	if err != nil {

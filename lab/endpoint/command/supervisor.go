@@ -1,6 +1,6 @@
 //go:build linux
 
-package rig
+package command
 
 import (
 	"encoding/json"
@@ -34,8 +34,8 @@ type supervised struct {
 	User *syscall.Credential
 }
 
-// outcome is what a supervisor has told so far.
-type outcome struct {
+// Outcome is what a supervisor has told so far.
+type Outcome struct {
 	// Began is the command's launch by persistent.Now, or 0 if it never came to that.
 	Began, Ended time.Duration
 	// Status words any end other than exit code 0, and Code is the exit code.
@@ -45,14 +45,14 @@ type outcome struct {
 	Forked bool
 }
 
-// process returns the supervisor, which reports to a spool.
-func (s supervised) process(reports *spool) (*exec.Cmd, error) {
-	argv, err := worker.ArgvWith(supervisorJob, s)
-	if err != nil {
+// Process returns the supervisor of one run, which finds nothing of the last.
+func (c *Command) Process() (*exec.Cmd, error) {
+	argv, err := worker.ArgvWith(supervisorJob, c.supervised)
+	if err = errors.Join(err, c.emptyPrivate()); err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env, cmd.ExtraFiles = []string{}, []*os.File{reports.File}
+	cmd.Env, cmd.Stderr, cmd.ExtraFiles = []string{}, c.Errors.File, []*os.File{c.reports.File}
 	// A session of its own keeps a prompt for a password off the terminal.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID, Unshareflags: unix.CLONE_NEWNS}
 	return cmd, nil
@@ -73,12 +73,12 @@ func (s supervised) run() error {
 	if err := confine.ShedInherited(); err != nil {
 		return err
 	}
-	state := outcome{Began: persistent.Now()}
+	state := Outcome{Began: persistent.Now()}
 	command, err := syscall.ForkExec(s.Argv[0], s.Argv, &syscall.ProcAttr{
 		Dir: s.Dir, Env: s.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Credential: s.User},
 	})
 	if err != nil {
-		return reports.Encode(outcome{Status: fmt.Sprintf("cannot run %s in the grid's folder: %v", filepath.Base(s.Argv[0]), err)})
+		return reports.Encode(Outcome{Status: fmt.Sprintf("cannot run %s in the grid's folder: %v", filepath.Base(s.Argv[0]), err)})
 	}
 	if err := reports.Encode(state); err != nil {
 		return err

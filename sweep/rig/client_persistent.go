@@ -1,0 +1,69 @@
+//go:build linux
+
+package rig
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pqlab/pqlab/internal/realtime"
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/endpoint/persistent"
+)
+
+// persistentClient is a thread in a worker that stays alive.
+type persistentClient struct {
+	stackClient
+	session *persistent.Session
+	meter   *meter
+}
+
+func (r *Rig) newPersistentClient(ctx context.Context) (client, error) {
+	line, err := r.setup.ClientStack.PersistentClient(ctx, r.endpoint)
+	if err != nil {
+		return nil, err
+	}
+	session, err := r.setup.Persistent.Open(ctx, r.Account, line.Argv, line.Env)
+	if err != nil {
+		return nil, err
+	}
+	r.prefer(session.Process, realtime.Talking)
+	if err := pin(session.Thread, r.setup.ClientCPUs); err != nil {
+		return nil, errors.Join(err, session.Close())
+	}
+	return &persistentClient{stackClient{r, line}, session, newMeter(session.Process, session.Thread)}, nil
+}
+
+func (*persistentClient) prepare() error { return nil }
+
+func (c *persistentClient) Close() error {
+	c.meter.close()
+	return c.session.Close()
+}
+
+func (c *persistentClient) call(ctx context.Context, o order) (a attempt, err error) {
+	r, socket := c.rig, -1
+	a.session = o.session
+	if o.session != endpoint.KeptAlive {
+		if socket, err = r.setup.Transport.Socket(r.lab.Client, o.port); err != nil {
+			return a, err
+		}
+	}
+	sent, now := time.Now(), persistent.Now()
+	reply, err := c.session.Do(ctx, socket, persistent.Request{
+		Payload: []byte(r.httpRequest), Deadline: now + r.setup.Timeout,
+		Resume: o.session == endpoint.Resumed || o.session == endpoint.ZeroRTT, Early: o.session == endpoint.ZeroRTT, KeepOpen: r.endpoint.Session == endpoint.KeptAlive,
+	})
+	if err != nil {
+		return a, err
+	}
+	a.client, a.keyLog, a.errors = c.meter.lap(), reply.KeyLog, []byte(reply.Failure)
+	// The clock starts in the worker, where the guard can see what holds it up.
+	a.launched, a.answered, a.ended = sent.Add(reply.Began-now), sent.Add(reply.Answered-now), sent.Add(reply.Ended-now)
+	if reply.FirstByte != 0 {
+		a.firstByte = sent.Add(reply.FirstByte - now)
+	}
+	r.judge(&a, reply.TimedOut, reply.Failure, reply.Response)
+	return a, nil
+}
