@@ -12,6 +12,7 @@ import (
 
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/pki"
 	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/grid"
 )
@@ -135,7 +136,7 @@ func TestOwnFilesWithoutRootOrWithWrongKey(t *testing.T) {
 	t.Parallel()
 	goStack, err := stack.Find("go")
 	check(t, err)
-	var made [2]stack.Credentials
+	var made [2]pki.Credentials
 	for i := range made {
 		made[i], err = goStack.MakeCredentials(t.Context(), t.TempDir(), []string{"P-256", "P-256"})
 		check(t, err)

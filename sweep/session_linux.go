@@ -13,6 +13,7 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/words"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint/spool"
 	"github.com/pqlab/pqlab/sweep/engine"
 	"github.com/pqlab/pqlab/sweep/grid"
 	"github.com/pqlab/pqlab/sweep/preflight"
@@ -160,7 +161,7 @@ func (r *Session) openArchive() (err error) {
 func (r *Session) prepare(ctx context.Context, checks *preflight.Checks, profiles []grid.Profile) error {
 	// A refusal should not wait for a download.
 	gaps, err := preflight.EvidentGaps(profiles)
-	if err = cmp.Or(err, r.refuse(gaps, len(profiles)), rig.CheckRoom(r.scratch)); err != nil {
+	if err = cmp.Or(err, r.refuse(gaps, len(profiles)), spool.CheckRoom(r.scratch)); err != nil {
 		return err
 	}
 	r.Setups, gaps, err = checks.PrepareAll(ctx, profiles)
@@ -168,7 +169,7 @@ func (r *Session) prepare(ctx context.Context, checks *preflight.Checks, profile
 		gaps[i].Reason, gaps[i].Remedy = r.hideScratch(gap.Reason), r.hideScratch(gap.Remedy)
 	}
 	// A disk that filled meanwhile would pass for a stack that lacks an algorithm.
-	if err = cmp.Or(rig.CheckRoom(r.scratch), err, r.refuse(gaps, len(profiles))); err != nil {
+	if err = cmp.Or(spool.CheckRoom(r.scratch), err, r.refuse(gaps, len(profiles))); err != nil {
 		return err
 	}
 	if len(gaps) > 0 {

@@ -39,7 +39,7 @@ func padded(setup rig.Setup, bytes int) (rig.Setup, error) {
 // leafPadder pads the leaf itself, which takes new keys of the same algorithms. It is
 // for servers that refuse or drop a certificate that signs nothing, as Java's key store does.
 func leafPadder(ctx context.Context, setup rig.Setup) (func(bytes int) (rig.Setup, error), error) {
-	credentials, made, err := setup.Stack.Reissue(ctx, setup.Scratch, setup.Endpoint.Credentials, nil, "")
+	credentials, made, err := setup.Endpoint.Credentials.Reissue(ctx, setup.Stack.Issuer(), setup.Scratch, nil, "")
 	setup.Endpoint.Credentials = credentials
 	return func(bytes int) (rig.Setup, error) {
 		chain, err := made.PadLeaf(ctx, bytes)
@@ -67,7 +67,7 @@ func shortened(setup rig.Setup, keep int) (rig.Setup, error) {
 // reissued serves the same certificates with other keys, as pki.Change lists them, and
 // SCTs as a log with the last of those would sign them. It fails only with an obstacle or ctx's error.
 func reissued(ctx context.Context, setup rig.Setup, algorithms ...string) (_ rig.Setup, err error) {
-	setup.Endpoint.Credentials, _, err = setup.Stack.Reissue(ctx, setup.Scratch, setup.Endpoint.Credentials, algorithms, algorithms[len(algorithms)-1])
+	setup.Endpoint.Credentials, _, err = setup.Endpoint.Credentials.Reissue(ctx, setup.Stack.Issuer(), setup.Scratch, algorithms, algorithms[len(algorithms)-1])
 	if _, explained := preflight.AsObstacle(err); err != nil && !explained && ctx.Err() == nil {
 		err = preflight.Blocked("the chain cannot be re-issued: "+err.Error(), "issue such a chain yourself, and give its files")
 	}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/pqlab/pqlab/internal/words"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/pki"
-	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/grid"
 	"github.com/pqlab/pqlab/sweep/preflight"
 	"github.com/pqlab/pqlab/sweep/rig"
@@ -68,7 +68,7 @@ func cliffProfile(g *grid.Grid, selected []grid.Profile) (grid.Profile, error) {
 		if profile.Bandwidth > 0 {
 			profile.Queue = max(profile.Queue, losslessQueue)
 		}
-		profile.Session, profile.ResumedShare = stack.Fresh, 1
+		profile.Session, profile.ResumedShare = endpoint.Fresh, 1
 		profile = profile.ForMap(profile.Client)
 		if !slices.ContainsFunc(profiles, func(other grid.Profile) bool { return other.ID == profile.ID }) {
 			profiles = append(profiles, profile)
@@ -254,7 +254,7 @@ func remediesFor(ctx context.Context, profile grid.Profile, setup rig.Setup, che
 	add(compression, compressed)
 
 	resumption, resumed := variant{Kind: "resumption", Change: "a resumed session"}, profile
-	if resumed.Session, resumed.Client = stack.Resumed, "persistent"; profile.ClientCommand != nil {
+	if resumed.Session, resumed.Client = endpoint.Resumed, "persistent"; profile.ClientCommand != nil {
 		resumption.Unavailable = "a client_command starts afresh for each request, and so holds no ticket"
 	}
 	add(resumption, resumed)

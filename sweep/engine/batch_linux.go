@@ -9,6 +9,7 @@ import (
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint/spool"
 	"github.com/pqlab/pqlab/sweep/grid"
 	"github.com/pqlab/pqlab/sweep/rig"
 )
@@ -81,7 +82,7 @@ const mostDrops = 1000
 
 // attempt runs one batch in a lab of its own.
 func (e *Engine) attempt(ctx context.Context, t Task) (batch archive.Batch, captures archive.Captures, err error) {
-	if err := rig.CheckRoom(e.scratch); err != nil {
+	if err := spool.CheckRoom(e.scratch); err != nil {
 		return batch, captures, err
 	}
 	started := time.Now()

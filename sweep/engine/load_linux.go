@@ -39,9 +39,8 @@ func (e *Engine) applyLoad(ctx context.Context, bench Lab, j Task, batch *archiv
 		MachineCores: machine.Busy(loaded.Started, loaded.Ended), Cores: runtime.NumCPU(), PeakOpen: loaded.PeakOpen,
 		SteadySuccesses: loaded.SteadySuccesses, SteadySeconds: loaded.SteadySeconds,
 	}
-	// Only the go stack's server has more than one thread.
 	serverRoom := 1.0
-	if p.Stack == "go" {
+	if loaded.ParallelServer {
 		serverRoom = coresOf(p.ServerCPUs, machine.Cores())
 	}
 	l.Saturated = saturated(l, coresOf(p.ClientCPUs, machine.Cores()), serverRoom, machine.Cores())

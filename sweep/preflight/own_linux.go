@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/pki"
 	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/engine"
 	"github.com/pqlab/pqlab/sweep/grid"
@@ -25,20 +27,20 @@ func checkOwn(p *grid.Profile, setup rig.Setup) error {
 	case engine.UnderLoad(p):
 		// A load tells requests apart by a source port, which a command chooses itself.
 		return &Obstacle{"a client_command makes one request at a time", "exclude workers and rate for it"}
-	case p.Response > 0 && !strings.HasPrefix(setup.Stack.HTTPRequest(setup.Endpoint), "GET / "):
+	case p.Response > 0 && setup.Stack.Abilities().PayloadPath != "":
 		return &Obstacle{"s_server gives a client_command no response of a chosen size", "use the nginx or the go stack"}
 	}
 	return nil
 }
 
 // ownChain imports a user's chain and key. A fault in them ends the run.
-func (f *Checks) ownChain(ctx context.Context, reader *stack.Stack, p *grid.Profile) (stack.Credentials, error) {
-	return f.credentials.get(fmt.Sprintf("%s %q", reader.Name, p.Files), func() (stack.Credentials, error) {
+func (f *Checks) ownChain(ctx context.Context, reader *stack.Stack, p *grid.Profile) (pki.Credentials, error) {
+	return f.credentials.get(fmt.Sprintf("%s %q", reader.Name, p.Files), func() (pki.Credentials, error) {
 		dir, err := os.MkdirTemp(f.Path, "chain-")
 		if err != nil {
-			return stack.Credentials{}, err
+			return pki.Credentials{}, err
 		}
-		credentials, err := reader.ImportCredentials(ctx, dir, p.Files.Chain, p.Files.Key, p.Files.Root)
+		credentials, err := pki.Import(ctx, reader.Issuer(), dir, p.Files.Chain, p.Files.Key, p.Files.Root)
 		if err != nil {
 			return credentials, cmp.Or[error](ctx.Err(), &grid.Error{Source: "tls " + p.TLS, Message: err.Error()})
 		}
@@ -93,7 +95,7 @@ func (f *Checks) warnOfTrial(pair string, setup rig.Setup, result *rig.Result) {
 	if !c.TLS.Decrypted {
 		f.warn("%s: no keys from {keylog} or SSLKEYLOGFILE opened the handshake, so encrypted messages, the first byte of the response among them, are inferred from order and size", pair)
 	}
-	if setup.Endpoint.Response != stack.NoRequest {
+	if setup.Endpoint.Response != endpoint.NoRequest {
 		if !record.Status.Known {
 			f.warn("%s: the packets show no HTTP status, so an HTTP error fails a request only if the client exits with an error, as curl --fail does", pair)
 		}

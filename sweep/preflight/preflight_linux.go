@@ -14,7 +14,9 @@ import (
 	"github.com/pqlab/pqlab/internal/confine"
 	"github.com/pqlab/pqlab/internal/scratch"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/endpoint/persistent"
+	"github.com/pqlab/pqlab/lab/pki"
 	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/engine"
 	"github.com/pqlab/pqlab/sweep/grid"
@@ -31,14 +33,11 @@ func Blocked(reason, remedy string) error { return &Obstacle{reason, remedy} }
 
 // AsObstacle tells an error that only rules a profile out from one that ends the run.
 func AsObstacle(err error) (*Obstacle, bool) {
-	if missing, ok := errors.AsType[*stack.MissingError](err); ok {
+	if missing, ok := errors.AsType[*endpoint.MissingError](err); ok {
 		return &Obstacle{"stack " + missing.Name + ": " + missing.Reason, missing.Remedy}, true
 	}
-	if unsupported, ok := errors.AsType[*stack.UnsupportedError](err); ok {
+	if unsupported, ok := errors.AsType[*endpoint.UnsupportedError](err); ok {
 		return &Obstacle{unsupported.Reason, unsupported.Remedy}, true
-	}
-	if command, ok := errors.AsType[*rig.CommandError](err); ok {
-		return &Obstacle{command.Reason, command.Remedy}, true
 	}
 	return errors.AsType[*Obstacle](err)
 }
@@ -63,7 +62,7 @@ type Trace struct {
 	*rig.Result
 	// Preflight marks a trial request, made over a perfect link and not archived.
 	Preflight      bool
-	Server, Client stack.Command
+	Server, Client endpoint.Command
 }
 
 // Checks makes the set-ups of a grid's profiles, which last until Remove.
@@ -85,7 +84,7 @@ type Checks struct {
 	isolatedClients, otherClients persistent.Pool
 
 	stacks      memo[*stack.Stack]
-	credentials memo[stack.Credentials]
+	credentials memo[pki.Credentials]
 	proofs      memo[struct{}]
 	// certificateCommands and tcpSettings are noted for the provenance.
 	certificateCommands [][]string
@@ -97,7 +96,7 @@ func New(g *grid.Grid, log io.Writer) (*Checks, error) {
 	folder, err := scratch.New()
 	return &Checks{
 		Folder: folder, Trace: func(Trace) {}, grid: g, log: log,
-		stacks: memo[*stack.Stack]{}, credentials: memo[stack.Credentials]{}, proofs: memo[struct{}]{},
+		stacks: memo[*stack.Stack]{}, credentials: memo[pki.Credentials]{}, proofs: memo[struct{}]{},
 	}, err
 }
 
@@ -157,7 +156,7 @@ func EvidentGaps(profiles []grid.Profile) ([]archive.Gap, error) {
 // Prepare returns a profile's set-up, or an error that AsObstacle may explain.
 func (f *Checks) Prepare(ctx context.Context, p *grid.Profile) (setup rig.Setup, err error) {
 	setup = rig.Setup{
-		Endpoint: stack.Endpoint{Group: p.Group, Verify: p.Verify, Response: p.Response, Session: p.Session, HRR: p.HRR, Compression: p.Compression},
+		Endpoint: endpoint.Config{Group: p.Group, Verify: p.Verify, Response: p.Response, Session: p.Session, HRR: p.HRR, Compression: p.Compression},
 		Timeout:  f.grid.Timeout, Isolate: p.Isolate && !engine.UnderLoad(p), Scratch: f.Path,
 		ResumedShare: p.ResumedShare, ClientCPUs: p.ClientCPUs, ServerCPUs: p.ServerCPUs,
 		ClientCommand: p.ClientCommand, ServerCommand: p.ServerCommand, CommandDir: f.grid.Dir,
@@ -222,11 +221,11 @@ func (f *Checks) stack(ctx context.Context, name string) (*stack.Stack, error) {
 	})
 }
 
-func (f *Checks) chain(ctx context.Context, maker *stack.Stack, role string, chain []string) (stack.Credentials, error) {
-	return f.credentials.get(fmt.Sprint(maker.Name, role, chain), func() (stack.Credentials, error) {
+func (f *Checks) chain(ctx context.Context, maker *stack.Stack, role string, chain []string) (pki.Credentials, error) {
+	return f.credentials.get(fmt.Sprint(maker.Name, role, chain), func() (pki.Credentials, error) {
 		dir, err := os.MkdirTemp(f.Path, "chain-")
 		if err != nil {
-			return stack.Credentials{}, err
+			return pki.Credentials{}, err
 		}
 		credentials, err := maker.MakeCredentials(ctx, dir, chain)
 		if _, explained := AsObstacle(err); err != nil && !explained {

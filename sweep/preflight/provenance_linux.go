@@ -32,7 +32,9 @@ func (f *Checks) Provenance(ctx context.Context) (archive.Run, error) {
 		if err != nil {
 			return run, err
 		}
-		run.Stacks = append(run.Stacks, archive.Stack(info))
+		run.Stacks = append(run.Stacks, archive.Stack{
+			Name: info.Name, Version: info.Version, ProviderVersion: info.ProviderVersion, LiboqsVersion: info.LiboqsVersion, SHA256: info.SHA256,
+		})
 	}
 	return run, nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/grid"
 )
@@ -45,6 +46,6 @@ func stacksOf(p *grid.Profile) [2]string {
 }
 
 func installable(err error) bool {
-	missing, ok := errors.AsType[*stack.MissingError](err)
+	missing, ok := errors.AsType[*endpoint.MissingError](err)
 	return ok && missing.Installable
 }

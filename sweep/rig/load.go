@@ -32,7 +32,9 @@ type Loaded struct {
 	Started, Ended       time.Time
 	ClientCPU, ServerCPU time.Duration
 	PeakOpen             int
-	Lateness             []time.Duration
+	// ParallelServer says that the server can use more than one CPU.
+	ParallelServer bool
+	Lateness       []time.Duration
 	// SteadySuccesses over SteadySeconds is the throughput, with no ramp or drain in it.
 	SteadySuccesses int
 	SteadySeconds   float64
@@ -98,7 +100,7 @@ func (r *Rig) Load(ctx context.Context, trial lab.Trial, load Load, each func(in
 	if !clockHeld(loaded.Started, loaded.Ended) {
 		return loaded, ErrClockStepped
 	}
-	loaded.Lateness = link.Lateness
+	loaded.Lateness, loaded.ParallelServer = link.Lateness, r.setup.Stack.Abilities().Parallel
 	drops := map[uint16][]lab.Drop{}
 	for _, drop := range link.Drops {
 		drops[drop.ClientPort] = append(drops[drop.ClientPort], drop)
