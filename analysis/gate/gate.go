@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/expect"
 )
@@ -60,13 +61,8 @@ func (c Check) String() string {
 type Outcome []Check
 
 // Count is the number of checks with a verdict.
-func (o Outcome) Count(v Verdict) (n int) {
-	for _, c := range o {
-		if c.Verdict == v {
-			n++
-		}
-	}
-	return n
+func (o Outcome) Count(v Verdict) int {
+	return len(lists.Where(o, func(c Check) bool { return c.Verdict == v }))
 }
 
 // Blocks reports whether any check is unmet, undecided or not run.

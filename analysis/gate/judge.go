@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/expect"
 )
-
-// configurationAxes are a TLS configuration's name and what spells it out.
-var configurationAxes = []string{"tls", "group", "cert"}
 
 // Judge holds the archive in dir to the limits. absent is the reason to give
 // for a profile that the archive lacks and does not account for.
@@ -117,7 +115,7 @@ func (g Gate) check(limit bound, p archive.Profile, read func(archive.Profile) *
 
 func sameConditions(a, b archive.Profile) bool {
 	for column, value := range a.Axes {
-		if b.Axes[column] != value && !slices.Contains(configurationAxes, column) {
+		if b.Axes[column] != value && !axis.Of(column).Has(axis.TLS) {
 			return false
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/negotiated"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/stats"
@@ -99,13 +100,8 @@ func readSample(a *archive.Archive, p archive.Profile) (*sample, error) {
 	return s, err
 }
 
-func failuresOf(b archive.Batch) (n int) {
-	for i := range b.Requests {
-		if !b.Requests[i].OK {
-			n++
-		}
-	}
-	return n
+func failuresOf(b archive.Batch) int {
+	return len(lists.Where(b.Requests, func(r archive.Request) bool { return !r.OK }))
 }
 
 func (s *sample) add(r *archive.Request) {

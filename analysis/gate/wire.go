@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pqlab/pqlab/internal/axis"
 )
 
 // notAsAsked says how the records show something other than the profile, if
@@ -41,7 +43,7 @@ func (l bound) judgeGroup(s *sample) (Verdict, string) {
 		return Unmet, detail
 	}
 	// pqlab's clients offer one group, which says nothing of what a user's server prefers.
-	if server := s.profile.Axes["server_command"]; server != "" && server != "none" {
+	if !axis.AtDefault("server_command", s.profile.Axes["server_command"]) {
 		const browser = "a client that offers what browsers offer, with key shares for both X25519MLKEM768 and X25519,"
 		for _, group := range slices.Sorted(maps.Keys(s.browserGroups)) {
 			if group == "none" {

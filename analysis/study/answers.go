@@ -29,9 +29,7 @@ func countAnswers(batches []archive.Batch) answers {
 	for _, b := range batches {
 		for i := range b.Requests {
 			r := &b.Requests[i]
-			if r.Status.Known {
-				a.statuses[r.Status.Value]++
-			}
+			countKnown(a.statuses, r.Status)
 			switch {
 			case r.OK:
 			case r.Status.Value >= http.StatusBadRequest && !r.TTFB.Known:

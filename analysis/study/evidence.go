@@ -59,16 +59,6 @@ func PooledTallies[K comparable](profiles []*Profile, of func(*Profile) map[K]*T
 	return pooled
 }
 
-func newEvidence(batches []archive.Batch) evidence {
-	e := evidence{Causes: map[CauseKey]*Tally{}, Losses: map[LossKey]*Tally{}}
-	for _, b := range batches {
-		if len(e.Messages) == 0 {
-			e.Messages = b.Messages
-		}
-	}
-	return e
-}
-
 func (p *Profile) observe(b *archive.Batch, r *archive.Request, class string) {
 	p.TapsChecked = p.TapsChecked || r.TapMissed.Known
 	if seen, lost := p.sawSYNLoss(b, r); seen {

@@ -94,6 +94,9 @@ func summarise(from *Source, planned archive.Profile, batches []archive.Batch) *
 		if !LogsDrops(&b) {
 			p.SYNLost.Known = false
 		}
+		if len(p.Messages) == 0 {
+			p.Messages = b.Messages
+		}
 		p.readLinkLog(&b)
 		for i := range b.Requests {
 			p.add(&b.Requests[i])
@@ -106,7 +109,7 @@ func summarise(from *Source, planned archive.Profile, batches []archive.Batch) *
 	p.Median = stats.Median(p.TTFB)
 	p.timePhases(batches)
 	floor := RoundTripFloor(p.Asked("rtt_ms"))
-	p.evidence, p.Guard = newEvidence(batches), newInterference(batches)
+	p.Causes, p.Losses, p.Guard = map[CauseKey]*Tally{}, map[LossKey]*Tally{}, newInterference(batches)
 	for i := range batches {
 		b := &batches[i]
 		for j := range b.Requests {
@@ -205,17 +208,15 @@ func (p *Profile) add(r *archive.Request) {
 	if !isClean(r) {
 		return
 	}
-	if r.ServerBytes.Known {
-		p.ServerBytes[r.ServerBytes.Value]++
-	}
-	if r.ClientPayloadSegments.Known {
-		p.ClientSegments[r.ClientPayloadSegments.Value]++
-	}
-	if r.ServerPayloadSegments.Known {
-		p.PayloadSegments[r.ServerPayloadSegments.Value]++
-	}
-	if r.ServerFlightBytes.Known {
-		p.FlightBytes[r.ServerFlightBytes.Value]++
+	countKnown(p.ServerBytes, r.ServerBytes)
+	countKnown(p.ClientSegments, r.ClientPayloadSegments)
+	countKnown(p.PayloadSegments, r.ServerPayloadSegments)
+	countKnown(p.FlightBytes, r.ServerFlightBytes)
+}
+
+func countKnown(counts map[int]int, o archive.Optional[int]) {
+	if o.Known {
+		counts[o.Value]++
 	}
 }
 
