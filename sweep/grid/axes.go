@@ -9,13 +9,14 @@ import (
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/axis/value"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/algorithm"
 	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
 // vocabularies check the names that only this package and the lab know, and spell them canonically.
 var vocabularies = map[axis.Vocabulary]func(string) (string, error){
-	axis.Stacks: stack.CanonicalName, axis.Configurations: configurationName, axis.Groups: stack.CanonicalGroup,
+	axis.Stacks: stack.CanonicalName, axis.Configurations: configurationName, axis.Groups: algorithm.CanonicalGroup,
 	axis.Chains: certColumn, axis.Packets: dropColumn, axis.Commands: commandName,
 }
 

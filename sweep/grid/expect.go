@@ -10,7 +10,7 @@ import (
 
 	"github.com/pqlab/pqlab/internal/axis/value"
 	"github.com/pqlab/pqlab/internal/expect"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/lab/algorithm"
 	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
@@ -101,7 +101,7 @@ func readLimit(f tree.Field) (limit expect.Limit, err error) {
 	var parse func(string) (float64, error)
 	switch limit.Measure = keyName(f.Key); limit.Measure {
 	case expect.Group:
-		limit.Group, err = tree.One(f.Key, f.Value, stack.CanonicalGroup)
+		limit.Group, err = tree.One(f.Key, f.Value, algorithm.CanonicalGroup)
 		return limit, err
 	case expect.Status:
 		limit.Statuses, err = tree.Each(f.Key, f.Value, statuses.Parse)

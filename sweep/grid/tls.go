@@ -10,7 +10,7 @@ import (
 
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/axis/value"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/lab/algorithm"
 	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
@@ -130,7 +130,7 @@ func (d document) readConfiguration(f tree.Field) (c configuration, err error) {
 	case group == nil, cert == nil && chain == nil && files == nil:
 		return c, f.At.Errorf(`tls: %s needs a group and a cert, chain or files; write "%[1]s: {group: X25519, cert: rsa2048}"`, c.name)
 	}
-	if c.group, err = tree.One("group", group, stack.CanonicalGroup); err != nil {
+	if c.group, err = tree.One("group", group, algorithm.CanonicalGroup); err != nil {
 		return c, err
 	}
 	switch {
@@ -140,7 +140,7 @@ func (d document) readConfiguration(f tree.Field) (c configuration, err error) {
 	case chain != nil:
 		c.cert, err = readChain(chain)
 	default:
-		c.cert, err = tree.One("cert", cert, stack.CanonicalCert)
+		c.cert, err = tree.One("cert", cert, algorithm.CanonicalCert)
 	}
 	return c, err
 }
@@ -163,7 +163,7 @@ func compose(flags *tree.Node) (chosen []choice, err error) {
 		if len(chains) == 1 {
 			at = group.At
 		}
-		groups, err = tree.Each("group", group, stack.CanonicalGroup)
+		groups, err = tree.Each("group", group, algorithm.CanonicalGroup)
 	}
 	for _, group := range groups {
 		for _, cert := range chains {
@@ -188,7 +188,7 @@ func readChain(n *tree.Node) (string, error) {
 }
 
 func chainColumn(text string) (column string, err error) {
-	if whole, err := stack.CanonicalCert(text); err == nil {
+	if whole, err := algorithm.CanonicalCert(text); err == nil {
 		return whole, nil // The plus of SPHINCS+ joins nothing.
 	}
 	chain := strings.Split(text, "+")
@@ -196,7 +196,7 @@ func chainColumn(text string) (column string, err error) {
 		return "", fmt.Errorf("more than %d certificates in a chain; shorten it", maxChain)
 	}
 	for i := 0; i < len(chain) && err == nil; i++ {
-		chain[i], err = stack.CanonicalCert(strings.TrimSpace(chain[i]))
+		chain[i], err = algorithm.CanonicalCert(strings.TrimSpace(chain[i]))
 	}
 	return strings.Join(chain, "+"), err
 }
