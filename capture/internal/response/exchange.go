@@ -57,8 +57,9 @@ func inferRoles(tls *tlsmsg.Summary, clues Clues, due func(int64) time.Duration)
 		switch m := &tls.Messages[i]; {
 		case m.Name == tlsmsg.ApplicationData, m.Name == tlsmsg.EarlyData && tls.EarlyData != "rejected":
 			messages = append(messages, m)
-			records = append(records, *m)
-			records[len(records)-1].Length -= tls.Overhead
+			record := *m
+			record.Length, record.Role = m.Length-tls.Overhead, fact.Other
+			records = append(records, record)
 		case m.Name == tlsmsg.NewSessionTicket:
 			clues.HiddenTicket = false
 		case m.Name == tlsmsg.AlertMessage && (clues.Closed == 0 || m.At < clues.Closed):

@@ -40,9 +40,8 @@ const (
 )
 
 // Infer gives roles to records that no key opened, whose Length is their plaintext's.
-// It reports false where the
-// response may be among them, and the packets do not show which it is. due says
-// when a byte of the server's would have passed the tap, had nothing been lost.
+// It reports false where the response may be among them, and the packets do not show
+// which it is. due says when a byte of the server's would have passed the tap, had nothing been lost.
 func Infer(records []fact.Message, clues Clues, due func(offset int64) time.Duration) (sure bool) {
 	mayBeHTTP2 := slices.Contains(clues.Protocols, "h2")
 	isHTTP2 := mayBeHTTP2 && (len(clues.Protocols) == 1 || showsHTTP2(records))
