@@ -14,12 +14,9 @@ var kindNames = [...]string{repeat: "retransmission", refill: "retransmission", 
 func (t *timeline) Ladder() []fact.Segment {
 	var ladder []fact.Segment
 	for _, side := range []uint8{t.client, t.server} {
-		log := t.sentBy(side)
 		numbers := t.numbering(side)
-		for i := range log {
-			if e := &log[i]; e.side == side {
-				ladder = append(ladder, t.rung(e, numbers))
-			}
+		for e := range t.sentBy(side) {
+			ladder = append(ladder, t.rung(e, numbers))
 		}
 	}
 	slices.SortStableFunc(ladder, func(a, b fact.Segment) int { return cmp.Compare(a.At, b.At) })

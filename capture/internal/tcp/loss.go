@@ -59,13 +59,8 @@ func (t *timeline) inferLosses() {
 	}
 }
 
-func (t *timeline) sackedBetween(sent *event, from, to int) bool {
-	for i := from; i < to; i++ {
-		if e := &t.log[i]; e.side != sent.side && (e.sacked == sent.end() || e.ack >= sent.end()) {
-			return true
-		}
-	}
-	return false
+func (t *timeline) sackedBetween(sent *event, start, end int) bool {
+	return first(t.log[start:end], func(e *event) bool { return e.side != sent.side && (e.sacked == sent.end() || e.ack >= sent.end()) }) != nil
 }
 
 // firstDue is when a retransmitted packet first passed the tap, or would have.
@@ -92,10 +87,9 @@ func (t *timeline) numbersPackets(side uint8) bool {
 	const furthestSkip = 32
 	var previous *event
 	steps, single := 0, 0
-	for i := range t.log {
-		e := &t.log[i]
+	for e := range from(side, t.log) {
 		// A SYN-ACK, and whatever follows a close, is not sent by the connection's own socket.
-		if e.side != side || e.has(wire.SYN|wire.RST) || e.kind == duplicate || e.id == 0 {
+		if e.has(wire.SYN|wire.RST) || e.kind == duplicate || e.id == 0 {
 			continue
 		}
 		if previous != nil && !previous.isMerged() {
@@ -122,9 +116,8 @@ func (t *timeline) skippedBefore(earlier, later *event) (skipped int, known bool
 		return 0, false
 	}
 	var previous *event
-	for i := range t.log {
-		e := &t.log[i]
-		if e.side != later.side || e.has(wire.SYN) || e.kind == duplicate || previous == nil && earlier != nil && e != earlier {
+	for e := range from(later.side, t.log) {
+		if e.has(wire.SYN) || e.kind == duplicate || previous == nil && earlier != nil && e != earlier {
 			continue
 		}
 		if previous != nil {

@@ -25,12 +25,11 @@ func (t *timeline) agreedSize() int32 {
 // shows as a segment cut again, or as a run of equal ones and none larger.
 func (t *timeline) segmentSize(side uint8, offset int64) int32 {
 	const leastRun = 1000
-	size, log := t.agreedSize(), t.sentBy(side)
+	size := t.agreedSize()
 	var largest, run int32
 	var previous *event
-	for i := range log {
-		e := &log[i]
-		if e.side != side || e.length == 0 {
+	for e := range t.sentBy(side) {
+		if e.length == 0 {
 			continue
 		}
 		if e.kind == repeat && e.start < offset && previous != nil {
@@ -53,11 +52,10 @@ func (t *timeline) segmentSize(side uint8, offset int64) int32 {
 // learnt that the path cannot carry one so large. It also says whether timers
 // had to find that out.
 func (t *timeline) recut(resent *event) (original *event, byProbing bool) {
-	log, wholeTries := t.sentBy(resent.side), 0
-	for i := range log {
-		e := &log[i]
+	wholeTries := 0
+	for e := range t.sentBy(resent.side) {
 		switch {
-		case e.side != resent.side || e.length == 0:
+		case e.length == 0:
 		case original == nil && e.covers(resent.start):
 			original, wholeTries = e, 1
 		case original == nil || e.start != original.start:
@@ -73,14 +71,14 @@ func (t *timeline) recut(resent *event) (original *event, byProbing bool) {
 
 // lostAfterCutting reports whether a retransmission's bytes had already been sent in a segment that fitted.
 func (t *timeline) lostAfterCutting(resent *event) bool {
-	log, sent := t.sentBy(resent.side), resent
+	sent := resent
 	if resent.side == t.server && resent.twin != nil {
 		sent = resent.twin
 	}
-	for i := range log {
-		if e := &log[i]; e == sent {
+	for e := range t.sentBy(resent.side) {
+		if e == sent {
 			break
-		} else if e.side == sent.side && e.kind == repeat && e.lost && e.covers(sent.start) && e.length <= sent.length {
+		} else if e.kind == repeat && e.lost && e.covers(sent.start) && e.length <= sent.length {
 			return true
 		}
 	}
@@ -95,9 +93,8 @@ func (t *timeline) refillsInPieces(resent *event) bool {
 	}
 	const leastPiece = 500
 	var piece *event
-	for i := range t.log {
-		e := &t.log[i]
-		if e.side != resent.side || e.kind != refill {
+	for e := range from(resent.side, t.log) {
+		if e.kind != refill {
 			continue
 		}
 		if piece != nil && piece.end() == e.start && piece.length >= leastPiece && piece.length > e.length && piece.sacked == 0 &&

@@ -12,9 +12,8 @@ type numbering []int64
 // numbering lists a side's segments as they were first cut.
 func (t *timeline) numbering(side uint8) numbering {
 	var starts numbering
-	log := t.sentBy(side)
-	for i := range log {
-		if e := &log[i]; e.side == side && e.isFirstCopy() {
+	for e := range t.sentBy(side) {
+		if e.isFirstCopy() {
 			starts = append(starts, max(e.start, 0))
 		}
 	}
@@ -26,14 +25,6 @@ func (t *timeline) numbering(side uint8) numbering {
 func (n numbering) of(offset int64) int {
 	after, _ := slices.BinarySearch(n, offset+1)
 	return after
-}
-
-// sentBy returns the log of the tap nearest to a side.
-func (t *timeline) sentBy(side uint8) []event {
-	if t.far != nil && side == t.server {
-		return t.far
-	}
-	return t.log
 }
 
 // messagesIn names the TLS messages that a packet carries any part of, and says whether any name is inferred.

@@ -76,12 +76,9 @@ func (t *timeline) diagnose(p pause) fact.Wait {
 // travelsAlone reports whether no new payload followed a packet before it could
 // be acknowledged. A timer sends one packet; an application seldom does.
 func (t *timeline) travelsAlone(sent *event) bool {
-	for i := range t.log {
-		if e := &t.log[i]; e != sent && e.side == sent.side && e.length > 0 && e.at >= sent.at && e.at-sent.at < t.rtt()/2 {
-			return false
-		}
-	}
-	return true
+	return first(t.log, func(e *event) bool {
+		return e != sent && e.side == sent.side && e.length > 0 && e.at >= sent.at && e.at-sent.at < t.rtt()/2
+	}) == nil
 }
 
 // lateOnPath is how much longer than a round trip a server's packet and the

@@ -59,9 +59,8 @@ func (t *timeline) couldAnswer(answer, e *event) bool {
 // the rest that a probe must have sent it.
 func (t *timeline) answersProbe(ack *event, due time.Duration) bool {
 	var sent *event
-	for i := range t.log {
-		e := &t.log[i]
-		if e.side != ack.side && e.length > 0 && e.end() == ack.sacked && t.couldAnswer(ack, e) {
+	for e := range from(1-ack.side, t.log) {
+		if e.length > 0 && e.end() == ack.sacked && t.couldAnswer(ack, e) {
 			sent = e
 		}
 	}

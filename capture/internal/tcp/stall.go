@@ -93,11 +93,8 @@ func (t *timeline) expectsAnswer() bool {
 }
 
 func (t *timeline) ackedBy(side uint8) (acked int64) {
-	log := t.sentBy(side)
-	for i := range log {
-		if log[i].side == side {
-			acked = max(acked, log[i].ack)
-		}
+	for e := range t.sentBy(side) {
+		acked = max(acked, e.ack)
 	}
 	return acked
 }
@@ -105,20 +102,17 @@ func (t *timeline) ackedBy(side uint8) (acked int64) {
 // undelivered explains payload that a side kept sending and the other never got.
 // The tap has seen that side's stream in order up to passed.
 func (t *timeline) undelivered(side uint8, passed int64) (fact.Wait, bool) {
-	acked, log := t.ackedBy(1-side), t.sentBy(side)
+	acked, log := t.ackedBy(1-side), t.logNear(side)
 	var sacked int64
-	for i := range t.log {
-		if t.log[i].side != side {
-			sacked = max(sacked, t.log[i].sacked)
-		}
+	for e := range from(1-side, t.log) {
+		sacked = max(sacked, e.sacked)
 	}
 	var first *event
 	var attempts int
 	var largestDelivered, smallestLost int32 = 0, 1 << 30
 	hole := false
-	for i := range log {
-		e := &log[i]
-		if e.side != side || e.has(wire.RST) || e.kind == duplicate {
+	for e := range from(side, log) {
+		if e.has(wire.RST) || e.kind == duplicate {
 			continue
 		}
 		hole = hole || e.start > passed+1

@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"iter"
 	"time"
 
 	"github.com/pqlab/pqlab/capture/fact"
@@ -35,6 +36,28 @@ func first(log []event, matches func(*event) bool) *event {
 	}
 	return nil
 }
+
+// from yields one side's packets in a log.
+func from(side uint8, log []event) iter.Seq[*event] {
+	return func(yield func(*event) bool) {
+		for i := range log {
+			if log[i].side == side && !yield(&log[i]) {
+				return
+			}
+		}
+	}
+}
+
+// logNear returns the log of the tap nearest to a side.
+func (t *timeline) logNear(side uint8) []event {
+	if t.far != nil && side == t.server {
+		return t.far
+	}
+	return t.log
+}
+
+// sentBy yields a side's packets as that tap saw them.
+func (t *timeline) sentBy(side uint8) iter.Seq[*event] { return from(side, t.logNear(side)) }
 
 func newTimeline(f *flow, tls *tlsmsg.Summary) *timeline {
 	t := &timeline{log: f.detail.log, client: uint8(f.client), server: uint8(1 - f.client), tls: tls}

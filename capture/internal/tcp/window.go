@@ -86,7 +86,7 @@ func (t *timeline) isNagle(p pause, w window) bool {
 	if w.small != 1 || p.by.length >= w.size || w.segments == usualInitialWindow || w.afterLoss && w.segments > 1 {
 		return false
 	}
-	side, log := p.by.side, t.sentBy(p.by.side)
+	side, log := p.by.side, t.logNear(p.by.side)
 	// A sender that ever has two small segments in flight has turned it off.
 	var smallEnd, acked int64
 	heard := 0
@@ -113,9 +113,8 @@ func (t *timeline) isNagle(p pause, w window) bool {
 
 // finalByte is where a side's stream ends, or -1. Closing sends what Nagle's algorithm held.
 func (t *timeline) finalByte(side uint8) int64 {
-	log := t.sentBy(side)
-	for i := range log {
-		if e := &log[i]; e.side == side && e.has(wire.FIN) {
+	for e := range t.sentBy(side) {
+		if e.has(wire.FIN) {
 			return e.end()
 		}
 	}
@@ -152,9 +151,8 @@ func (t *timeline) window(p pause) window {
 			w.acked, w.edge = max(w.acked, e.ack), max(w.edge, t.edge(e))
 		}
 	}
-	log := t.sentBy(side)
-	for i := range log {
-		if e := &log[i]; e.side == side && e.start < p.from && e.at < p.at {
+	for e := range t.sentBy(side) {
+		if e.start < p.from && e.at < p.at {
 			w.afterLoss = w.afterLoss || (e.kind == repeat || e.kind == refill) && !e.has(wire.FIN)
 			if e.isFirstCopy() && e.end() > w.acked {
 				w.segments += int((e.length + w.size - 1) / w.size) // offload merges segments

@@ -61,7 +61,7 @@ func (h *Handshake) AddAlert(fromClient bool, level, code byte) {
 
 // Conclude puts the messages in order of time, and measures the server's flight.
 func (h *Handshake) Conclude() *Summary {
-	summary := h.Summary
+	summary := &h.Summary
 	slices.SortStableFunc(summary.Messages, func(a, b fact.Message) int {
 		if a.At != b.At || a.FromClient != b.FromClient {
 			return cmp.Compare(a.At, b.At)
@@ -69,7 +69,7 @@ func (h *Handshake) Conclude() *Summary {
 		return cmp.Compare(a.Start, b.Start)
 	})
 	summary.measureFlight(h.Hello.TLS13)
-	return &summary
+	return summary
 }
 
 // readMessage learns what it can from a message, and returns its name.

@@ -10,7 +10,7 @@ import (
 )
 
 // Finish names what could not be read and returns the summary, or nil where
-// the connection showed no TLS hello. Its Messages and Records last until Reset.
+// the connection showed no TLS hello. It lasts until Reset.
 func (p *Parser) Finish() *tlsmsg.Summary {
 	for index := range p.sides {
 		if s := &p.sides[index]; !s.stopped {
