@@ -88,9 +88,9 @@ func TestEndpointsHaveNoPrivilegesAndNoneOfTheCallersSettings(t *testing.T) {
 					done <- err
 				}()
 				if pool == nil {
-					requireConfined(t, "client", awaitProcess(t, r.caller.keyLog.Name()))
+					requireConfined(t, "client", awaitProcess(t, r.client.(*spawnedClient).keyLog.Name()))
 				} else {
-					requireConfined(t, "client", r.caller.session.Process)
+					requireConfined(t, "client", r.client.(*persistentClient).session.Process)
 				}
 				check(t, r.server.cmd.Process.Signal(syscall.SIGCONT))
 				check(t, <-done)

@@ -15,7 +15,7 @@ import (
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
 	"github.com/pqlab/pqlab/lab"
-	"github.com/pqlab/pqlab/lab/stack"
+	"github.com/pqlab/pqlab/lab/endpoint"
 )
 
 func check(t *testing.T, err error) {
@@ -35,7 +35,7 @@ func fullPQC(t *testing.T, chain ...string) *Rig {
 	delay := lab.Impairment{Delay: 50 * time.Millisecond}
 	r, err := Open(t.Context(), Setup{
 		Lab: lab.Config{Link: lab.Builtin, ToServer: delay, ToClient: delay}, Stack: openssl, Timeout: 10 * time.Second, Isolate: true,
-		Endpoint: stack.Endpoint{Group: "MLKEM768", Credentials: credentials, Verify: true}, Scratch: dir,
+		Endpoint: endpoint.Config{Group: "MLKEM768", Credentials: credentials, Verify: true}, Scratch: dir,
 	})
 	check(t, err)
 	t.Cleanup(func() { check(t, r.Close()) })

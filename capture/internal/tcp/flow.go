@@ -32,6 +32,7 @@ func (t *Transport) Open(first *wire.Segment, at time.Time, options transport.Op
 	}
 	*f = flow{ends: [2]netip.AddrPort{first.Src, first.Dst}, pool: t}
 	f.result.Stream, f.result.Start = options.Stream, at
+	f.senders[0].counts, f.senders[1].counts = &f.result.C2S, &f.result.S2C
 	if last := len(t.spare) - 1; last >= 0 {
 		f.detail, t.spare = t.spare[last], t.spare[:last]
 	} else {
@@ -250,7 +251,7 @@ func (f *flow) Settle(keepPackets bool) int {
 func (f *flow) Close() *fact.Connection {
 	c := f.result
 	c.Client, c.Server = f.ends[f.client], f.ends[1-f.client]
-	c.C2S, c.S2C = f.senders[f.client].counts, cmp.Or(f.far, f).senders[1-f.client].counts
+	c.C2S, c.S2C = *f.senders[f.client].counts, *cmp.Or(f.far, f).senders[1-f.client].counts
 	c.LastData = f.senders[1-f.client].lastData
 	f.pool.spareFlow = f
 	return &c

@@ -22,7 +22,8 @@ const (
 
 // sender is the running state of one direction.
 type sender struct {
-	counts fact.Direction
+	// counts lies in the flow's result, side 0's as C2S until Close knows the client.
+	counts *fact.Direction
 	// base is the sequence number of the first payload byte.
 	base  uint32
 	based bool
@@ -105,7 +106,7 @@ func (s *sender) judge(e *event, peer *sender) kind {
 }
 
 func (s *sender) count(e *event, repeated bool, verdict kind) {
-	d := &s.counts
+	d := s.counts
 	d.Segments++
 	if e.length > 0 {
 		d.PayloadSegments++

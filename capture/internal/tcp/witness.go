@@ -1,6 +1,9 @@
 package tcp
 
-import "github.com/pqlab/pqlab/capture/internal/transport"
+import (
+	"github.com/pqlab/pqlab/capture/fact"
+	"github.com/pqlab/pqlab/capture/internal/transport"
+)
 
 // Pair finds the server's view of a flow: the one that the same SYN opened.
 func (f *flow) Pair(witnesses []transport.Flow) {
@@ -10,7 +13,7 @@ func (f *flow) Pair(witnesses []transport.Flow) {
 			return
 		}
 	}
-	f.far = &flow{detail: new(detail)} // nothing got through
+	f.far = &flow{detail: new(detail), senders: [2]sender{{counts: new(fact.Direction)}, {counts: new(fact.Direction)}}} // nothing got through
 }
 
 // addWitness sets the server's log beside the client's, and matches up the two
