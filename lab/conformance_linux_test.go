@@ -85,7 +85,7 @@ func sendNumbered(t *testing.T, l *Lab, trial Trial, from, to *net.UDPConn) (arr
 			time.Sleep(time.Millisecond) // leave the link time to keep up
 		}
 	}
-	time.Sleep(50 * time.Millisecond)
+	eventually(t, "the link has had them all", func() bool { return end(t, l).Packets >= datagrams })
 	log := end(t, l)
 	if log.Packets != datagrams {
 		t.Fatalf("sent %d packets, and the link counted %d", datagrams, log.Packets)
@@ -152,7 +152,10 @@ func conformSegmentLoss(t *testing.T, config Config) {
 	transfer(t, server, client, size)
 	check(t, errors.Join(server.Close(), client.Close()))
 	eventually(t, "the connection is over", func() bool { return sockets(t, l.Client) == 0 && sockets(t, l.Server) == 1 })
-	time.Sleep(50 * time.Millisecond)
+	eventually(t, "the link has dealt with every packet", func() bool {
+		log, c, s := end(t, l), interfaceCounters(t, l.Client), interfaceCounters(t, l.Server)
+		return log.Packets >= int(c.TxPackets+s.TxPackets) && int(c.RxPackets+s.RxPackets)+log.Lost >= log.Packets
+	})
 
 	log, c, s := end(t, l), interfaceCounters(t, l.Client), interfaceCounters(t, l.Server)
 	if s.TxPackets < size/1460 {

@@ -280,8 +280,7 @@ func conformMiddlebox(t *testing.T, config Config) {
 		client, server = connect(t, l, listener)
 		if config.Middlebox == "drop" {
 			checkNothingArrives(t, client, server, hello(mss+1), 50*time.Millisecond)
-			eventually(t, "the hello is sent again", func() bool { return tcpInfo(t, client).Total_retrans > 0 })
-			time.Sleep(20 * time.Millisecond)
+			eventually(t, "the hello is sent again twice", func() bool { return tcpInfo(t, client).Total_retrans > 1 })
 			if got := tcpInfo(t, server).Data_segs_in; got != 0 {
 				t.Errorf("%d segments of the hello arrived", got)
 			}
