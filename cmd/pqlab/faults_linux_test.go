@@ -290,7 +290,7 @@ func (s *site) refusesChanges(parts map[string]string, add ...string) {
 
 // copyOpenSSL gives the site an OpenSSL of its own, and returns its files by part.
 func (s *site) copyOpenSSL() map[string]string {
-	prefix := filepath.Dir(stacktest.OpenSSL(s.T).ProgramDirs()[0])
+	prefix := filepath.Dir(stacktest.OpenSSL(s.T).Abilities().ProgramDirs[0])
 	parts := map[string]string{"binary": "bin/openssl", "libssl": "lib/libssl.so.3", "libcrypto": "lib/libcrypto.so.3"}
 	for part, file := range parts {
 		parts[part] = s.copyIn(filepath.Join(prefix, file), filepath.Join("mine", file))
@@ -342,5 +342,5 @@ func providerChanges(t *testing.T) {
 	s.must(err)
 	command := made.Commands[0]
 	provider := s.copyIn(command[slices.Index(command, "-provider")+1], "oqsprovider.so")
-	s.refusesChanges(map[string]string{"provider": provider}, "--openssl", oqs.ProgramDirs()[0], "--provider", provider)
+	s.refusesChanges(map[string]string{"provider": provider}, "--openssl", oqs.Abilities().ProgramDirs[0], "--provider", provider)
 }

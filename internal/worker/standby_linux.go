@@ -1,26 +1,27 @@
 package worker
 
 import (
+	"errors"
+	"net"
 	"os"
 	"os/exec"
-	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Standby is a job that is started ahead of its time, so that the start-up of the
 // binary, which grows with all that it links, is over before the job's clock starts.
-type Standby struct{ ours, theirs *os.File }
+type Standby struct {
+	ours   *net.UnixConn
+	theirs *os.File
+}
 
 // NewStandby makes the command of a RegisterWith job, not yet started, wait for Begin.
 func NewStandby(cmd *exec.Cmd) (*Standby, error) {
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
-	}
-	_ = syscall.SetNonblock(pair[0], true) // for the deadline; it cannot fail on a new socket
-	s := &Standby{os.NewFile(uintptr(pair[0]), "cue"), os.NewFile(uintptr(pair[1]), "cue")}
-	cmd.Args, cmd.ExtraFiles = append(cmd.Args, standby), []*os.File{s.theirs}
-	return s, nil
+	ours, theirs, err := SocketPair()
+	cmd.Args, cmd.ExtraFiles = append(cmd.Args, standby), []*os.File{theirs}
+	return &Standby{ours, theirs}, err
 }
 
 // Await returns when the started job is ready. One that died or hangs shows in its own outcome.
@@ -31,7 +32,7 @@ func (s *Standby) Await(limit time.Duration) {
 
 // Begin has the job run as a command line of ArgvWith says, and closes s.
 func (s *Standby) Begin(argv []string) {
-	_, _ = s.ours.WriteString(argv[len(argv)-1]) // as in Await
+	_, _ = s.ours.Write([]byte(argv[len(argv)-1])) // as in Await
 	_ = s.Close()
 }
 
@@ -39,4 +40,18 @@ func (s *Standby) Begin(argv []string) {
 func (s *Standby) Close() error {
 	_ = s.theirs.Close() // Await may have
 	return s.ours.Close()
+}
+
+// SocketPair connects this process with a child. Each write arrives as one message.
+func SocketPair() (ours *net.UnixConn, theirs *os.File, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	file, theirs := os.NewFile(uintptr(pair[0]), "pair"), os.NewFile(uintptr(pair[1]), "pair")
+	conn, err := net.FileConn(file)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return conn.(*net.UnixConn), theirs, nil
 }

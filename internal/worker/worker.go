@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,7 +46,8 @@ func RegisterWith[Settings any](name string, run func(Settings) error) {
 		if len(args) == 2 && args[1] == standby {
 			cue := os.NewFile(3, "cue")
 			_, _ = cue.WriteString("\n") // a failed write shows as a failed read
-			if err := json.NewDecoder(cue).Decode(&settings); err != nil {
+			// A message must be read at once, or its rest is lost.
+			if err := json.NewDecoder(bufio.NewReaderSize(cue, 64<<10)).Decode(&settings); err != nil {
 				return err
 			}
 			return run(settings)

@@ -115,3 +115,18 @@ func TestOwnClientIsTimedByItsFirstAnsweredConnection(t *testing.T) {
 		t.Errorf("got %+v", record)
 	}
 }
+
+func TestTheGoClientStartsUpAheadOfItsRequest(t *testing.T) {
+	r, err := Open(t.Context(), ownSetup(t))
+	check(t, err)
+	defer func() { check(t, r.Close()) }()
+	check(t, r.client.prepare())
+	process := r.client.(*spawnedClient).waiting.cmd
+	result, err := r.Request(t.Context(), lab.Trial{})
+	check(t, err)
+	if !result.Record.OK || process.ProcessState == nil || !process.ProcessState.Success() {
+		t.Errorf("the process that waited ended with %v, and the request gave %q", process.ProcessState, result.Record.Error)
+	}
+	// Close must end one that is never used.
+	check(t, r.client.prepare())
+}

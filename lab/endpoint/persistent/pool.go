@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/internal/confine"
+	"github.com/pqlab/pqlab/internal/worker"
 )
 
 // Pool shares one worker among the sessions that run the same command, for as
@@ -51,16 +52,16 @@ type Session struct {
 
 // Open starts a session and, if need be, the worker under an account.
 func (p *Pool) Open(ctx context.Context, account confine.Account, argv, env []string) (*Session, error) {
-	worker, err := p.acquire(account, argv, env)
+	running, err := p.acquire(account, argv, env)
 	if err != nil {
 		return nil, fmt.Errorf("start the persistent client: %w", err)
 	}
-	conn, theirs, err := socketPair()
+	conn, theirs, err := worker.SocketPair()
 	if err != nil {
-		return nil, errors.Join(err, p.release(worker))
+		return nil, errors.Join(err, p.release(running))
 	}
-	s := &Session{Process: worker.cmd.Process.Pid, pool: p, worker: worker, conn: conn, buffer: make([]byte, maxMessage)}
-	_, _, _ = worker.control.WriteMsgUnix([]byte("{}"), unix.UnixRights(int(theirs.Fd())), nil) // a dead worker shows below
+	s := &Session{Process: running.cmd.Process.Pid, pool: p, worker: running, conn: conn, buffer: make([]byte, maxMessage)}
+	_, _, _ = running.control.WriteMsgUnix([]byte("{}"), unix.UnixRights(int(theirs.Fd())), nil) // a dead worker shows below
 	var hello greeting
 	if err = errors.Join(theirs.Close(), s.await(ctx, 30*time.Second, &hello)); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -73,46 +74,46 @@ func (p *Pool) acquire(account confine.Account, argv, env []string) (*process, e
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := strings.Join(argv, "\x00")
-	if worker := p.workers[key]; worker != nil {
-		worker.sessions++
-		return worker, nil
+	if running := p.workers[key]; running != nil {
+		running.sessions++
+		return running, nil
 	}
-	control, theirs, err := socketPair()
+	control, theirs, err := worker.SocketPair()
 	if err != nil {
 		return nil, err
 	}
 	// The worker ends when its control socket closes, which pqlab's death does too.
-	worker := &process{key: key, cmd: exec.Command(argv[0], argv[1:]...), control: control, sessions: 1, exited: make(chan struct{})}
-	worker.cmd.Env, worker.cmd.Stdin, worker.cmd.Stderr = env, theirs, &worker.complaint
-	worker.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := errors.Join(account.Launch(worker.cmd, (*exec.Cmd).Start), theirs.Close()); err != nil {
+	running := &process{key: key, cmd: exec.Command(argv[0], argv[1:]...), control: control, sessions: 1, exited: make(chan struct{})}
+	running.cmd.Env, running.cmd.Stdin, running.cmd.Stderr = env, theirs, &running.complaint
+	running.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := errors.Join(account.Launch(running.cmd, (*exec.Cmd).Start), theirs.Close()); err != nil {
 		return nil, errors.Join(err, control.Close())
 	}
 	go func() {
-		_ = worker.cmd.Wait() // its sessions report how it ended
-		close(worker.exited)
+		_ = running.cmd.Wait() // its sessions report how it ended
+		close(running.exited)
 	}()
 	if p.workers == nil {
 		p.workers = map[string]*process{}
 	}
-	p.workers[key] = worker
-	return worker, nil
+	p.workers[key] = running
+	return running, nil
 }
 
-func (p *Pool) release(worker *process) error {
+func (p *Pool) release(running *process) error {
 	p.mu.Lock()
-	worker.sessions--
-	last := worker.sessions == 0
+	running.sessions--
+	last := running.sessions == 0
 	if last {
-		delete(p.workers, worker.key)
+		delete(p.workers, running.key)
 	}
 	p.mu.Unlock()
 	if !last {
 		return nil
 	}
-	_ = worker.cmd.Process.Kill() // it may have ended already
-	<-worker.exited
-	return worker.control.Close()
+	_ = running.cmd.Process.Kill() // it may have ended already
+	<-running.exited
+	return running.control.Close()
 }
 
 // Do has the worker make one request on an unconnected socket, which may be

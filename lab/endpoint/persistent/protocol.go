@@ -9,8 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -63,19 +61,6 @@ const (
 
 // noSocket stands for the connection that a session has kept.
 const noSocket = -1
-
-func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	file, theirs := os.NewFile(uintptr(pair[0]), "client"), os.NewFile(uintptr(pair[1]), "client")
-	conn, err := net.FileConn(file)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, nil, errors.Join(err, theirs.Close())
-	}
-	return conn.(*net.UnixConn), theirs, nil
-}
 
 // receive blocks the calling thread for a message and the descriptor that comes with it, or noSocket.
 func receive(from int, buffer []byte, message any) (fd int, err error) {
