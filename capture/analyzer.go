@@ -109,7 +109,9 @@ func NewAnalyzer(report func(*Connection)) *Analyzer {
 func (a *Analyzer) AddKeys(keyLog []byte) int { return a.keys.Add(keyLog) }
 
 // Add takes the next packet. It keeps no reference to the packet's data.
-func (a *Analyzer) Add(packet Packet) {
+func (a *Analyzer) Add(packet Packet) { a.add(&packet) }
+
+func (a *Analyzer) add(packet *Packet) {
 	a.totals.Packets++
 	switch a.decoder.Decode(packet.Link, packet.Data, packet.Length, &a.segment) {
 	case wire.Other:

@@ -56,15 +56,15 @@ func (a *Analyzer) Read(ctx context.Context, in io.Reader) error {
 		return err
 	}
 	defer reader.file.Close()
-	reader.OnKeys = a.keys.AddEmbedded
+	var packet Packet // filled in place, since copies of it cost 5% of the time
+	onKeys := a.keys.AddEmbedded
 	for ctx.Err() == nil {
-		packet, err := reader.Next()
-		if errors.Is(err, io.EOF) {
+		if err := reader.file.Next(&packet, onKeys); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		a.Add(packet)
+		a.add(&packet)
 	}
 	return ctx.Err()
 }
