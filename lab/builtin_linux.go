@@ -34,13 +34,7 @@ func (l *Lab) startBuiltin(config Config, facingClient, facingServer *namespace.
 	return nil
 }
 
-func (b builtinLink) begin(trial Trial) error {
-	rules := make([]model.Name, len(trial.Drops))
-	for i, rule := range trial.Drops {
-		rules[i] = rule.name
-	}
-	return b.worker.Begin(model.Trial{Seeds: trial.seeds(), Rules: rules, Places: trial.Places, Isolated: trial.Isolated})
-}
+func (b builtinLink) begin(trial Trial) error { return b.worker.Begin(trial) }
 
 func (b builtinLink) end() (LinkLog, error) {
 	report, err := b.worker.End()

@@ -48,15 +48,7 @@ type Config struct {
 }
 
 // Impairment is what the link does to packets in one direction.
-type Impairment struct {
-	Delay   time.Duration
-	Loss    float64       // a fraction of the packets
-	Jitter  time.Duration // each delay is uniform within Delay ± Jitter, but no packet overtakes
-	Reorder float64       // the fraction of packets that skip the delay
-	Burst   float64       // the mean length of a run of losses; 0 or 1 makes them independent
-	Rate    float64       // in bit/s, Ethernet headers included; 0 is unlimited
-	Queue   int           // packets that can wait for the rate; 0 is 100
-}
+type Impairment = model.Impairment
 
 const (
 	defaultMTU     = 1500
@@ -86,7 +78,7 @@ func (c Config) Validate() error {
 	case c.Layout == Direct && (c.PathMTU != 0 || c.ClampMSS || c.Middlebox != ""):
 		return errors.New("the direct layout has no hop for a path MTU, MSS clamping or a middlebox: use layout routed")
 	}
-	if err := cmp.Or(c.ToServer.validate(), c.ToClient.validate()); err != nil {
+	if err := cmp.Or(validateImpairment(c.ToServer), validateImpairment(c.ToClient)); err != nil {
 		return err
 	}
 	if reason := c.NeedsBuiltin(); reason != "" && c.Link == Netem {
@@ -96,7 +88,7 @@ func (c Config) Validate() error {
 }
 
 // The ranges are written so that NaN fails.
-func (i Impairment) validate() error {
+func validateImpairment(i Impairment) error {
 	const maxBurst, minRate, maxRate, maxQueue = 1000, 1e3, 1e11, 10000
 	switch {
 	case i.Delay < 0 || i.Delay > time.Hour:

@@ -153,11 +153,7 @@ func (l *Lab) route(config Config, facingClient, facingServer *namespace.Port) e
 }
 
 func (c Config) impairments() [2]model.Impairment {
-	return [2]model.Impairment{model.ToServer: model.Impairment(c.ToServer), model.ToClient: model.Impairment(c.ToClient)}
-}
-
-func (t Trial) seeds() [2]uint64 {
-	return [2]uint64{model.ToServer: t.SeedToServer, model.ToClient: t.SeedToClient}
+	return [2]model.Impairment{model.ToServer: c.ToServer, model.ToClient: c.ToClient}
 }
 
 // Begin starts a trial: it reseeds the link and clears its log.

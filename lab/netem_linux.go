@@ -36,7 +36,7 @@ func (n *netemLink) begin(trial Trial) (err error) {
 		return errors.New("netem cannot drop a chosen packet: use the builtin link")
 	}
 	for d, qdisc := range n.qdiscs {
-		if err := qdisc.Seed(model.StreamSeed(trial.seeds()[d], model.Direction(d))); err != nil {
+		if err := qdisc.Seed(model.StreamSeed(trial.Seeds()[d], model.Direction(d))); err != nil {
 			return err
 		}
 		if n.atBegin[d], err = qdisc.Counters(); err != nil {

@@ -31,9 +31,7 @@ func CheckPrivilege() error {
 
 // HasNetem reports whether the kernel has netem. An error means that it could
 // not find out, as without root. It asks the kernel once.
-func HasNetem() (bool, error) { return probeNetem() }
-
-var probeNetem = sync.OnceValues(func() (bool, error) {
+var HasNetem = sync.OnceValues(func() (bool, error) {
 	if err := CheckPrivilege(); err != nil {
 		return false, err
 	}

@@ -9,22 +9,7 @@ import (
 )
 
 // Trial sets the link up for one request.
-type Trial struct {
-	SeedToServer, SeedToClient uint64
-
-	// Drops apply to each connection opened during the trial. They need the builtin link.
-	Drops []DropRule
-
-	// Places drops packets by their order at the link, counting both directions
-	// from 1. It too needs the builtin link.
-	Places []int
-
-	// Isolated shields the trial from earlier ones. The client gets 256 fresh
-	// ports, and the builtin link delays the frames of earlier connections but
-	// never drops them, counts them or draws a random number for them. Both hosts
-	// forget any path MTU that they have learnt.
-	Isolated bool
-}
+type Trial = model.Trial
 
 // LinkLog is what the link did during a trial, in both directions together.
 type LinkLog struct {
@@ -49,11 +34,11 @@ type Drop struct {
 	Reason         string // "loss", "chosen", "overflow", "mtu" or "middlebox"
 }
 
-// DropRule chooses one packet of a connection.
-type DropRule struct{ name model.Name }
+// DropRule chooses one packet of a connection. Its String is as ParseDrops takes it.
+type DropRule = model.Name
 
-// String spells the rule as ParseDrops takes it.
-func (r DropRule) String() string { return r.name.String() }
+// Fin and Ack are kinds of DropRule.
+const Fin, Ack = model.Fin, model.Ack
 
 // ParseDrops reads rules joined by commas, such as "syn,syn@2,server-data:3".
 // An empty text holds no rules.
@@ -68,7 +53,7 @@ func ParseDrops(text string) ([]DropRule, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot drop %q: %w", item, err)
 		}
-		rules = append(rules, DropRule{name})
+		rules = append(rules, name)
 	}
 	return rules, nil
 }

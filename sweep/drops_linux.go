@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/pqlab/pqlab/archive"
@@ -56,17 +54,12 @@ func matched(rule lab.DropRule, result *rig.Result) bool {
 	}
 	// The link logs a FIN that rides on data, and an ACK that covers more than
 	// the rule's byte, under other names. Those are counted at the taps.
-	name, attemptText, _ := strings.Cut(rule.String(), "@")
-	word, byteText, _ := strings.Cut(name, ":")
-	side, kind, _ := strings.Cut(word, "-")
-	attempt, _ := strconv.Atoi(attemptText) // 0 for the first
-	covered, _ := strconv.ParseInt(byteText, 10, 64)
 	var candidates int
 	for _, s := range result.Connection.Ladder() {
 		bare := s.Length == 0 && !s.SYN && !s.FIN && !s.RST
-		if s.FromClient == (side == "client") && (kind == "fin" && s.FIN || kind == "ack" && bare && s.Acked >= covered) {
+		if s.FromClient == rule.ToServer && (rule.Kind == lab.Fin && s.FIN || rule.Kind == lab.Ack && bare && s.Acked >= int64(rule.Number)) {
 			candidates++
 		}
 	}
-	return candidates >= max(attempt, 1)
+	return candidates >= rule.Attempt
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/words"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/endpoint/spool"
 	"github.com/pqlab/pqlab/sweep/engine"
 	"github.com/pqlab/pqlab/sweep/grid"
@@ -200,7 +201,7 @@ func (r *Session) refuse(gaps []archive.Gap, profiles int) error {
 	}
 	switch {
 	case profiles == 0 && r.Plan.single:
-		return preflight.Blocked(gaps[0].Reason, gaps[0].Remedy)
+		return endpoint.Unsupported(gaps[0].Reason, gaps[0].Remedy)
 	case profiles == 0:
 		return fmt.Errorf("nothing is left that this machine can run:\n%s", listGaps(gaps))
 	case r.Strict && len(gaps) > 0:

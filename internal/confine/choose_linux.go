@@ -22,10 +22,10 @@ const trialJob = "read-files"
 
 func init() { worker.Register(trialJob, tryReading) }
 
-var chosen struct {
+var chosen = struct {
 	sync.Mutex
 	accounts map[string]Account
-}
+}{accounts: map[string]Account{}}
 
 // Choose finds, by trying, the least account that can read some programs. It
 // lends that account some files and folders of pqlab's own.
@@ -60,9 +60,6 @@ func Choose(programs, lent []string) (Account, error) {
 		} else if !isRefusal(err) {
 			return account, fmt.Errorf("choose who the endpoints run as: %w", err)
 		}
-	}
-	if chosen.accounts == nil {
-		chosen.accounts = map[string]Account{}
 	}
 	chosen.accounts[key] = account
 	return account, nil

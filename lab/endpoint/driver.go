@@ -89,12 +89,16 @@ func (e *MissingError) Error() string {
 	return fmt.Sprintf("stack %s: %s; %s", e.Name, e.Reason, e.Remedy)
 }
 
-// UnsupportedError says that a stack is known not to do something, or that a user's command cannot start.
+// UnsupportedError is why a stack, a user's command or this machine cannot run a
+// profile. It makes a gap, not a failure.
 type UnsupportedError struct {
 	Reason, Remedy string
 }
 
 func (e *UnsupportedError) Error() string { return e.Reason + "; " + e.Remedy }
+
+// Unsupported returns an *UnsupportedError.
+func Unsupported(reason, remedy string) error { return &UnsupportedError{reason, remedy} }
 
 // UseNative is the remedy for most algorithms that a stack lacks.
 const UseNative = "use openssl-3.5.0 or later"

@@ -68,9 +68,4 @@ func condaPackages(name string) []string {
 }
 
 // release returns the version in a name such as openssl-3.5.0, or "".
-func release(name string) string {
-	if match := releaseName.FindStringSubmatch(name); match != nil {
-		return match[1]
-	}
-	return ""
-}
+func release(name string) string { return child.Submatch(releaseName, name) }

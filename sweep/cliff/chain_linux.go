@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/pki"
 	"github.com/pqlab/pqlab/sweep/preflight"
 	"github.com/pqlab/pqlab/sweep/rig"
@@ -69,7 +70,7 @@ func shortened(setup rig.Setup, keep int) (rig.Setup, error) {
 func reissued(ctx context.Context, setup rig.Setup, algorithms ...string) (_ rig.Setup, err error) {
 	setup.Endpoint.Credentials, _, err = setup.Endpoint.Credentials.Reissue(ctx, setup.Stack.Issuer(), setup.Scratch, algorithms, algorithms[len(algorithms)-1])
 	if _, explained := preflight.AsObstacle(err); err != nil && !explained && ctx.Err() == nil {
-		err = preflight.Blocked("the chain cannot be re-issued: "+err.Error(), "issue such a chain yourself, and give its files")
+		err = endpoint.Unsupported("the chain cannot be re-issued: "+err.Error(), "issue such a chain yourself, and give its files")
 	}
 	return setup, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/sweep/preflight"
 	"github.com/pqlab/pqlab/sweep/rig"
 )
@@ -76,7 +77,7 @@ func measureFlight(ctx context.Context, setup rig.Setup, requests int) (_ flight
 			return medianFlight(alike), nil
 		}
 	}
-	return flight{}, preflight.Blocked("like handshakes took different numbers of round trips", "try again on a quieter machine, or with a longer --rtt")
+	return flight{}, endpoint.Unsupported("like handshakes took different numbers of round trips", "try again on a quieter machine, or with a longer --rtt")
 }
 
 // notStarted makes an obstacle of a server's refusal to start, and leaves any other error alone.
@@ -86,9 +87,9 @@ func notStarted(setup rig.Setup, err error) error {
 	case !ok:
 		return err
 	case setup.ServerCommand != nil:
-		return preflight.Blocked(refusal.Summary(), "it starts with the chain as given, so it may lack what was changed")
+		return endpoint.Unsupported(refusal.Summary(), "it starts with the chain as given, so it may lack what was changed")
 	}
-	return preflight.Blocked(refusal.Error(), preflight.TryDoctor)
+	return endpoint.Unsupported(refusal.Error(), preflight.TryDoctor)
 }
 
 func isBlackHole(wait capture.Wait) bool { return wait.Cause == capture.CauseMTUBlackHole }
@@ -99,13 +100,13 @@ func flightOf(result *rig.Result, path lab.Config) (flight, error) {
 	switch {
 	case result.Link.Blocked > 0 && (!record.OK || c != nil && slices.ContainsFunc(c.Breakdown.Waits, isBlackHole)):
 		// Timeouts then shrink the window.
-		return flight{}, preflight.Blocked("the path drops packets that are too large for it in silence, which hides the cliff", "give --clamp true, or an --mtu that the path carries")
+		return flight{}, endpoint.Unsupported("the path drops packets that are too large for it in silence, which hides the cliff", "give --clamp true, or an --mtu that the path carries")
 	case !record.OK:
-		return flight{}, preflight.Blocked("a request failed without any loss: "+cmp.Or(record.Diagnosis, record.Error), seeRun)
+		return flight{}, endpoint.Unsupported("a request failed without any loss: "+cmp.Or(record.Diagnosis, record.Error), seeRun)
 	case record.Unconfirmed != "":
-		return flight{}, preflight.Blocked(fmt.Sprintf("the packets do not show all that was asked for (%s): the handshake was %s with %s", record.Unconfirmed, record.Version, record.Group), seeRun)
+		return flight{}, endpoint.Unsupported(fmt.Sprintf("the packets do not show all that was asked for (%s): the handshake was %s with %s", record.Unconfirmed, record.Version, record.Group), seeRun)
 	case c == nil || c.TLS == nil || c.Secured == 0 || c.TLS.ServerFlightBytes == 0:
-		return flight{}, preflight.Blocked("the packets show no whole TLS handshake", seeRun)
+		return flight{}, endpoint.Unsupported("the packets show no whole TLS handshake", seeRun)
 	}
 	f := flight{RoundTrips: 2, Bytes: c.TLS.ServerFlightBytes, HandshakeMS: rig.Millis(c.Secured).Value, FirstByteMS: rig.Millis(c.FirstByte).Value, chain: c.TLS.Chain}
 	if c.TLS.HRR {
@@ -125,7 +126,7 @@ func flightOf(result *rig.Result, path lab.Config) (flight, error) {
 		return false
 	})
 	if f.Segments = len(segments); f.Segments == 0 {
-		return flight{}, preflight.Blocked("the capture missed the server's flight", "try again on a quieter machine")
+		return flight{}, endpoint.Unsupported("the capture missed the server's flight", "try again on a quieter machine")
 	}
 	f.countWaits(c, segments, path)
 	return f, nil

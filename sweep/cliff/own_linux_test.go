@@ -26,7 +26,7 @@ func publicChain(t *testing.T, algorithm string, sctSignature int) string {
 		"-keyout issuer.key -out issuer.pem -subj /O=Trust/CN=R11 -CA root.pem -CAkey root.key -addext basicConstraints=CA:true",
 		fmt.Sprintf("-keyout leaf.key -out leaf.pem -subj /CN=www.shop.test -CA issuer.pem -CAkey issuer.key -addext subjectAltName=%s -addext 1.3.6.1.4.1.11129.2.4.2=ASN1:FORMAT:HEX,OCTETSTRING:%04x%[3]s%[3]s", names, len(sct), sct),
 	} {
-		issue := exec.Command(filepath.Join(stacktest.OpenSSL(t).ProgramDirs()[0], "openssl"), strings.Fields("req -x509 -nodes -config /dev/null -newkey "+algorithm+" "+args)...)
+		issue := exec.Command(filepath.Join(stacktest.OpenSSL(t).Abilities().ProgramDirs[0], "openssl"), strings.Fields("req -x509 -nodes -config /dev/null -newkey "+algorithm+" "+args)...)
 		issue.Dir = dir
 		if out, err := issue.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)

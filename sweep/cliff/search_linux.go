@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/sweep/preflight"
 	"github.com/pqlab/pqlab/sweep/rig"
 )
@@ -88,7 +89,7 @@ type edge struct {
 	NagleFrom int `json:"nagle_from_bytes,omitzero"`
 }
 
-var errOwnChain = preflight.Blocked("the server does not send the chain that it is given", "have server_command take its whole chain from {cert}, and its key from {key}")
+var errOwnChain = endpoint.Unsupported("the server does not send the chain that it is given", "have server_command take its whole chain from {cert}, and its key from {key}")
 
 // padder finds a way to grow a chain that the server goes along with, and measures the least padding.
 func padder(ctx context.Context, chain *variant) (pad func(int) (rig.Setup, error), least probe, err error) {

@@ -146,15 +146,13 @@ func canonical(choices []choice) string {
 // Key is a profile flag.
 type Key struct {
 	Name, Help string
-	// Unmapped marks a flag that a loss map has no use for.
-	Unmapped bool
 }
 
 // Axes lists the keys that describe a single profile, which leaves out repeats and commands.
 func Axes() (keys []Key) {
 	for _, a := range axes {
 		if a.Key != "repeats" && !a.Has(axis.Command) {
-			keys = append(keys, Key{a.Key, withDefault(a.Help, a.WithUnit(a.Default)), a.Has(axis.NoMapFlag)})
+			keys = append(keys, Key{a.Key, withDefault(a.Help, a.WithUnit(a.Default))})
 		}
 		if a.Key == "cert" {
 			keys = append(keys, Key{Name: "chain", Help: "certificate algorithms from leaf to root, joined by commas, in place of --cert"})

@@ -41,7 +41,7 @@ func (g *Grid) refuseImpossible(p Profile, at places) error {
 		return g.refuseResponse(p, at)
 	case p.Session != "fresh" && p.Client != "persistent":
 		return at.culprit("session", "client").Errorf("session %s needs a client that outlives a request; use client persistent, or exclude the combination", p.on("session"))
-	case p.Session != "fresh" && p.Response == NoResponse:
+	case p.Session != "fresh" && p.Response == axis.NoResponse:
 		return at.culprit("session", "response").Errorf("session %s needs a request, and response none sends none; use response page or a size, or exclude the combination", p.on("session"))
 	case p.Workers > 0 && p.Rate > 0:
 		return at.culprit("rate", "workers").Errorf("workers and rate each decide when a request starts; keep one, or exclude the combination")

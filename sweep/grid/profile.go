@@ -12,9 +12,6 @@ import (
 	"github.com/pqlab/pqlab/lab"
 )
 
-// NoResponse is the Response of a profile that sends no request.
-const NoResponse = axis.NoResponse
-
 // Profile is one point of a grid. Compare profiles by ID.
 type Profile struct {
 	// ID is readable, unique and safe as a file name.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/words"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/endpoint"
@@ -36,7 +37,7 @@ const (
 func Make(ctx context.Context, p *sweep.Plan, options sweep.Options, client string) error {
 	var profiles []grid.Profile
 	for _, profile := range p.Profiles {
-		if profile.Response == grid.NoResponse || profile.Session == endpoint.KeptAlive {
+		if profile.Response == axis.NoResponse || profile.Session == endpoint.KeptAlive {
 			return &grid.Error{Source: p.Grid.Name, Message: profile.String() + " cannot be mapped: a map follows a new connection to its first response byte; leave it out with --only"}
 		}
 		if mapped := profile.ForMap(client); !slices.ContainsFunc(profiles, func(other grid.Profile) bool { return other.ID == mapped.ID }) {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/sweep/grid"
 )
 
@@ -19,7 +20,7 @@ func labConfig(p *grid.Profile) (lab.Config, error) {
 		return config, err
 	}
 	if err := lab.CheckCongestion(config.Congestion); err != nil {
-		return config, &Obstacle{err.Error(), "or choose another under `congestion`"}
+		return config, endpoint.Unsupported(err.Error(), "or choose another under `congestion`")
 	}
 	if p.Link == lab.Builtin || len(p.Drops) > 0 || config.NeedsBuiltin() != "" {
 		return config, nil
@@ -30,7 +31,7 @@ func labConfig(p *grid.Profile) (lab.Config, error) {
 	case present:
 		config.Link = lab.Netem
 	case p.Link == lab.Netem || p.Layout == lab.Direct:
-		return config, &Obstacle{"this kernel has no netem", "load it with `sudo modprobe sch_netem`, or use link: builtin with layout: routed"}
+		return config, endpoint.Unsupported("this kernel has no netem", "load it with `sudo modprobe sch_netem`, or use link: builtin with layout: routed")
 	}
 	return config, nil
 }
@@ -43,7 +44,7 @@ func checkCPUs(p *grid.Profile) error {
 	}
 	for _, cpu := range slices.Concat(p.ClientCPUs, p.ServerCPUs) {
 		if !allowed.IsSet(cpu) {
-			return &Obstacle{fmt.Sprintf("CPU %d is not among the %d that pqlab may use here", cpu, allowed.Count()), "change client_cpus and server_cpus"}
+			return endpoint.Unsupported(fmt.Sprintf("CPU %d is not among the %d that pqlab may use here", cpu, allowed.Count()), "change client_cpus and server_cpus")
 		}
 	}
 	return nil

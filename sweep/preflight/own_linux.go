@@ -26,9 +26,9 @@ func checkOwn(p *grid.Profile, setup rig.Setup) error {
 	case p.ClientCommand == nil:
 	case engine.UnderLoad(p):
 		// A load tells requests apart by a source port, which a command chooses itself.
-		return &Obstacle{"a client_command makes one request at a time", "exclude workers and rate for it"}
+		return endpoint.Unsupported("a client_command makes one request at a time", "exclude workers and rate for it")
 	case p.Response > 0 && setup.Stack.Abilities().PayloadPath != "":
-		return &Obstacle{"s_server gives a client_command no response of a chosen size", "use the nginx or the go stack"}
+		return endpoint.Unsupported("s_server gives a client_command no response of a chosen size", "use the nginx or the go stack")
 	}
 	return nil
 }

@@ -23,23 +23,12 @@ import (
 	"github.com/pqlab/pqlab/sweep/rig"
 )
 
-// Obstacle is why this machine cannot run a profile. It makes a gap, not a failure.
-type Obstacle struct{ Reason, Remedy string }
-
-func (o *Obstacle) Error() string { return o.Reason + "; " + o.Remedy }
-
-// Blocked returns an Obstacle.
-func Blocked(reason, remedy string) error { return &Obstacle{reason, remedy} }
-
 // AsObstacle tells an error that only rules a profile out from one that ends the run.
-func AsObstacle(err error) (*Obstacle, bool) {
+func AsObstacle(err error) (*endpoint.UnsupportedError, bool) {
 	if missing, ok := errors.AsType[*endpoint.MissingError](err); ok {
-		return &Obstacle{"stack " + missing.Name + ": " + missing.Reason, missing.Remedy}, true
+		return &endpoint.UnsupportedError{Reason: "stack " + missing.Name + ": " + missing.Reason, Remedy: missing.Remedy}, true
 	}
-	if unsupported, ok := errors.AsType[*endpoint.UnsupportedError](err); ok {
-		return &Obstacle{unsupported.Reason, unsupported.Remedy}, true
-	}
-	return errors.AsType[*Obstacle](err)
+	return errors.AsType[*endpoint.UnsupportedError](err)
 }
 
 // memo keeps the outcome of work that many profiles share.
@@ -215,7 +204,7 @@ func (f *Checks) stack(ctx context.Context, name string) (*stack.Stack, error) {
 		}
 		found, err = stack.Install(ctx, name, f.log)
 		if _, explained := AsObstacle(err); err != nil && !explained {
-			err = &Obstacle{fmt.Sprintf("stack %s could not be installed: %v", name, err), "run `pqlab stack install " + name + "` once that is mended"}
+			err = endpoint.Unsupported(fmt.Sprintf("stack %s could not be installed: %v", name, err), "run `pqlab stack install "+name+"` once that is mended")
 		}
 		return found, err
 	})
@@ -229,7 +218,7 @@ func (f *Checks) chain(ctx context.Context, maker *stack.Stack, role string, cha
 		}
 		credentials, err := maker.MakeCredentials(ctx, dir, chain)
 		if _, explained := AsObstacle(err); err != nil && !explained {
-			err = &Obstacle{fmt.Sprintf("%s cannot make a certificate for %s: %v", maker.Name, strings.Join(chain, "+"), err), TryDoctor}
+			err = endpoint.Unsupported(fmt.Sprintf("%s cannot make a certificate for %s: %v", maker.Name, strings.Join(chain, "+"), err), TryDoctor)
 		}
 		f.certificateCommands = append(f.certificateCommands, credentials.Commands...)
 		return credentials, err
@@ -252,7 +241,7 @@ func (f *Checks) prove(ctx context.Context, pair string, setup rig.Setup) (err e
 	if refusal, ok := errors.AsType[*rig.StartError](err); ok {
 		return f.serverObstacle(pair, setup, refusal)
 	} else if stopped, ok := errors.AsType[*persistent.StoppedError](err); ok {
-		return &Obstacle{pair + ": " + stopped.Error(), "use client: s_client"}
+		return endpoint.Unsupported(pair+": "+stopped.Error(), "use client: s_client")
 	} else if err != nil {
 		return err
 	}
@@ -284,10 +273,10 @@ func (f *Checks) prove(ctx context.Context, pair string, setup rig.Setup) (err e
 	}
 	f.Trace(Trace{Result: result, Preflight: true, Server: bench.ServerCommand, Client: bench.ClientCommand})
 	if setup.ClientCommand == nil {
-		return &Obstacle{pair + ": " + fault, TryDoctor}
+		return endpoint.Unsupported(pair+": "+fault, TryDoctor)
 	}
 	f.warn("%s: the client sent no ClientHello%s", pair, quoteErrors(result.ClientErrors, result.ServerErrors))
-	return &Obstacle{pair + ": " + fault, "it sent no ClientHello, so check that it can start, has the group, and connects to {host}"}
+	return endpoint.Unsupported(pair+": "+fault, "it sent no ClientHello, so check that it can start, has the group, and connects to {host}")
 }
 
 func (f *Checks) noteAccount(account confine.Account) {
@@ -299,13 +288,13 @@ func (f *Checks) noteAccount(account confine.Account) {
 	}
 }
 
-func (f *Checks) serverObstacle(pair string, setup rig.Setup, refusal *rig.StartError) *Obstacle {
+func (f *Checks) serverObstacle(pair string, setup rig.Setup, refusal *rig.StartError) error {
 	f.Trace(Trace{Result: &rig.Result{ServerErrors: refusal.Output}, Preflight: true, Server: refusal.Command})
 	if setup.ServerCommand != nil {
 		f.warn("%s: %s%s", pair, refusal.Summary(), quoteErrors(nil, refusal.Output))
-		return &Obstacle{pair + ": " + refusal.Summary(), "it must listen on {host} and stay in the foreground"}
+		return endpoint.Unsupported(pair+": "+refusal.Summary(), "it must listen on {host} and stay in the foreground")
 	}
-	return &Obstacle{pair + ": " + refusal.Error(), TryDoctor}
+	return endpoint.Unsupported(pair+": "+refusal.Error(), TryDoctor)
 }
 
 // TimedAlgorithm is the algorithm that a profile's primitive axis picks.

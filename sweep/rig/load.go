@@ -12,6 +12,7 @@ import (
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/sweep/internal/pace"
 )
 
 // firstLoadPort is the client port of a load's first request. Each request has
@@ -181,12 +182,8 @@ func (r *Rig) generate(ctx context.Context, trial lab.Trial, load Load, pool *cl
 
 // nextClient waits until a moment, and then for a client that is free.
 func (r *Rig) nextClient(ctx context.Context, pool *clients, at time.Time) (client, error) {
-	if pause := time.Until(at); pause > 0 {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(pause):
-		}
+	if err := pace.Sleep(ctx, time.Until(at)); err != nil {
+		return nil, err
 	}
 	if len(pool.idle) == 0 && len(pool.all) < cap(pool.idle) {
 		c, err := r.newClient(ctx)

@@ -13,6 +13,7 @@ import (
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/sweep/internal/pace"
 )
 
 // Result is one request with its evidence. The packets are valid until the
@@ -105,10 +106,8 @@ func (r *Rig) awaitIdleServer(ctx context.Context) (idle bool, err error) {
 	deadline := time.Now().Add(2*time.Second + 4*(toServer+toClient))
 	// The client's last packet cannot arrive sooner than the first pause ends.
 	for pause, next := toServer+200*time.Microsecond, time.Millisecond; time.Now().Before(deadline); pause, next = next, min(2*next, 32*time.Millisecond) {
-		select {
-		case <-ctx.Done():
-			return false, ctx.Err()
-		case <-time.After(pause):
+		if err := pace.Sleep(ctx, pause); err != nil {
+			return false, err
 		}
 		if sockets, err := r.setup.Transport.Held(r.lab.Server); err != nil || sockets <= r.idleSockets {
 			return true, err

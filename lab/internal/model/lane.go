@@ -10,15 +10,15 @@ import (
 // QueueLimit is the most frames that a link delays in one direction.
 const QueueLimit = 1 << 15
 
-// Impairment is what one direction does to frames. lab.Impairment describes the fields.
+// Impairment is what the link does to packets in one direction.
 type Impairment struct {
 	Delay   time.Duration
-	Loss    float64
-	Jitter  time.Duration
-	Reorder float64
-	Burst   float64
-	Rate    float64
-	Queue   int
+	Loss    float64       // a fraction of the packets
+	Jitter  time.Duration // each delay is uniform within Delay ± Jitter, but no packet overtakes
+	Reorder float64       // the fraction of packets that skip the delay
+	Burst   float64       // the mean length of a run of losses; 0 or 1 makes them independent
+	Rate    float64       // in bit/s, Ethernet headers included; 0 is unlimited
+	Queue   int           // packets that can wait for the rate; 0 is 100
 }
 
 // Backlog is how many frames can wait for the rate, the one being sent included.

@@ -16,7 +16,7 @@ func oneWay(i Impairment) *Link {
 func TestIndependentLossTakesOneDrawForEachFrame(t *testing.T) {
 	for _, i := range []Impairment{{Loss: 0.3}, {Loss: 0.3, Burst: 1, Delay: 10, Jitter: 5, Reorder: 0.5}} {
 		l, seed := oneWay(i), StreamSeed(7, ToServer)
-		l.Begin(Trial{Seeds: [2]uint64{7}})
+		l.Begin(Trial{SeedToServer: 7})
 		stream := rand.NewPCG(seed, scramble(seed))
 		for n := range 1000 {
 			before := l.log.Lost
@@ -33,7 +33,7 @@ func TestBurstsKeepTheShareFromTheFirstFrame(t *testing.T) {
 	l := oneWay(Impairment{Loss: 0.1, Burst: 4})
 	var first, second, both float64
 	for seed := range uint64(trials) {
-		l.Begin(Trial{Seeds: [2]uint64{seed}})
+		l.Begin(Trial{SeedToServer: seed})
 		var lost [2]float64
 		for i := range lost {
 			l.Arrive(ToServer, []byte{0}, 0)

@@ -32,10 +32,25 @@ const (
 
 // Trial sets the link up for one request.
 type Trial struct {
-	Seeds    [2]uint64
-	Rules    []Name
-	Places   []int // of packets to drop, from 1
+	SeedToServer, SeedToClient uint64
+
+	// Drops apply to each connection opened during the trial. They need the builtin link.
+	Drops []Name
+
+	// Places drops packets by their order at the link, counting both directions
+	// from 1. It too needs the builtin link.
+	Places []int
+
+	// Isolated shields the trial from earlier ones. The client gets 256 fresh
+	// ports, and the builtin link delays the frames of earlier connections but
+	// never drops them, counts them or draws a random number for them. Both hosts
+	// forget any path MTU that they have learnt.
 	Isolated bool
+}
+
+// Seeds has the seed of each Direction.
+func (t Trial) Seeds() [2]uint64 {
+	return [2]uint64{ToServer: t.SeedToServer, ToClient: t.SeedToClient}
 }
 
 // Log is what the link did during a trial.
@@ -92,7 +107,7 @@ func (l *Link) Begin(trial Trial) {
 	l.log = Log{Drops: l.log.Drops[:0], Lateness: l.log.Lateness[:0]}
 	l.released = 0
 	l.namer.forgetIdle()
-	for d, seed := range trial.Seeds {
+	for d, seed := range trial.Seeds() {
 		l.lanes[d].seed(StreamSeed(seed, Direction(d)))
 		if trial.Isolated && l.path.MTU > 0 {
 			l.lanes[d].discardTooBig(l.buffers)
@@ -140,7 +155,7 @@ func (l *Link) admit(d Direction, frame []byte, p *packet, at time.Duration, imp
 
 	reason := ""
 	switch {
-	case l.open && p.openedIn(l.number) && p.chosenBy(l.trial.Rules),
+	case l.open && p.openedIn(l.number) && p.chosenBy(l.trial.Drops),
 		l.open && impaired && slices.Contains(l.trial.Places, l.log.Packets+1):
 		reason = ReasonChosen
 	case obstacle != "":

@@ -101,7 +101,7 @@ func TestEachRuleDropsOnePacketOfEachConnection(t *testing.T) {
 			t.Fatal(err)
 		}
 		l := lossy(0)
-		l.Begin(Trial{Rules: []Name{rule}})
+		l.Begin(Trial{Drops: []Name{rule}})
 		play(l, 50000, conversation)
 		play(l, 50001, conversation)
 		if got := names(l.End()); !slices.Equal(got, []string{name, name}) {
@@ -112,7 +112,7 @@ func TestEachRuleDropsOnePacketOfEachConnection(t *testing.T) {
 
 func TestIsolatedTrialDependsOnlyOnItsSeeds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		trial := Trial{Isolated: true, Seeds: [2]uint64{rapid.Uint64().Draw(t, "up"), rapid.Uint64().Draw(t, "down")}}
+		trial := Trial{Isolated: true, SeedToServer: rapid.Uint64().Draw(t, "up"), SeedToClient: rapid.Uint64().Draw(t, "down")}
 		cut := rapid.IntRange(1, len(conversation)).Draw(t, "cut")
 		fresh, used := lossy(0.3), lossy(0.3)
 		used.Begin(Trial{})
@@ -133,7 +133,7 @@ func TestFirstDrawsAreIndependent(t *testing.T) {
 	const trials, loss = 200000, 0.02
 	l, hit := lossy(loss), 0
 	for seed := range uint64(trials) {
-		l.Begin(Trial{Seeds: [2]uint64{seed, seed}})
+		l.Begin(Trial{SeedToServer: seed, SeedToClient: seed})
 		for d := range Direction(2) {
 			l.Arrive(d, []byte{0}, 0)
 			l.Release(0)

@@ -9,7 +9,7 @@ import (
 func TestALongTransferKeepsItsNamesAndWorstLatenessInBoundedMemory(t *testing.T) {
 	const segments, worst = 2 * mostLateness, time.Second
 	l := New(Path{}, new(Buffers))
-	l.Begin(Trial{Rules: []Name{{Kind: Data, Number: segments, Attempt: 1}}})
+	l.Begin(Trial{Drops: []Name{{Kind: Data, Number: segments, Attempt: 1}}})
 	play(l, 1000, conversation[:4])
 	for i := range segments {
 		play(l, 1000, []step{{ToClient, flagAck, 1 + i, 1, 1, ""}, {ToServer, flagAck, 1, 2 + i, 0, ""}})

@@ -57,7 +57,7 @@ func Start() *Monitor {
 	// The system call returns 20 less the nice value.
 	priority, err := unix.Getpriority(unix.PRIO_PROCESS, os.Getpid())
 	m.niced = err != nil || priority < 20
-	m.sample()
+	m.CatchUp()
 	m.stopped.Go(func() {
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
@@ -66,7 +66,7 @@ func Start() *Monitor {
 			case <-m.stop:
 				return
 			case <-ticker.C:
-				m.sample()
+				m.CatchUp()
 			}
 		}
 	})
@@ -87,7 +87,8 @@ func (m *Monitor) Spent(cpu time.Duration) {
 	m.endpoints += cpu
 }
 
-func (m *Monitor) sample() {
+// CatchUp takes a sample now, so that Stolen covers everything until now.
+func (m *Monitor) CatchUp() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var self unix.Rusage
@@ -205,6 +206,3 @@ func (m *Monitor) firstAfter(moment time.Time) int {
 	first, _ := slices.BinarySearchFunc(m.samples, moment, func(s sample, t time.Time) int { return s.at.Compare(t) })
 	return first
 }
-
-// CatchUp takes a sample now, so that Stolen covers everything until now.
-func (m *Monitor) CatchUp() { m.sample() }

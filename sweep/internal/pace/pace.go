@@ -40,7 +40,7 @@ func New(free func() float64) *Pacer { return &Pacer{free: free, nerve: 1} }
 
 // Wait returns when work that needs so much CPU time may start.
 func (p *Pacer) Wait(ctx context.Context, cpu time.Duration) error {
-	return sleep(ctx, time.Until(p.reserve(time.Now(), cpu)))
+	return Sleep(ctx, time.Until(p.reserve(time.Now(), cpu)))
 }
 
 // WaitForRoom is Wait for work that would add a lane. It first lets the lanes
@@ -53,7 +53,7 @@ func (p *Pacer) WaitForRoom(ctx context.Context, cpu time.Duration) error {
 		if backlog <= 0 {
 			return p.Wait(ctx, cpu)
 		}
-		if err := sleep(ctx, backlog); err != nil {
+		if err := Sleep(ctx, backlog); err != nil {
 			return err
 		}
 	}
@@ -86,7 +86,8 @@ func (p *Pacer) backOffAt(now time.Time) {
 	}
 }
 
-func sleep(ctx context.Context, pause time.Duration) error {
+// Sleep waits out a pause, unless ctx ends first.
+func Sleep(ctx context.Context, pause time.Duration) error {
 	if pause > 0 {
 		select {
 		case <-ctx.Done():
