@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/table"
@@ -68,9 +69,31 @@ func (s *Scan) read(ctx context.Context, path string) {
 		defer func() { _ = file.Close() }()
 		input = file
 	}
-	analyzer := s.newAnalyzer(name, stop)
+	// The view works beside the analyser, and takes connections in batches to save wake-ups.
+	const batchSize = 64
+	var batch []*capture.Connection
+	var viewing sync.WaitGroup
+	batches := make(chan []*capture.Connection, 2)
+	analyzer := s.newAnalyzer(func(c *capture.Connection) {
+		if batch = append(batch, c); len(batch) == batchSize {
+			batches <- batch
+			batch = nil
+		}
+	})
+	viewing.Go(func() {
+		for batch := range batches {
+			for _, c := range batch {
+				if s.show(Entry{name, c}); s.writeErr != nil {
+					stop()
+				}
+			}
+		}
+	})
 	err := analyzer.Read(ctx, input)
 	totals := analyzer.Finish()
+	batches <- batch
+	close(batches)
+	viewing.Wait()
 	var cut *capture.CutError
 	switch {
 	case err == nil:
@@ -86,20 +109,20 @@ func (s *Scan) read(ctx context.Context, path string) {
 	s.record(FileTotals{File: name, Totals: totals, Complete: err == nil})
 }
 
-func (s *Scan) newAnalyzer(name string, stop func()) *capture.Analyzer {
-	analyzer := capture.NewAnalyzer(func(c *capture.Connection) {
-		if c.TLS != nil && c.TLS.Decrypted {
-			s.opened++
-		} else if c.TLS != nil && (c.TLS.Version == "TLS 1.3" || c.TLS.Version == "TLS 1.2") {
-			s.unopened++
-		}
-		if entry := (Entry{name, c}); s.writeErr == nil && s.Filter.matches(entry) {
-			s.outcome.Matched++
-			if s.writeErr = s.View.Add(entry); s.writeErr != nil {
-				stop()
-			}
-		}
-	})
+func (s *Scan) show(entry Entry) {
+	if entry.TLS != nil && entry.TLS.Decrypted {
+		s.opened++
+	} else if entry.TLS != nil && (entry.TLS.Version == "TLS 1.3" || entry.TLS.Version == "TLS 1.2") {
+		s.unopened++
+	}
+	if s.writeErr == nil && s.Filter.matches(entry) {
+		s.outcome.Matched++
+		s.writeErr = s.View.Add(entry)
+	}
+}
+
+func (s *Scan) newAnalyzer(report func(*capture.Connection)) *capture.Analyzer {
+	analyzer := capture.NewAnalyzer(report)
 	analyzer.Brief = s.Brief
 	if s.Ladders {
 		analyzer.KeepPackets = s.Filter.wantsStream

@@ -15,11 +15,11 @@ func (w *Wait) Sentence() string {
 
 // Describe sets Text, for a wait whose facts are final.
 func (w *Wait) Describe() {
+	cost := strconv.FormatInt(w.Cost.Round(time.Millisecond).Milliseconds(), 10)
 	if millis := w.Cost.Seconds() * 1000; millis < 10 {
-		w.Text = fmt.Sprintf("%s; that cost %.1f ms", w.Sentence(), millis)
-	} else {
-		w.Text = fmt.Sprintf("%s; that cost %d ms", w.Sentence(), w.Cost.Round(time.Millisecond).Milliseconds())
+		cost = strconv.FormatFloat(millis, 'f', 1, 64)
 	}
+	w.Text = w.Sentence() + "; that cost " + cost + " ms"
 }
 
 // phrase fills one place in a Sign.

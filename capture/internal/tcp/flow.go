@@ -176,7 +176,7 @@ func (f *flow) Add(segment *wire.Segment, now time.Time) transport.State {
 		f.detail.log = append(f.detail.log, e)
 	}
 	if e.length > 0 && e.kind != keepAlive && !e.has(wire.RST) && f.detail.tls.Wants(side) {
-		f.detail.streams[side].add(&f.detail.tls, tlsmsg.Chunk{
+		f.detail.streams[side].add(&f.detail.tls, &tlsmsg.Chunk{
 			Side: side, Offset: e.end() - int64(e.length), Data: segment.Payload,
 			Missing: segment.Length - len(segment.Payload), At: e.at, Acked: e.ack,
 		})

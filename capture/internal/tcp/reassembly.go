@@ -31,7 +31,7 @@ func (r *reassembly) size() int {
 	return r.heldBytes + cap(r.held)*int(unsafe.Sizeof(tlsmsg.Chunk{}))
 }
 
-func (r *reassembly) add(parser *tlsrecord.Parser, chunk tlsmsg.Chunk) {
+func (r *reassembly) add(parser *tlsrecord.Parser, chunk *tlsmsg.Chunk) {
 	if chunk.Offset <= r.next {
 		r.deliver(parser, chunk)
 		r.release(parser)
@@ -39,14 +39,14 @@ func (r *reassembly) add(parser *tlsrecord.Parser, chunk tlsmsg.Chunk) {
 	}
 	chunk.Data = bytes.Clone(chunk.Data)
 	i, _ := slices.BinarySearchFunc(r.held, chunk.Offset, func(c tlsmsg.Chunk, offset int64) int { return cmp.Compare(c.Offset, offset) })
-	r.held, r.heldBytes = slices.Insert(r.held, i, chunk), r.heldBytes+len(chunk.Data)
+	r.held, r.heldBytes = slices.Insert(r.held, i, *chunk), r.heldBytes+len(chunk.Data)
 	if r.heldBytes > maxHeldBytes || len(r.held) > maxHeldChunks {
 		r.skipHole(parser)
 	}
 }
 
 // deliver feeds the parser whatever part of a chunk is new.
-func (r *reassembly) deliver(parser *tlsrecord.Parser, chunk tlsmsg.Chunk) {
+func (r *reassembly) deliver(parser *tlsrecord.Parser, chunk *tlsmsg.Chunk) {
 	end := chunk.Offset + int64(len(chunk.Data)+chunk.Missing)
 	if end <= r.next {
 		return
@@ -55,14 +55,14 @@ func (r *reassembly) deliver(parser *tlsrecord.Parser, chunk tlsmsg.Chunk) {
 	chunk.Offset, chunk.Missing = r.next, int(end-r.next)-len(chunk.Data)
 	r.next, r.now = end, max(r.now, chunk.At)
 	chunk.At = r.now
-	parser.Feed(chunk)
+	parser.Feed(*chunk)
 }
 
 func (r *reassembly) release(parser *tlsrecord.Parser) {
 	count := 0
 	for ; count < len(r.held) && r.held[count].Offset <= r.next; count++ {
 		r.heldBytes -= len(r.held[count].Data)
-		r.deliver(parser, r.held[count])
+		r.deliver(parser, &r.held[count])
 	}
 	if count > 0 {
 		r.held = slices.Delete(r.held, 0, count)
@@ -72,7 +72,7 @@ func (r *reassembly) release(parser *tlsrecord.Parser) {
 func (r *reassembly) skipHole(parser *tlsrecord.Parser) {
 	hole := r.held[0]
 	hole.Offset, hole.Data, hole.Missing = r.next, nil, int(hole.Offset-r.next)
-	r.deliver(parser, hole)
+	r.deliver(parser, &hole)
 	r.release(parser)
 }
 

@@ -108,7 +108,8 @@ func (p *Parser) Feed(chunk tlsmsg.Chunk) {
 	}
 	resumed := s.started
 	p.Carrier = p
-	p.follow(s, chunk)
+	rest := chunk
+	p.follow(s, &rest)
 	if !s.stopped || p.Found {
 		return
 	}
@@ -119,8 +120,8 @@ func (p *Parser) Feed(chunk tlsmsg.Chunk) {
 	}
 }
 
-func (p *Parser) follow(s *side, chunk tlsmsg.Chunk) {
-	if !s.started && !p.findStart(&chunk) {
+func (p *Parser) follow(s *side, chunk *tlsmsg.Chunk) {
+	if !s.started && !p.findStart(chunk) {
 		return
 	}
 	for len(chunk.Data) > 0 && !s.stopped {
@@ -138,7 +139,7 @@ func (p *Parser) follow(s *side, chunk tlsmsg.Chunk) {
 	}
 	s.damaged = true
 	if s.record.Type == typeHandshake && !s.encrypted {
-		s.stopped = !p.Skip(&s.messages, chunk)
+		s.stopped = !p.Skip(&s.messages, *chunk)
 	}
 	if s.remaining -= chunk.Missing; s.remaining == 0 {
 		p.endRecord(s, chunk)
@@ -186,7 +187,7 @@ func (p *Parser) opensTLS(side int, data []byte, segmentStart bool) bool {
 }
 
 // take consumes bytes of the current record, and returns how many.
-func (p *Parser) take(s *side, chunk tlsmsg.Chunk) int {
+func (p *Parser) take(s *side, chunk *tlsmsg.Chunk) int {
 	if s.headerLen < recordHeader {
 		if s.headerLen == 0 {
 			s.record = fact.Record{Start: chunk.Offset}
@@ -197,17 +198,19 @@ func (p *Parser) take(s *side, chunk tlsmsg.Chunk) int {
 		}
 		return taken
 	}
-	chunk.Data = chunk.Data[:min(s.remaining, len(chunk.Data))]
+	data := chunk.Data[:min(s.remaining, len(chunk.Data))]
 	switch {
 	case s.record.Type == typeHandshake && !s.encrypted:
-		p.handshakeBytes(s, chunk)
+		part := *chunk
+		part.Data = data
+		p.handshakeBytes(s, part)
 	case s.cipher != nil && (s.encrypted || s.record.Type == typeApplicationData), s.record.Type == typeAlert && !s.encrypted:
-		s.body = append(s.body, chunk.Data...)
+		s.body = append(s.body, data...)
 	}
-	if s.remaining -= len(chunk.Data); s.remaining == 0 {
+	if s.remaining -= len(data); s.remaining == 0 {
 		p.endRecord(s, chunk)
 	}
-	return len(chunk.Data)
+	return len(data)
 }
 
 // handshakeBytes passes on content of the current record, placed as if the record were not encrypted.
@@ -219,7 +222,7 @@ func (p *Parser) handshakeBytes(s *side, chunk tlsmsg.Chunk) {
 	s.framed, s.stopped = true, s.stopped || !p.Handshake.Feed(&s.messages, chunk, framing)
 }
 
-func (p *Parser) beginRecord(s *side, chunk tlsmsg.Chunk) {
+func (p *Parser) beginRecord(s *side, chunk *tlsmsg.Chunk) {
 	kind, length := s.header[0], int(binary.BigEndian.Uint16(s.header[3:]))
 	if kind < typeChangeCipherSpec || kind > typeHeartbeat || s.header[1] != 3 || length > maxRecord || (!p.Found && kind != typeHandshake) {
 		s.stopped = true
@@ -232,7 +235,7 @@ func (p *Parser) beginRecord(s *side, chunk tlsmsg.Chunk) {
 	}
 }
 
-func (p *Parser) endRecord(s *side, chunk tlsmsg.Chunk) {
+func (p *Parser) endRecord(s *side, chunk *tlsmsg.Chunk) {
 	s.headerLen = 0
 	if s.records++; s.records >= maxRecords {
 		s.stopped = true
@@ -259,7 +262,7 @@ func (p *Parser) endRecord(s *side, chunk tlsmsg.Chunk) {
 	case record.Type == typeApplicationData && s.encrypted:
 		p.addSealed(*record, tlsmsg.ApplicationData, false, fact.Other)
 	case record.Type == typeApplicationData:
-		record.Sealed = p.Found && !p.open(s, chunk)
+		record.Sealed = p.Found && !p.open(s, *chunk)
 	}
 	if record.Type == typeApplicationData {
 		p.noteSealed(record, s.cipher != nil)
