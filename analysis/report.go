@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/pqlab/pqlab/analysis/experiment"
@@ -13,6 +12,7 @@ import (
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/report"
 	"github.com/pqlab/pqlab/analysis/study"
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/invoker"
 	"github.com/pqlab/pqlab/internal/table"
 )
@@ -29,13 +29,8 @@ func (s *Study) WriteReport(w io.Writer) (err error) {
 		Findings: lists.Map(rows, func(r table.Record) string { return r.Text("finding") }),
 		Title:    strings.Join(lists.Map(s.data.Sources, func(from *study.Source) string { return public.labels[from.Dir] }), ", "),
 	}
-	for _, from := range s.data.Sources {
-		for _, run := range from.Runs {
-			if run.Credit != "" && !slices.Contains(page.Credits, run.Credit) {
-				page.Credits = append(page.Credits, run.Credit)
-			}
-		}
-	}
+	runs := lists.Gather(s.data.Sources, func(from *study.Source) []archive.Run { return from.Runs })
+	page.Credits = lists.WithoutBlanks(lists.Once(lists.Map(runs, func(run archive.Run) string { return run.Credit })))
 	if profiles := s.data.Profiles; len(profiles) > 0 {
 		page.Totals = english.Profiles(len(profiles)) + " · " + english.Counted(lists.Sum(profiles, func(p *study.Profile) int { return p.Requests }), "request") +
 			" · " + english.Counted(lists.Sum(profiles, (*study.Profile).Failures), "failure")

@@ -189,7 +189,9 @@ func TestReportOutlivesACapture(t *testing.T) {
 		b.Requests[0].Captured, b.Requests[0].ClientPort = true, archive.Known(port)
 		w, err := archive.Create(dir, archive.Manifest{Profiles: []archive.Profile{planned("p", 1, "layout="+layout)}})
 		must(t, err)
-		must(t, errors.Join(w.AddRun(archive.Run{ID: b.Run}), w.AddBatch(b, archive.Captures{Client: pcapng.Bytes(), Server: pcapng.Bytes()}), w.Close()))
+		tapFile := filepath.Join(t.TempDir(), "tap.pcapng")
+		must(t, os.WriteFile(tapFile, pcapng.Bytes(), 0o600))
+		must(t, errors.Join(w.AddRun(archive.Run{ID: b.Run}), w.AddBatch(b, archive.Captures{ClientFile: tapFile, ServerFile: tapFile}), w.Close()))
 		if page := reportOf(t, dir); !strings.Contains(page, "The packets of request 0") || !strings.Contains(page, want) {
 			t.Errorf("%s: no ladder, or no %q", layout, want)
 		}

@@ -36,7 +36,12 @@ func testManifest() Manifest {
 	}}
 }
 
-var testCaptures = Captures{Client: []byte("client"), Server: []byte("server")}
+var testCaptures = Captures{ClientFile: tapFile("client"), ServerFile: tapFile("server")}
+
+// tapFile is absolute, since some tests change their folder.
+func tapFile(name string) string { return filepath.Join(tapsDir, name) }
+
+var tapsDir, _ = filepath.Abs("testdata/taps")
 
 func testBatch(index int) Batch {
 	return Batch{Profile: "a", Index: index, Run: "r", Link: "builtin", LinkLateP99: Known(0.1), Requests: []Request{

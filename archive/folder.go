@@ -72,9 +72,6 @@ func (f folder) copyChecked(w io.Writer, e entry) error {
 	return nil
 }
 
-// check hashes a file without holding it in memory.
-func (f folder) check(e entry) error { return f.copyChecked(io.Discard, e) }
-
 func (f folder) read(name string) ([]byte, error) {
 	return f.load(name, func(w io.Writer) error { return f.copyTo(w, name) })
 }

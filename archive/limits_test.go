@@ -76,7 +76,7 @@ func TestTheWriterKeepsToTheLimits(t *testing.T) {
 	dir := t.TempDir()
 	w, err := resume(dir)
 	must(t, err)
-	wantError(t, w.AddBatch(testBatch(0), Captures{Client: []byte("client"), Server: []byte("\x1f\x8b")}), "0000.server.pcapng: it is compressed")
+	wantError(t, w.AddBatch(testBatch(0), Captures{ClientFile: tapFile("client"), ServerFile: tapFile("gzip")}), "0000.server.pcapng: it is compressed")
 	wantError(t, w.AddRun(Run{ID: "long", Credit: strings.Repeat(",", maxValues)}), "runs/long.json", "limit of 10000000 values")
 	must(t, w.Close())
 	if v, err := Verify(dir); err != nil || !v.Intact() || len(v.Extra) > 0 || v.Files != 2 {

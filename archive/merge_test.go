@@ -20,7 +20,7 @@ func shard(t *testing.T, m Manifest, run, name string, indexes ...int) string {
 	for _, index := range indexes {
 		first, second := testBatch(index), testBatch(index)
 		first.Run, first.Disturbed, second.Run, second.Attempt = run, "late", run, 1
-		must(t, w.AddBatch(second, testCaptures, Attempt{first, Captures{Client: []byte("earlier")}}))
+		must(t, w.AddBatch(second, testCaptures, Attempt{first, Captures{ClientFile: tapFile("earlier")}}))
 	}
 	must(t, w.Close())
 	return dir

@@ -3,6 +3,7 @@ package archive
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -119,7 +120,7 @@ func (a *Archive) CheckCaptures(b Batch) error {
 	defer f.close()
 	for _, suffix := range []string{clientCaptureSuffix, serverCaptureSuffix} {
 		if e, ok := a.sums.byName[batchKey{b.Profile, b.Index}.file(suffix)]; ok {
-			if err := f.check(e); err != nil {
+			if err := f.copyChecked(io.Discard, e); err != nil {
 				return damaged(a.Dir, e.name, err)
 			}
 		}

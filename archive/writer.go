@@ -32,11 +32,9 @@ type Writer struct {
 	stopped error
 }
 
-// Captures holds a batch's pcapng files, uncompressed.
+// Captures names a batch's pcapng files, uncompressed.
 type Captures struct {
-	// Client and Server are what each side's tap saw. Empty means none.
-	Client, Server []byte
-	// ClientFile and ServerFile are paths to read in their place, for captures too large to hold.
+	// ClientFile and ServerFile hold what each side's tap saw. Empty means none.
 	ClientFile, ServerFile string
 }
 
@@ -97,47 +95,37 @@ func (w *Writer) addJSON(kind jsonKind, id string, value any) error {
 // supersedes, oldest first, or else nothing.
 func (w *Writer) AddBatch(b Batch, c Captures, superseded ...Attempt) error {
 	key := batchKey{b.Profile, b.Index}
+	refuse := func(err error) error { return fmt.Errorf("cannot add batch %d of %s: %w", b.Index, b.Profile, err) }
 	var files []newFile
-	var sources []*os.File
-	defer func() {
-		for _, source := range sources {
-			_ = source.Close() // only read from
-		}
-	}()
-	add := func(suffix string, data []byte, path string) error {
-		if path != "" {
-			// It is opened here, because the commit may run with a user's lesser rights.
-			source, err := os.Open(path)
-			if err != nil {
-				return err
-			}
-			file, err := copyOf(key.file(suffix), source)
-			files, sources = append(files, file), append(sources, source)
-			return err
-		}
-		if len(data) > 0 {
-			files = append(files, fileOf(key.file(suffix), data))
-		}
-		return nil
-	}
 	for i, attempt := range append(slices.Clip(superseded), Attempt{b, c}) {
 		record, err := encodeBatch(attempt.Batch)
 		if key != (batchKey{attempt.Batch.Profile, attempt.Batch.Index}) {
 			err = fmt.Errorf("it cannot supersede batch %d of %s", attempt.Batch.Index, attempt.Batch.Profile)
 		}
 		if err = errors.Join(err, w.checkBatch(attempt.Batch)); err != nil {
-			return fmt.Errorf("cannot add batch %d of %s: %w", b.Index, b.Profile, err)
+			return refuse(err)
 		}
 		infix := ""
 		if i < len(superseded) {
 			infix = attemptInfix(i + 1)
 		}
-		captures := attempt.Captures
-		err = errors.Join(add(infix+clientCaptureSuffix, captures.Client, captures.ClientFile),
-			add(infix+serverCaptureSuffix, captures.Server, captures.ServerFile), add(infix+recordSuffix, record, ""))
-		if err != nil {
-			return fmt.Errorf("cannot add batch %d of %s: %w", b.Index, b.Profile, err)
+		for _, tap := range [][2]string{{clientCaptureSuffix, attempt.Captures.ClientFile}, {serverCaptureSuffix, attempt.Captures.ServerFile}} {
+			if tap[1] == "" {
+				continue
+			}
+			// It is opened here, because the commit may run with a user's lesser rights.
+			source, err := os.Open(tap[1])
+			if err != nil {
+				return refuse(err)
+			}
+			defer func() { _ = source.Close() }() // only read from
+			file, err := copyOf(key.file(infix+tap[0]), source)
+			if err != nil {
+				return refuse(err)
+			}
+			files = append(files, file)
 		}
+		files = append(files, fileOf(key.file(infix+recordSuffix), record))
 	}
 	return w.commit(files...)
 }
@@ -156,8 +144,10 @@ func copyOf(name string, source *os.File) (newFile, error) {
 		return err
 	}
 	hash := sha256.New()
-	err = writeTo(hash)
-	return newFile{entry{name, [sha256.Size]byte(hash.Sum(nil))}, writeTo}, err
+	if err := writeTo(hash); err != nil {
+		return newFile{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return newFile{entry{name, [sha256.Size]byte(hash.Sum(nil))}, writeTo}, nil
 }
 
 func (w *Writer) checkBatch(b Batch) error {

@@ -3,6 +3,7 @@
 package experiment
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
@@ -10,8 +11,10 @@ import (
 	"github.com/pqlab/pqlab/analysis/experiment/loss"
 	"github.com/pqlab/pqlab/analysis/experiment/question"
 	"github.com/pqlab/pqlab/analysis/experiment/record"
+	"github.com/pqlab/pqlab/analysis/internal/english"
 	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
+	"github.com/pqlab/pqlab/analysis/internal/sheet"
 	"github.com/pqlab/pqlab/analysis/report"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/internal/table"
@@ -47,11 +50,8 @@ var All = []question.Question{
 
 // tables has every question's, and the one that gathers their findings.
 func tables() []question.Table {
-	all := []question.Table{{Name: "findings", Build: findingsTable}}
-	for _, q := range All {
-		all = append(all, q.Tables...)
-	}
-	return all
+	own := lists.Gather(All, func(q question.Question) []question.Table { return q.Tables })
+	return append(own, question.Table{Name: "findings", Build: findingsTable})
 }
 
 // TableNames lists every table, in alphabetical order.
@@ -81,7 +81,7 @@ func Tables(s *study.Study) func(name string) *table.Table {
 
 // Figures returns every figure that the tables support.
 func Figures(tables func(name string) *table.Table) ([]figure.Figure, error) {
-	return figure.Make(tables, slices.Concat(lists.Map(All, func(q question.Question) []figure.Maker { return q.Figures })...)...)
+	return figure.Make(tables, lists.Gather(All, func(q question.Question) []figure.Maker { return q.Figures })...)
 }
 
 // Sections lays out the report. A study without loss leads with what it is about.
@@ -111,4 +111,90 @@ func Sections(s *study.Study, tables func(name string) *table.Table) (sections [
 	rank := func(s report.Section) int { return slices.Index(append(slices.Clip(leading), s.ID), s.ID) }
 	slices.SortStableFunc(sections, func(a, b report.Section) int { return rank(a) - rank(b) })
 	return sections, nil
+}
+
+func ranked() []question.Question {
+	return slices.SortedStableFunc(slices.Values(All), func(a, b question.Question) int { return a.Rank - b.Rank })
+}
+
+// answers returns the Finding of each question that the study holds, and its ID.
+func answers(s *study.Study) (ids, findings []string) {
+	for _, q := range ranked() {
+		if q.Finding == nil || q.Everyday && s.Lossy() {
+			continue
+		}
+		if finding := q.Finding(s); finding != "" {
+			ids, findings = append(ids, q.ID), append(findings, finding)
+		}
+	}
+	return ids, findings
+}
+
+// findingsTable gives one finding for each topic, so that the list stays short.
+func findingsTable(s *study.Study) *table.Table {
+	findings := record.Headlines(s)
+	setting, scope := scopeFinding(s)
+	_, others := answers(s)
+	if !s.Lossy() && len(others) > 0 {
+		findings, others = append(findings, others...), nil
+		// An experiment's own axis splits the settings, and one of them is no summary.
+		if scope != "" {
+			setting, scope = nil, ""
+		}
+	}
+	findings = append(findings, english.Paragraph(extentFinding(s), scope, poolFinding(setting)))
+	var closing []string
+	for _, q := range ranked() {
+		if q.OfSetting != nil && len(setting) > 0 {
+			findings = append(findings, q.OfSetting(s, setting)...)
+		}
+		if q.Closing != nil {
+			closing = append(closing, q.Closing(s)...)
+		}
+	}
+	t := sheet.New(s, nil, sheet.Text("finding"))
+	for _, finding := range lists.WithoutBlanks(slices.Concat(findings, []string{english.Paragraph(others...)}, closing)) {
+		t.Say(finding)
+	}
+	return t.Finish("Ranges in brackets are 95% intervals.")
+}
+
+func extentFinding(s *study.Study) string {
+	if len(s.Profiles) == 0 && len(s.Primitives) > 0 {
+		return "The data are timings of cryptographic operations, with no request; the primitives table has them."
+	} else if !s.Measured() {
+		return "No request has been measured yet."
+	}
+	requests, failures := lists.Sum(s.Profiles, func(p *study.Profile) int { return p.Requests }), lists.Sum(s.Profiles, (*study.Profile).Failures)
+	finding := fmt.Sprintf("The data are %s in %s", english.Counted(requests, "request"), english.Profiles(len(s.Profiles)))
+	switch {
+	case failures == requests:
+		return finding + ". Every request failed, so there is no time to first byte; the requests table gives each error."
+	case failures > 0:
+		finding += fmt.Sprintf("; %s failed (%s), and percentiles leave failures out.", english.Thousands(failures), english.ShareOf(failures, requests))
+	case slices.ContainsFunc(s.Sources, func(from *study.Source) bool { return len(from.Gaps(from.Unmeasured)) > 0 }):
+		finding += "; other profiles could not run at all."
+	default:
+		finding += ", and none failed."
+	}
+	if dead := lists.Where(s.Profiles, func(p *study.Profile) bool { return p.Classes[study.ClassFailed] == p.Requests }); len(dead) > 0 {
+		finding += fmt.Sprintf(" In %s every request failed.", english.Profiles(len(dead)))
+	}
+	return finding
+}
+
+func scopeFinding(s *study.Study) (setting []*study.Profile, scope string) {
+	setting, settings, apart := s.MainSetting()
+	if settings > 1 {
+		scope = fmt.Sprintf("The profiles fall into %d settings that are never pooled. Times and causes here are for the %s with %s; the tables cover all.",
+			settings, english.Profiles(len(setting)), english.Listed(english.Conditions(setting[0], apart)))
+	}
+	return setting, scope
+}
+
+func poolFinding(setting []*study.Profile) string {
+	if hosts := study.ValuesOn("host", setting); len(hosts) > 1 {
+		return "Shares and differences pool the hosts " + english.Listed(hosts) + "."
+	}
+	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/stats"
 )
 
 // notAsAsked says how the records show something other than the profile, if
@@ -67,9 +68,9 @@ func (l bound) judgeGroup(s *sample) (Verdict, string) {
 
 func (l bound) judgeStatus(s *sample) (Verdict, string) {
 	var seen []string
-	only, unread := s.unanswered == 0, s.requests-s.unanswered
+	only, unread := s.unanswered == 0, s.requests-s.unanswered-stats.Total(s.statuses)
 	for _, status := range slices.Sorted(maps.Keys(s.statuses)) {
-		only, unread = only && slices.Contains(l.Statuses, status), unread-s.statuses[status]
+		only = only && slices.Contains(l.Statuses, status)
 		seen = append(seen, fmt.Sprintf("status %d in %d", status, s.statuses[status]))
 	}
 	if s.unanswered > 0 {

@@ -4,13 +4,17 @@ package report
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/sha256"
 	_ "embed" // the page's template, style and script
 	"encoding/base64"
+	"encoding/xml"
 	"fmt"
 	"html/template"
 	"io"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
@@ -85,4 +89,41 @@ func (p Page) unstated(notes []string) []string {
 func digest(source string) string {
 	sum := sha256.Sum256([]byte(source))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+// figureZoom enlarges figures, whose type is sized for print.
+const figureZoom = 1.4
+
+// image is a drawing as an <img> holds it: apart from the page's ids, style and script.
+type image struct {
+	Source        template.URL
+	Width, Height int
+}
+
+func embedSVG(zoom float64, draw func(io.Writer) error) (image, error) {
+	var svg bytes.Buffer
+	if err := draw(&svg); err != nil {
+		return image{}, err
+	}
+	var size struct {
+		Width  string `xml:"width,attr"`
+		Height string `xml:"height,attr"`
+	}
+	if err := xml.Unmarshal(svg.Bytes(), &size); err != nil {
+		return image{}, err
+	}
+	return image{
+		Source: template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg.Bytes())),
+		Width:  int(zoom * pixels(size.Width)), Height: int(zoom * pixels(size.Height)),
+	}, nil
+}
+
+// pixels reads a length in points or pixels. Any other is 0, and left to the browser.
+func pixels(length string) float64 {
+	number, inPoints := strings.CutSuffix(length, "pt")
+	value, _ := strconv.ParseFloat(number, 64)
+	if inPoints {
+		return value * 96 / 72
+	}
+	return value
 }

@@ -65,13 +65,8 @@ func ScopeOf(profiles *table.Table) (Scope, error) {
 
 // spell gives the algorithms behind the name of a row's TLS configuration.
 func (s Scope) spell(r table.Record) string {
-	var parts []string
-	for _, name := range s.spelt {
-		if value := r.Text(name); value != "" && !slices.Contains(parts, value) {
-			parts = append(parts, value)
-		}
-	}
-	if parts == nil {
+	parts := lists.WithoutBlanks(lists.Once(lists.Map(s.spelt, r.Text)))
+	if len(parts) == 0 {
 		return ""
 	}
 	return " (" + strings.Join(parts, " + ") + ")"

@@ -24,24 +24,17 @@ type answers struct {
 	Errors map[string]int
 }
 
-func countAnswers(batches []archive.Batch) answers {
-	a := answers{map[int]int{}, map[Refusal]int{}, map[string]int{}}
-	for _, b := range batches {
-		for i := range b.Requests {
-			r := &b.Requests[i]
-			countKnown(a.statuses, r.Status)
-			switch {
-			case r.OK:
-			case r.Status.Value >= http.StatusBadRequest && !r.TTFB.Known:
-				a.Refusals[Refusal{Status: r.Status.Value}]++
-			case r.Alert != "":
-				a.Refusals[Refusal{Alert: r.Alert, From: r.AlertFrom}]++
-			default:
-				a.Errors[r.Error]++
-			}
-		}
+func (a answers) count(r *archive.Request) {
+	countKnown(a.statuses, r.Status)
+	switch {
+	case r.OK:
+	case r.Status.Value >= http.StatusBadRequest && !r.TTFB.Known:
+		a.Refusals[Refusal{Status: r.Status.Value}]++
+	case r.Alert != "":
+		a.Refusals[Refusal{Alert: r.Alert, From: r.AlertFrom}]++
+	default:
+		a.Errors[r.Error]++
 	}
-	return a
 }
 
 func (a answers) UsualAlert() (usual Refusal) {

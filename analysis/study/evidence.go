@@ -118,27 +118,27 @@ func loggedSYNLoss(r *archive.Request) bool {
 	return slices.ContainsFunc(r.Drops, func(d archive.Drop) bool { return d.Packet == "syn" || d.Packet == "synack" })
 }
 
-// CausesOf is for PooledTallies.
-func CausesOf(p *Profile) map[CauseKey]*Tally { return p.Causes }
+// CountCauses counts some profiles' requests by cause: those of a delay class, or all if that is empty.
+func CountCauses(class string, profiles ...*Profile) map[string]int {
+	counts := map[string]int{}
+	for _, p := range profiles {
+		for key, found := range p.Causes {
+			if class == "" || key.Class == class {
+				counts[key.Cause] += found.Count
+			}
+		}
+	}
+	return counts
+}
 
 // UsualCause is the commonest largest wait, or none, with its share of the requests that have a cause.
 func (p *Profile) UsualCause() (cause string, sharePct float64) {
-	counts, all := map[string]int{}, 0
-	for key, found := range p.Causes {
-		counts[key.Cause] += found.Count
-		all += found.Count
-	}
+	counts := CountCauses("", p)
 	cause = stats.Commonest(counts)
-	return cause, stats.Percent(counts[cause], all)
+	return cause, stats.Percent(counts[cause], stats.Total(counts))
 }
 
 // FailureCause is the commonest cause of some profiles' failures.
 func FailureCause(profiles ...*Profile) string {
-	counts := map[string]int{}
-	for key, found := range PooledTallies(profiles, CausesOf) {
-		if key.Class == ClassFailed {
-			counts[key.Cause] += found.Count
-		}
-	}
-	return stats.Commonest(counts)
+	return stats.Commonest(CountCauses(ClassFailed, profiles...))
 }

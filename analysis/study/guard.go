@@ -7,6 +7,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/stats"
 )
 
 // Interference is what the guard recorded of the batches that count.
@@ -29,10 +30,7 @@ func (h Histogram) add(ms archive.Optional[float64]) {
 
 // P99 is by nearest rank.
 func (h Histogram) P99() (ms float64, known bool) {
-	total, seen := 0, 0
-	for _, n := range h {
-		total += n
-	}
+	total, seen := stats.Total(h), 0
 	for _, ms := range slices.Sorted(maps.Keys(h)) {
 		if seen += h[ms]; 100*seen >= 99*total {
 			return math.Abs(ms), true // rounding 0 up gives -0

@@ -45,7 +45,7 @@ func slowestOfEachCause(kept []KeptRequest) []KeptRequest {
 
 // Slowest picks the requests that are worth a ladder.
 func (s *Study) Slowest() []KeptRequest {
-	return slowestOfEachCause(slices.Concat(lists.Map(s.Profiles, func(p *Profile) []KeptRequest { return p.kept })...))
+	return slowestOfEachCause(lists.Gather(s.Profiles, func(p *Profile) []KeptRequest { return p.kept }))
 }
 
 // Replay analyses the request's packets again.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/predict"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/axis"
@@ -61,8 +62,7 @@ func (m *LossMap) LossesOf(planned []archive.Profile) []float64 {
 	if losses == nil {
 		return usualLosses
 	}
-	slices.Sort(losses)
-	return slices.Compact(losses)
+	return lists.Distinct(losses)
 }
 
 // Forecast is one figure that a map predicts.

@@ -48,16 +48,11 @@ func (m Matching) With(pool []*Profile) []*Profile {
 
 // Percentile is the mean difference from the baseline, in ms.
 func (m Matching) Percentile(pool []*Profile, fraction float64) stats.Estimate {
-	var samples, baselines [][]float64
-	var differences []float64
-	for _, p := range pool {
-		samples, baselines = append(samples, p.TTFB), append(baselines, m.Baseline[p].TTFB)
-		differences = append(differences, p.Percentile(fraction)-m.Baseline[p].Percentile(fraction))
-	}
 	if len(pool) < stats.FewestClusters {
-		return stats.PercentileDifference(samples, baselines, fraction)
+		samples := lists.Map(m.With(pool), func(p *Profile) []float64 { return p.TTFB })
+		return stats.PercentileDifference(samples[:len(pool)], samples[len(pool):], fraction)
 	}
-	return stats.ClusterMean(differences)
+	return stats.ClusterMean(lists.Map(pool, func(p *Profile) float64 { return p.Percentile(fraction) - m.Baseline[p].Percentile(fraction) }))
 }
 
 // Share is the mean difference from the baseline in a class, in percentage points.

@@ -16,15 +16,7 @@ const (
 	rttToleranceShare = 0.02
 )
 
-// linkLog is what a profile's requests show of losses that were not by chance.
-type linkLog struct {
-	// blocked counts the packets that a path's MTU or a middlebox stopped.
-	blocked int
-	// Overflowed says that the queue of a bandwidth limit lost packets or, on a
-	// link that does not say why it lost one, may have.
-	Overflowed bool
-}
-
+// readLinkLog notes the losses that were not by chance.
 func (p *Profile) readLinkLog(b *archive.Batch) {
 	queue := stats.Number(cmp.Or(p.On("queue"), axis.Absent("queue")))
 	limited, logged := p.serialisationMS() > 0, LogsDrops(b)

@@ -50,7 +50,11 @@ type Profile struct {
 	SYNLost                archive.Optional[int]
 	TapMissed, Restarts    int
 	Guard                  Interference
-	linkLog
+	// blocked counts the packets that a path's MTU or a middlebox stopped.
+	blocked int
+	// Overflowed says that the queue of a bandwidth limit lost packets or, on a
+	// link that does not say why it lost one, may have.
+	Overflowed bool
 	// Diagnoses counts the failures that have one, and pathFailures those that a broken path explains.
 	Diagnoses    map[string]int
 	pathFailures int
@@ -81,7 +85,7 @@ func summarise(from *Source, planned archive.Profile, batches []archive.Batch) *
 		Source: from, Planned: planned, SYNLost: archive.Known(0), Classes: map[string]int{},
 		PayloadSegments: map[int]int{}, ClientSegments: map[int]int{}, FlightBytes: map[int]int{},
 		ServerBytes: map[int]int{}, Sessions: map[string]int{}, Features: map[string]int{}, Load: pooledLoad(batches),
-		Diagnoses: map[string]int{}, Wire: negotiated.Count(planned, batches), answers: countAnswers(batches),
+		Diagnoses: map[string]int{}, Wire: negotiated.Count(planned, batches), answers: answers{map[int]int{}, map[Refusal]int{}, map[string]int{}},
 	}
 	for _, b := range batches {
 		p.Hosts, p.Links = append(p.Hosts, from.Hosts[b.Run]), append(p.Links, b.Link)
@@ -179,6 +183,7 @@ func (p *Profile) Succeeded() bool { return len(p.TTFB) > 0 }
 
 func (p *Profile) add(r *archive.Request) {
 	p.Requests++
+	p.answers.count(r)
 	if r.OK && r.TTFB.Known {
 		p.TTFB = append(p.TTFB, r.TTFB.Value)
 	}

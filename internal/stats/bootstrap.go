@@ -59,8 +59,7 @@ func Median(sorted []float64) Estimate {
 	}
 	e.Low, e.High = middle(resample(sorted, 0.5, 0), alpha)
 	if len(sorted) < smallSample {
-		low, high := PercentileInterval(sorted, 0.5, alpha)
-		return e.Widened(Estimate{Low: low, High: high})
+		return e.Widened(PercentileOf(sorted, 0.5))
 	}
 	return e
 }

@@ -76,16 +76,7 @@ func SamplesToBound(p, alpha float64) int {
 // RateDisagrees is the exact binomial test of hits in trials against the rate
 // p, with alpha/2 in each tail.
 func RateDisagrees(hits, trials int, p, alpha float64) bool {
-	switch {
-	case trials <= 0:
-		return false
-	case p <= 0:
-		return hits > 0
-	case p >= 1:
-		return hits < trials
-	}
-	count := distuv.Binomial{N: float64(trials), P: p}
-	return count.CDF(float64(hits)) < alpha/2 || count.Survival(float64(hits-1)) < alpha/2
+	return trials > 0 && min(AtMost(hits, trials, p), AtLeast(hits, trials, p)) < alpha/2
 }
 
 // MedianDisagrees reports whether the median lies beyond tolerance of want,
@@ -112,6 +103,14 @@ func Mode[T cmp.Ordered](counts map[T]int) (mode T, ok bool) {
 		}
 	}
 	return mode, most > 0
+}
+
+// Total adds up counts.
+func Total[T comparable](counts map[T]int) (total int) {
+	for _, count := range counts {
+		total += count
+	}
+	return total
 }
 
 // Number reads the value of an axis, which is NaN for a word such as "none".

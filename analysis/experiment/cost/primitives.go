@@ -137,16 +137,16 @@ func primitivesFinding(s *study.Study) string {
 	}
 	// A stack that cannot time some operation would understate the sum.
 	series := s.LastSeries(lists.Where(s.Profiles, func(p *study.Profile) bool { return len(medians[p]) == most }), "response")
-	var operations, wholes []string
+	var operations []string
 	total := 0.0
 	for _, name := range OperationNames {
 		if micros, timed := medians[series[0]][name]; timed {
 			operations, total = append(operations, fmt.Sprintf("%s %.0f", name, micros)), total+micros
 		}
 	}
-	for _, p := range series {
-		wholes = append(wholes, fmt.Sprintf("a median %s of %.1f ms", english.MeasureWords[p.TimesName()], p.MedianTime()))
-	}
+	wholes := lists.Map(series, func(p *study.Profile) string {
+		return fmt.Sprintf("a median %s of %.1f ms", english.MeasureWords[p.TimesName()], p.MedianTime())
+	})
 	return fmt.Sprintf("For %s, the operations took %s µs. Once each, that is %.2f ms, beside %s.",
 		english.Setting(s, series[0], slices.Collect(maps.Keys(medians)), "response"), english.Listed(operations), total/1000, english.Listed(wholes))
 }

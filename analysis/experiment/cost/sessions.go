@@ -58,12 +58,7 @@ func sessionsFinding(s *study.Study) string {
 	}
 	finding := fmt.Sprintf("For %s, the median %s was %s.", english.Setting(s, series[0], profiles, axis.Columns(axis.Handshake)...), english.MeasureWords[series[0].TimesName()], english.Listed(clauses))
 	successes := lists.Sum(profiles, func(p *study.Profile) int { return p.Requests - p.Failures() })
-	read := lists.Sum(profiles, func(p *study.Profile) (n int) {
-		for _, count := range p.Sessions {
-			n += count
-		}
-		return n
-	})
+	read := lists.Sum(profiles, func(p *study.Profile) int { return stats.Total(p.Sessions) })
 	switch unconfirmed := lists.Sum(profiles, func(p *study.Profile) int { return p.Wire.Departed }); {
 	case unconfirmed > 0:
 		return finding + fmt.Sprintf(" The packets do not show what was asked for in %s, whose profiles that leaves out.", english.Counted(unconfirmed, "request"))

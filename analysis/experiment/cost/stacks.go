@@ -30,11 +30,8 @@ type contrast struct {
 
 func (c contrast) profiles() []*study.Profile { return []*study.Profile{c.profile, c.baseline} }
 
-func profilesOf(contrasts []contrast) (profiles []*study.Profile) {
-	for _, c := range contrasts {
-		profiles = append(profiles, c.profiles()...)
-	}
-	return profiles
+func profilesOf(contrasts []contrast) []*study.Profile {
+	return lists.Gather(contrasts, contrast.profiles)
 }
 
 // difference is that of the medians of the two profiles' times.

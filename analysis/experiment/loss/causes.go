@@ -39,7 +39,7 @@ func causesTable(s *study.Study) *table.Table {
 	t := sheet.New(s, s.AxesBut(study.PooledButLoss()...), sheet.Text("delay_class", "cause"), sheet.Numbers(0, "requests"),
 		sheet.Numbers(1, "share_of_class_pct", "median_cost_ms"))
 	for _, pool := range study.GroupBy(t.Axes, lists.Where(s.Profiles, func(p *study.Profile) bool { return len(p.Causes) > 0 })) {
-		tallies, flags := study.PooledTallies(pool, study.CausesOf), sheet.PoolFlags(pool...)
+		tallies, flags := study.PooledTallies(pool, func(p *study.Profile) map[study.CauseKey]*study.Tally { return p.Causes }), sheet.PoolFlags(pool...)
 		keys := slices.SortedFunc(maps.Keys(tallies), func(a, b study.CauseKey) int {
 			return cmp.Or(tallies[b].Count-tallies[a].Count, cmp.Compare(a.Cause, b.Cause))
 		})
@@ -71,25 +71,21 @@ func lossesTable(s *study.Study) *table.Table {
 }
 
 // leadingCause returns a class's commonest cause in words, with its requests and the class's.
-func leadingCause(tallies map[study.CauseKey]*study.Tally, class string) (words string, part, whole int) {
+func leadingCause(setting []*study.Profile, class string) (words string, part, whole int) {
 	counts := map[string]int{}
-	for key, found := range tallies {
-		if key.Class == class {
-			whole += found.Count
-			counts[cause.Of(key.Cause).Words] += found.Count
-		}
+	for name, n := range study.CountCauses(class, setting...) {
+		counts[cause.Of(name).Words] += n
 	}
 	words = stats.Commonest(counts)
-	return words, counts[words], whole
+	return words, counts[words], stats.Total(counts)
 }
 
 func causeFinding(setting []*study.Profile) string {
-	tallies := study.PooledTallies(setting, study.CausesOf)
 	var clauses []string
 	for _, class := range [][2]string{
 		{study.ClassLonger, "the class over 1.6 s"}, {study.ClassOneSecond, "the 1 s class"}, {study.ClassSubSecond, "the 100 to 900 ms class"}, {study.ClassRoundTrip, "the round-trip class"},
 	} {
-		if words, part, whole := leadingCause(tallies, class[0]); part > 0 {
+		if words, part, whole := leadingCause(setting, class[0]); part > 0 {
 			clauses = append(clauses, fmt.Sprintf("%s of %s %s (%s of %s)", english.ShareOf(part, whole), class[1], words, english.Thousands(part), english.Thousands(whole)))
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
 	"github.com/pqlab/pqlab/analysis/study"
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/internal/table"
@@ -39,49 +40,22 @@ func flags(m *study.LossMap) []table.Flag {
 	return sheet.FlagIf(nil, m.Stored.Disturbed > 0, disturbedMap)
 }
 
-// mappedPacket is the single losses of one packet.
-type mappedPacket struct {
-	name       string
-	places     float64
-	times      []float64
-	failures   int
-	bytes      int
-	messages   map[string]int
-	recoveries map[string]int
+// singleLosses groups the trials that lost one packet by what it carried, since its
+// place varies with the number of ACKs, and orders the groups by their mean place.
+func singleLosses(m *study.LossMap) [][]archive.Trial {
+	single := lists.Where(m.Stored.Trials, func(t archive.Trial) bool { return len(t.Lose) == 1 && t.Lose[0] <= t.Packets && t.Packet != "" })
+	place := func(trials []archive.Trial) float64 {
+		return float64(lists.Sum(trials, func(t archive.Trial) int { return t.Lose[0] })) / float64(len(trials))
+	}
+	packets := lists.Group(single, func(t archive.Trial) string { return t.Packet })
+	slices.SortStableFunc(packets, func(a, b []archive.Trial) int { return cmp.Compare(place(a), place(b)) })
+	return packets
 }
 
-func (p *mappedPacket) trials() int { return len(p.times) + p.failures }
-
-// packets groups the single losses by what the lost packet carried, since its
-// place varies with the number of ACKs, and returns them with the clean times.
-func packets(m *study.LossMap) (packets []*mappedPacket, clean []float64) {
-	byName := map[string]*mappedPacket{}
-	for _, trial := range m.Stored.Trials {
-		if len(trial.Lose) == 0 && trial.TTFB.Known {
-			clean = append(clean, trial.TTFB.Value)
-		}
-		if len(trial.Lose) != 1 || trial.Lose[0] > trial.Packets || trial.Packet == "" {
-			continue
-		}
-		p := byName[trial.Packet]
-		if p == nil {
-			p = &mappedPacket{name: trial.Packet, bytes: trial.Bytes, messages: map[string]int{}, recoveries: map[string]int{}}
-			byName[trial.Packet], packets = p, append(packets, p)
-		}
-		p.places += float64(trial.Lose[0])
-		p.messages[trial.Message]++
-		p.recoveries[trial.Recovery]++
-		if trial.TTFB.Known {
-			p.times = append(p.times, trial.TTFB.Value)
-		} else {
-			p.failures++
-		}
-	}
-	slices.SortStableFunc(packets, func(a, b *mappedPacket) int {
-		return cmp.Compare(a.places/float64(a.trials()), b.places/float64(b.trials()))
-	})
-	slices.Sort(clean)
-	return packets, clean
+// trialTimes are those of the successes, sorted.
+func trialTimes(trials []archive.Trial) []float64 {
+	successes := lists.Where(trials, func(t archive.Trial) bool { return t.TTFB.Known })
+	return slices.Sorted(slices.Values(lists.Map(successes, func(t archive.Trial) float64 { return t.TTFB.Value })))
 }
 
 func lossMapTable(s *study.Study) *table.Table { return tableOfMaps(s, s.Maps) }
@@ -90,12 +64,15 @@ func tableOfMaps(s *study.Study, maps []*study.LossMap) *table.Table {
 	t := sheet.New(s, s.AxesBut(append([]string{"drop"}, axis.Columns(axis.SpannedByMap)...)...), sheet.Text("map", "drop"), sheet.Numbers(0, "bytes"), sheet.Text("message", "recovery"),
 		sheet.Numbers(0, "trials", "failures"), sheet.Numbers(1, "cost_ms", "cost_min_ms", "cost_max_ms"))
 	for _, m := range maps {
-		packets, clean := packets(m)
-		base := stats.Percentile(clean, 0.5)
-		for _, p := range packets {
-			slices.Sort(p.times)
-			cost := func(fraction float64) float64 { return stats.Percentile(p.times, fraction) - base }
-			t.Add(m.Profile, flags(m), m.Stored.ID, p.name, p.bytes, p.messages, p.recoveries, p.trials(), p.failures, cost(0.5), cost(0), cost(1))
+		base := stats.Percentile(trialTimes(lists.Where(m.Stored.Trials, func(t archive.Trial) bool { return len(t.Lose) == 0 })), 0.5)
+		for _, trials := range singleLosses(m) {
+			times, messages, recoveries := trialTimes(trials), map[string]int{}, map[string]int{}
+			for _, trial := range trials {
+				messages[trial.Message]++
+				recoveries[trial.Recovery]++
+			}
+			cost := func(fraction float64) float64 { return stats.Percentile(times, fraction) - base }
+			t.Add(m.Profile, flags(m), m.Stored.ID, trials[0].Packet, trials[0].Bytes, messages, recoveries, len(trials), len(trials)-len(times), cost(0.5), cost(0), cost(1))
 		}
 	}
 	return t.Finish("A cost is the median time to first byte with that one packet lost, less the median with none. Packets sent after the first byte cost nothing, and are left out.")

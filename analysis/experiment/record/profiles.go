@@ -111,15 +111,10 @@ var profileMeasures = []measure{
 	word("priority", func(p *study.Profile) any { return strings.Join(p.Priorities, "+") }),
 }
 
-func profilesTable(s *study.Study) *table.Table {
-	return fillProfiles(s, measuring(s, s.Axes(), profileMeasures), profileMeasures)
-}
+func profilesTable(s *study.Study) *table.Table { return tableOfProfiles(s, s.Axes(), profileMeasures) }
 
-func measuring(s *study.Study, axes []string, measures []measure) *sheet.Sheet {
-	return sheet.New(s, axes, lists.Map(measures, func(m measure) table.Column { return m.Column }))
-}
-
-func fillProfiles(s *study.Study, t *sheet.Sheet, measures []measure) *table.Table {
+func tableOfProfiles(s *study.Study, axes []string, measures []measure) *table.Table {
+	t := sheet.New(s, axes, lists.Map(measures, func(m measure) table.Column { return m.Column }))
 	for _, p := range s.Profiles {
 		t.Add(p, sheet.RowFlags(p), lists.Map(measures, func(m measure) any { return m.of(p) })...)
 	}

@@ -23,7 +23,7 @@ type cursor struct {
 	median  float64
 	batch   archive.Batch
 	request archive.Request
-	// attempt numbers a superseded batch from 1, as its file does. It is 0 for a batch that counts.
+	// attempt numbers a superseded batch from 1, as its file does.
 	attempt int
 }
 
@@ -76,9 +76,8 @@ func storedColumn(name string, field any) requestColumn {
 }
 
 func requestsTable(s *study.Study) *table.Table {
-	return tableOfRequests(s, s.Profiles, (*cursor).columns, func(c *cursor, b archive.Batch, visit func() error) error {
-		c.batch = b
-		return visit()
+	return tableOfRequests(s, s.Profiles, (*cursor).columns, func(_ *study.Source, b archive.Batch) ([]archive.Batch, error) {
+		return []archive.Batch{b}, nil
 	})
 }
 
@@ -88,20 +87,13 @@ func supersededTable(s *study.Study) *table.Table {
 		return append(c.columns(), storedColumn("attempt", &c.attempt), storedColumn("reason", &c.batch.Disturbed))
 	}
 	remeasured := lists.Where(s.Profiles, func(p *study.Profile) bool { return p.Guard.Remeasured > 0 })
-	return tableOfRequests(s, remeasured, at, func(c *cursor, b archive.Batch, visit func() error) error {
-		attempts, err := c.profile.Source.Superseded(b)
-		for i := 0; i < len(attempts) && err == nil; i++ {
-			c.batch, c.attempt = attempts[i], i+1
-			err = visit()
-		}
-		return err
-	})
+	return tableOfRequests(s, remeasured, at, (*study.Source).Superseded)
 }
 
-// attemptWalk puts a cursor on each wanted attempt at a batch, and visits it.
-type attemptWalk func(c *cursor, counted archive.Batch, visit func() error) error
+// attemptsAt gives the wanted attempts at a batch.
+type attemptsAt func(from *study.Source, counted archive.Batch) ([]archive.Batch, error)
 
-func tableOfRequests(s *study.Study, profiles []*study.Profile, columnsAt func(*cursor) []requestColumn, walk attemptWalk) *table.Table {
+func tableOfRequests(s *study.Study, profiles []*study.Profile, columnsAt func(*cursor) []requestColumn, wanted attemptsAt) *table.Table {
 	t := sheet.New(s, s.Axes(), lists.Map(columnsAt(new(cursor)), func(c requestColumn) table.Column { return c.Column }))
 	return &table.Table{
 		Columns: t.Columns,
@@ -112,7 +104,12 @@ func tableOfRequests(s *study.Study, profiles []*study.Profile, columnsAt func(*
 				at := &cursor{profile: p, median: p.Percentile(0.5)}
 				columns := columnsAt(at)
 				for i := 0; i < len(batches) && err == nil; i++ {
-					err = walk(at, batches[i], func() error { return at.yieldBatch(t, columns, yield) })
+					var attempts []archive.Batch
+					attempts, err = wanted(p.Source, batches[i])
+					for j := 0; j < len(attempts) && err == nil; j++ {
+						at.batch, at.attempt = attempts[j], j+1
+						err = at.yieldBatch(t, columns, yield)
+					}
 				}
 				if err != nil {
 					return err

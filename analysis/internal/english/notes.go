@@ -129,17 +129,12 @@ func PredictionNotes(s *study.Study) (notes []string) {
 
 // DiagnosisNotes gives each distinct diagnosis once, the commonest first.
 func DiagnosisNotes(s *study.Study) (notes []string) {
-	counts, affected := map[string]int{}, map[string][]*study.Profile{}
-	for _, p := range s.Profiles {
-		for diagnosis, n := range p.Diagnoses {
-			counts[diagnosis] += n
-			affected[diagnosis] = append(affected[diagnosis], p)
-		}
-	}
+	counts := lists.Pool(s.Profiles, func(p *study.Profile) map[string]int { return p.Diagnoses })
 	diagnoses := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	for _, diagnosis := range diagnoses[:min(len(diagnoses), MostDiagnoses)] {
+		affected := lists.Where(s.Profiles, func(p *study.Profile) bool { return p.Diagnoses[diagnosis] > 0 })
 		notes = append(notes, fmt.Sprintf("%s of %s: %s.", Counted(counts[diagnosis], "failure"),
-			ListedUpTo(MostConfigurations, Configurations(affected[diagnosis])), strings.TrimSuffix(diagnosis, ".")))
+			ListedUpTo(MostConfigurations, Configurations(affected)), strings.TrimSuffix(diagnosis, ".")))
 	}
 	if rest := len(diagnoses) - MostDiagnoses; rest > 0 {
 		notes = append(notes, fmt.Sprintf("The requests table has every diagnosis, with %d more.", rest))

@@ -36,10 +36,7 @@ func (e Estimates) XAxis() chart.Axis { return chart.Levels(AxisTitle(e.Axis), e
 
 // Draw draws the view's rows in a panel.
 func (e Estimates) Draw(f chart.Frame, s *Tables, v View) {
-	var lines []View
-	for _, configuration := range v.Split(TLS) {
-		lines = append(lines, configuration.Split(Repeat)...)
-	}
+	lines := lists.Gather(v.Split(TLS), func(configuration View) []View { return configuration.Split(Repeat) })
 	// Fewer levels are wider, so the same gap in points is less of one.
 	spacing := min(0.03*float64(len(e.Levels)), 0.62/float64(len(lines)))
 	var marks []func()

@@ -68,11 +68,8 @@ func (v View) Number(column string) float64 {
 }
 
 // Numbers lists the values of some columns, row by row.
-func (v View) Numbers(columns ...string) (all []float64) {
-	for _, r := range v.Rows {
-		all = append(all, lists.Map(columns, r.Float)...)
-	}
-	return all
+func (v View) Numbers(columns ...string) []float64 {
+	return lists.Gather(v.Rows, func(r table.Record) []float64 { return lists.Map(columns, r.Float) })
 }
 
 // Split groups rows that agree on the columns, in the table's order.
@@ -174,10 +171,7 @@ func (v View) AtMost(limit int, what string, columns ...string) View {
 	if len(groups) <= limit {
 		return v
 	}
-	v.Rows = nil
-	for _, group := range groups[:limit] {
-		v.Rows = append(v.Rows, group.Rows...)
-	}
+	v.Rows = lists.Gather(groups[:limit], func(group View) []table.Record { return group.Rows })
 	return v.omitting("Only the first %d of %d %s are drawn.", limit, len(groups), what)
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/internal/english"
+	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/table"
 )
@@ -79,14 +81,8 @@ func (v View) Caption(description ...string) string {
 		sentences = append(sentences, "Conditions: "+strings.Join(v.fixed, ", ")+".")
 	}
 	sentences = append(sentences, v.omissions...)
-	var flags []table.Flag
-	for _, r := range v.Rows {
-		for _, flag := range r.Flags {
-			if !slices.Contains(flags, flag) && flag.Name != v.IrrelevantFlag {
-				flags = append(flags, flag)
-				sentences = append(sentences, "Warning, "+flag.String())
-			}
-		}
+	for _, flag := range lists.Once(lists.Gather(v.Rows, func(r table.Record) []table.Flag { return r.Flags })) {
+		sentences = append(sentences, When(flag.Name != v.IrrelevantFlag, "Warning, "+flag.String()))
 	}
 	return table.Visible(strings.Join(slices.DeleteFunc(sentences, isUnset), " "))
 }
@@ -108,9 +104,4 @@ func Rounded(x float64) string {
 }
 
 // TimeName is what a view's times are of.
-func (v View) TimeName() string {
-	if v.Text("measure") == "connection" {
-		return "connection time"
-	}
-	return "time to first byte"
-}
+func (v View) TimeName() string { return english.MeasureWords[v.Text("measure")] }

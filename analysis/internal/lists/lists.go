@@ -19,6 +19,14 @@ func Map[T, V any](items []T, of func(T) V) (values []V) {
 	return values
 }
 
+// Gather joins the lists of all items.
+func Gather[T, V any](items []T, of func(T) []V) []V { return slices.Concat(Map(items, of)...) }
+
+// Once leaves out the repeats of each value, and keeps the order.
+func Once[T comparable](values []T) []T {
+	return Map(Group(values, func(value T) T { return value }), func(alike []T) T { return alike[0] })
+}
+
 // Sum adds up a count of each item.
 func Sum[T any](items []T, of func(T) int) (total int) {
 	for _, item := range items {
@@ -28,8 +36,8 @@ func Sum[T any](items []T, of func(T) int) (total int) {
 }
 
 // Group gathers the items that share a key, in the order in which keys first appear.
-func Group[T any](items []T, key func(T) string) (groups [][]T) {
-	index := map[string]int{}
+func Group[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+	index := map[K]int{}
 	for _, item := range items {
 		k := key(item)
 		if _, seen := index[k]; !seen {

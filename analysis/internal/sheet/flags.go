@@ -55,10 +55,8 @@ var (
 
 // PoolFlags warns of what a row takes over from its profiles.
 func PoolFlags(profiles ...*study.Profile) (flags []table.Flag) {
-	var hosts, links []string
-	for _, p := range profiles {
-		hosts, links = append(hosts, p.Hosts...), append(links, p.Links...)
-	}
+	hosts := lists.Gather(profiles, func(p *study.Profile) []string { return p.Hosts })
+	links := lists.Gather(profiles, func(p *study.Profile) []string { return p.Links })
 	flags = FlagIf(flags, slices.ContainsFunc(profiles, Flagged), DrawsOnFlagged)
 	flags = FlagIf(flags, slices.ContainsFunc(profiles, (*study.Profile).Departs), Unconfirmed)
 	flags = FlagIf(flags, len(lists.Distinct(links)) > 1, flagPooledLinks)
@@ -89,8 +87,6 @@ var Unconfirmed = table.Flag{Name: "unconfirmed",
 	Meaning: "the packets show another group, version, session or feature than was asked for; " + axis.Wire + " says what."}
 
 // RowFlags warns of all that bears on a row with a profile's p99.
-func RowFlags(p *study.Profile) []table.Flag { return slices.Concat(Distrust(p), tailFlags(p)) }
-
-func tailFlags(p *study.Profile) []table.Flag {
-	return FlagIf(FlagIf(nil, p.Timed() && !p.Tail.Bounded(), FewSamples), p.Straddles(), Straddles)
+func RowFlags(p *study.Profile) []table.Flag {
+	return FlagIf(FlagIf(Distrust(p), p.Timed() && !p.Tail.Bounded(), FewSamples), p.Straddles(), Straddles)
 }

@@ -77,11 +77,7 @@ func (t *Sheet) Finish(notes ...string) *table.Table {
 	if len(t.Axes) > 0 {
 		occurring = []table.Flag{}
 	}
-	for _, row := range t.rows {
-		for _, flag := range row.Flags {
-			occurring = FlagIf(occurring, !slices.Contains(occurring, flag), flag)
-		}
-	}
+	occurring = append(occurring, lists.Once(lists.Gather(t.rows, func(row table.Row) []table.Flag { return row.Flags }))...)
 	return &table.Table{Columns: t.Columns, Optional: t.known, Flags: occurring, Notes: notes, Rows: func(yield func(table.Row) error) error {
 		for _, row := range t.rows {
 			if err := yield(row); err != nil {

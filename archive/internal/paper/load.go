@@ -28,11 +28,8 @@ const (
 
 var byteOrderMark = []byte("\ufeff")
 
-// checksums is a data/SHA256SUMS. Its names are only looked up, never opened.
-type checksums struct {
-	byName map[string]string
-	err    error
-}
+// checksums is a data/SHA256SUMS, by name. Its names are only looked up, never opened.
+type checksums map[string]string
 
 // checkTotal refuses an import that is too large, before any of it is read.
 func checkTotal(files []file) error {
@@ -54,7 +51,7 @@ func (d *Data) load(f file) (data []byte, checked bool, err error) {
 		return nil, false, err
 	}
 	if at := strings.LastIndex(f.full, "/raw/"); at >= 0 {
-		if want, listed := d.checksums(filepath.FromSlash(f.full[:at+1])).byName[f.full[at+1:]]; listed {
+		if want, listed := d.checksums(filepath.FromSlash(f.full[:at+1]))[f.full[at+1:]]; listed {
 			// Git on Windows checks text out with CRLF.
 			if hash(data) != want && hash(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))) != want {
 				return nil, false, errors.New("its contents do not match " + sumsFile)
@@ -65,40 +62,35 @@ func (d *Data) load(f file) (data []byte, checked bool, err error) {
 	return bytes.TrimPrefix(data, byteOrderMark), checked, nil
 }
 
-func hash(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
+func hash(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // checksums reads the list in dir once, and reports then what is wrong with it.
 func (d *Data) checksums(dir string) checksums {
 	sums, read := d.sums[dir]
 	if !read {
-		sums = readChecksums(dir)
-		if d.sums[dir] = sums; sums.err != nil {
-			d.damaged(filepath.Join(dir, sumsFile), sums.err)
+		var err error
+		if sums, err = readChecksums(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			d.damaged(filepath.Join(dir, sumsFile), err)
 		}
+		d.sums[dir] = sums
 	}
 	return sums
 }
 
-func readChecksums(dir string) checksums {
-	data, err := readBounded(dir, sumsFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return checksums{}
-	}
-	sums := checksums{map[string]string{}, err}
+func readChecksums(dir string) (checksums, error) {
+	data, fault := readBounded(dir, sumsFile)
+	sums := checksums{}
 	number := 0
 	for line := range strings.Lines(string(bytes.TrimPrefix(data, byteOrderMark))) {
 		number++
 		digits, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if sum, err := hex.DecodeString(digits); err == nil && len(sum) == sha256.Size && name != "" {
-			sums.byName[strings.TrimPrefix(strings.TrimLeft(name, " *"), "./")] = strings.ToLower(digits)
-		} else if digits != "" && sums.err == nil {
-			sums.err = fmt.Errorf("line %d is not a hash and a name", number)
+			sums[strings.TrimPrefix(strings.TrimLeft(name, " *"), "./")] = strings.ToLower(digits)
+		} else if digits != "" && fault == nil {
+			fault = fmt.Errorf("line %d is not a hash and a name", number)
 		}
 	}
-	return sums
+	return sums, fault
 }
 
 // readBounded reads a regular file that is within the limit.
