@@ -7,9 +7,11 @@ FROM_GIT := $(if $(shell git rev-parse HEAD 2>/dev/null),auto,false)
 STAMP := -X main.buildVersion=$(VERSION)
 # Only what makes namespaces runs through sudo.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+COMMA := ,
+AS_ROOT := $(if $(SUDO),-exec 'sudo --preserve-env=CI$(COMMA)PQLAB_HOME')
 export CGO_ENABLED := 0
 
-.PHONY: build demo test test-stacks test-netem bench lint install uninstall dist
+.PHONY: build demo test test-stacks test-race test-netem bench lint install uninstall dist
 
 build:
 	go build -trimpath -buildvcs=$(FROM_GIT) -ldflags '$(STAMP)' -o bin/pqlab ./cmd/pqlab
@@ -24,7 +26,13 @@ test-stacks:
 
 test: test-stacks
 	@# One package at a time, so that one's CPU use is not another's lab interference.
-	go test -p 1 $(if $(SUDO),-exec 'sudo --preserve-env=CI$(COMMA)PQLAB_HOME') ./...
+	go test -p 1 $(AS_ROOT) ./...
+
+# The packages that start goroutines.
+CONCURRENT = $(sort $(dir $(shell grep -rlE '^\s*go (func|[a-z])|\.Go[(]' --include='*.go' --exclude='*_test.go' .)))
+
+test-race: test-stacks
+	CGO_ENABLED=1 go test -race -short -p 1 $(AS_ROOT) $(CONCURRENT)
 
 # The tests that need netem, in a guest kernel.
 test-netem: test-stacks
@@ -51,5 +59,3 @@ uninstall:
 # A tarball and a .deb for each of ARCHES, in dist/.
 dist: build
 	scripts/dist.sh $(ARCHES)
-
-COMMA := ,
