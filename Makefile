@@ -29,10 +29,10 @@ test: test-stacks
 	go test -p 1 $(AS_ROOT) ./...
 
 # The packages that start goroutines.
-CONCURRENT = $(sort $(dir $(shell grep -rlE '^\s*go (func|[a-z])|\.Go[(]' --include='*.go' --exclude='*_test.go' .)))
+CONCURRENT = $(sort $(dir $(shell grep -rlE '^\s*go (func|[a-z])|\.Go[^a-zA-Z]' --include='*.go' --exclude='*_test.go' .)))
 
 test-race: test-stacks
-	CGO_ENABLED=1 go test -race -short -p 1 $(AS_ROOT) $(CONCURRENT)
+	CGO_ENABLED=1 go test -race -p 1 $(AS_ROOT) $(CONCURRENT)
 
 # The tests that need netem, in a guest kernel.
 test-netem: test-stacks
