@@ -30,6 +30,8 @@ type Segment struct {
 	Payload []byte
 	// ID is the IPv4 identification; IPv6 has none.
 	ID uint16
+	// TTL is the time to live, or IPv6's hop limit, of the innermost header.
+	TTL uint8
 
 	// Options; each is zero where absent.
 	MSS           uint16
@@ -50,13 +52,25 @@ const (
 	TCP                        // the segment is filled in
 	Unreadable                 // TCP, but damaged, fragmented or cut inside its headers
 	UnknownLink                // a link type with no decoder
+	UDP                        // the segment has the ends, payload, length, ID and TTL of a datagram
 )
 
 // Decoder holds the scratch layers, so that decoding allocates nothing.
 type Decoder struct {
 	ip4 layers.IPv4
 	tcp layers.TCP
+
+	passed Kind
 }
+
+// Kind is what a frame without a TCP segment was. It is a cheap map key.
+type Kind struct{}
+
+// String names the kind, as in "UDP", "ARP", "IP fragment" or "link type 147".
+func (Kind) String() string { return "not TCP" }
+
+// Passed says what the last frame was, if its verdict was not TCP.
+func (d *Decoder) Passed() Kind { return d.passed }
 
 // Decode fills segment from a frame of the given link type and original length.
 func (d *Decoder) Decode(link uint16, frame []byte, length int, segment *Segment) Verdict {
@@ -91,7 +105,7 @@ func (d *Decoder) decodeIPv4(packet []byte, uncaptured int, segment *Segment) Ve
 	}
 	header := int(d.ip4.IHL) * 4
 	src, dst := netip.AddrFrom4([4]byte(d.ip4.SrcIP)), netip.AddrFrom4([4]byte(d.ip4.DstIP))
-	return d.decodeTCP(src, dst, d.ip4.Id, packet[header:min(total, len(packet))], total-header, segment)
+	return d.decodeTCP(src, dst, d.ip4.Id, d.ip4.TTL, packet[header:min(total, len(packet))], total-header, segment)
 }
 
 // decodeIPv6 reads the header itself: gopacket refuses the zero length of an
@@ -127,10 +141,10 @@ func (d *Decoder) decodeIPv6(packet []byte, uncaptured int, segment *Segment) Ve
 		}
 		next, rest, size = layers.IPProtocol(rest[0]), rest[skip:], size-skip
 	}
-	return d.decodeTCP(netip.AddrFrom16([16]byte(packet[8:])), netip.AddrFrom16([16]byte(packet[24:])), 0, rest, size, segment)
+	return d.decodeTCP(netip.AddrFrom16([16]byte(packet[8:])), netip.AddrFrom16([16]byte(packet[24:])), 0, packet[7], rest, size, segment)
 }
 
-func (d *Decoder) decodeTCP(src, dst netip.Addr, id uint16, data []byte, size int, segment *Segment) Verdict {
+func (d *Decoder) decodeTCP(src, dst netip.Addr, id uint16, ttl uint8, data []byte, size int, segment *Segment) Verdict {
 	if len(data) < 20 {
 		return Unreadable
 	}
@@ -142,7 +156,7 @@ func (d *Decoder) decodeTCP(src, dst netip.Addr, id uint16, data []byte, size in
 	optionsErr := d.tcp.DecodeFromBytes(data, gopacket.NilDecodeFeedback)
 	*segment = Segment{
 		Src: netip.AddrPortFrom(src, uint16(d.tcp.SrcPort)), Dst: netip.AddrPortFrom(dst, uint16(d.tcp.DstPort)),
-		Seq: d.tcp.Seq, Ack: d.tcp.Ack, Flags: data[13], Window: d.tcp.Window, ID: id,
+		Seq: d.tcp.Seq, Ack: d.tcp.Ack, Flags: data[13], Window: d.tcp.Window, ID: id, TTL: ttl,
 		Length: size - header, Payload: data[min(header, len(data)):],
 	}
 	if optionsErr == nil {
