@@ -39,8 +39,46 @@ type Connection struct {
 	LastData time.Duration
 	// Breakdown is empty where the capture missed the opening SYN.
 	Breakdown Breakdown
+	// Hidden says what keeps part of the connection from view.
+	Hidden Hidden
 
 	kept Kept
+}
+
+// Hidden is a set of reasons why a capture does not show all of a connection.
+// What they hide is unknown.
+type Hidden uint8
+
+// The reasons.
+const (
+	// SnapLength says that payload was cut from packets when they were captured.
+	SnapLength Hidden = 1 << iota
+	// NoClientPackets and NoServerPackets say that a side sent packets, and the capture has none of them.
+	NoClientPackets
+	NoServerPackets
+	// ClockStep says that the capture's clock jumped during the connection.
+	ClockStep
+	// NoTimestamps says that its packets carry no time.
+	NoTimestamps
+	// FramedTLS says that its TLS lies inside another protocol's framing, and was not followed.
+	FramedTLS
+
+	// OneDirection is either direction's absence, and NoClock either fault of the clock.
+	OneDirection = NoClientPackets | NoServerPackets
+	NoClock      = ClockStep | NoTimestamps
+)
+
+// Has reports whether any of the reasons applies.
+func (h Hidden) Has(reasons Hidden) bool { return h&reasons != 0 }
+
+// Names lists the reasons, as CSV and JSON give them.
+func (h Hidden) Names() (names []string) {
+	for bit, name := range []string{"snap-length", "no-client-packets", "no-server-packets", "clock-step", "no-timestamps", "framed-tls"} {
+		if h.Has(1 << bit) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // Kept is a transport's log of one connection's packets.
@@ -95,6 +133,9 @@ type Direction struct {
 	Reordered       int `json:"reordered"`
 	Duplicates      int `json:"duplicates"`
 	KeepAlives      int `json:"keep_alives"`
+
+	// InferredRetransmissions are those among Retransmissions whose first try the tap never saw.
+	InferredRetransmissions int `json:"inferred_retransmissions"`
 }
 
 // Segment is one packet of a connection, as a rung of its ladder.

@@ -4,22 +4,25 @@ package cause
 
 // The names, as archives and JSON hold them.
 const (
-	SYNLost          = "syn-lost"
-	SYNACKLost       = "synack-lost"
-	ClientDataLost   = "client-data-lost"
-	ServerDataLost   = "server-data-lost"
-	ACKLost          = "ack-lost"
-	CongestionWindow = "congestion-window"
-	DelayedACK       = "delayed-ack"
-	ServerBusy       = "server-busy"
-	Host             = "host"
-	MTUBlackHole     = "mtu-black-hole"
-	ConnectionReset  = "connection-reset"
-	PathDelay        = "path-delay"
-	PathMTU          = "path-mtu"
-	ReceiveWindow    = "receive-window"
-	None             = "none"
-	Unknown          = "unknown"
+	SYNLost           = "syn-lost"
+	SYNACKLost        = "synack-lost"
+	ClientDataLost    = "client-data-lost"
+	ServerDataLost    = "server-data-lost"
+	ACKLost           = "ack-lost"
+	CongestionWindow  = "congestion-window"
+	DelayedACK        = "delayed-ack"
+	ServerBusy        = "server-busy"
+	Host              = "host"
+	MTUBlackHole      = "mtu-black-hole"
+	ConnectionReset   = "connection-reset"
+	ConnectionRefused = "connection-refused"
+	ConnectionClosed  = "connection-closed"
+	Bandwidth         = "bandwidth"
+	PathDelay         = "path-delay"
+	PathMTU           = "path-mtu"
+	ReceiveWindow     = "receive-window"
+	None              = "none"
+	Unknown           = "unknown"
 )
 
 // Cause is one entry of the list.
@@ -60,6 +63,9 @@ var All = []Cause{
 	{Host, "were held up by the lab's own host", 0x117733, 0},
 	{MTUBlackHole, "met an MTU black hole", 0x000000, Loss},
 	{ConnectionReset, "had their connection reset", 0xee7733, 0},
+	{ConnectionRefused, "had their connection refused", 0xcc3311, 0},
+	{ConnectionClosed, "had their connection closed without an answer", 0x663333, 0},
+	{Bandwidth, "waited for a slow link to carry their bytes", 0x225555, 0},
 	{PathDelay, "were delayed on the path", 0x0077bb, 0},
 	{PathMTU, "had to learn the path's MTU", 0xee3377, 0},
 	{ReceiveWindow, "waited for the receive window", 0x33bbee, 0},
