@@ -80,7 +80,7 @@ type event struct {
 	length       int32
 	tsVal, tsEcr uint32
 	id, window   uint16
-	side         uint8
+	side, ttl    uint8
 	flags        uint8
 	kind         kind
 	// duplicateSACK reports that the peer's bytes arrived twice (RFC 2883).
@@ -152,7 +152,7 @@ func (f *flow) Add(segment *wire.Segment, now time.Time) transport.State {
 	f.result.Duration = max(f.result.Duration, now.Sub(f.result.Start))
 	e := event{
 		at: f.result.Duration, length: int32(segment.Length), tsVal: segment.TSVal, tsEcr: segment.TSEcr,
-		id: segment.ID, window: segment.Window, side: uint8(side), flags: segment.Flags, ack: -1,
+		id: segment.ID, window: segment.Window, side: uint8(side), ttl: segment.TTL, flags: segment.Flags, ack: -1,
 	}
 	if e.has(wire.SYN) {
 		f.noteSYN(side, segment)
