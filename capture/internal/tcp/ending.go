@@ -35,3 +35,9 @@ func (t *timeline) helloSegments() int {
 	}
 	return last.Segments
 }
+
+// noteEnding says how the first exchange ended, once its time is accounted for.
+func (t *timeline) noteEnding(*fact.Connection) {}
+
+// noteClose adds what only the end of a flow shows.
+func (f *flow) noteClose(*fact.Connection) {}
