@@ -12,6 +12,8 @@ type Connection struct {
 	// Stream numbers connections from 0, in the order of their first packets.
 	Stream         int
 	Client, Server netip.AddrPort
+	// File and LastFile number the files that hold its first and last packets, where Analyzer.ReadPart joins several.
+	File, LastFile int
 	// ClientBasis says how the client was told from the server: "syn", "synack",
 	// "hello", or "port", a guess that the higher port is the client's.
 	ClientBasis string
