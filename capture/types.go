@@ -21,6 +21,8 @@ type (
 	Breakdown = fact.Breakdown
 	// Wait is time without progress: its Cause, Cost and Evidence, and a Text that says them.
 	Wait = fact.Wait
+	// Ending says How a handshake ended, By whom and After which message.
+	Ending = fact.Ending
 	// TLS is what a handshake showed: its SNI, Version, Group, Chain, Messages and more.
 	TLS = fact.TLS
 	// Message is a handshake message, or a record of another kind.
@@ -35,22 +37,25 @@ type (
 
 // The values of Wait.Cause, which docs/causes.md explains. The list may grow.
 const (
-	CauseNone             = cause.None             // none
-	CauseSYNLost          = cause.SYNLost          // syn-lost
-	CauseSYNACKLost       = cause.SYNACKLost       // synack-lost
-	CauseClientDataLost   = cause.ClientDataLost   // client-data-lost
-	CauseServerDataLost   = cause.ServerDataLost   // server-data-lost
-	CauseACKLost          = cause.ACKLost          // ack-lost
-	CauseCongestionWindow = cause.CongestionWindow // congestion-window
-	CauseDelayedACK       = cause.DelayedACK       // delayed-ack
-	CauseServerBusy       = cause.ServerBusy       // server-busy
-	CauseHost             = cause.Host             // host
-	CausePathDelay        = cause.PathDelay        // path-delay
-	CausePathMTU          = cause.PathMTU          // path-mtu
-	CauseReceiveWindow    = cause.ReceiveWindow    // receive-window
-	CauseMTUBlackHole     = cause.MTUBlackHole     // mtu-black-hole
-	CauseConnectionReset  = cause.ConnectionReset  // connection-reset
-	CauseUnknown          = cause.Unknown          // unknown
+	CauseNone              = cause.None              // none
+	CauseSYNLost           = cause.SYNLost           // syn-lost
+	CauseSYNACKLost        = cause.SYNACKLost        // synack-lost
+	CauseClientDataLost    = cause.ClientDataLost    // client-data-lost
+	CauseServerDataLost    = cause.ServerDataLost    // server-data-lost
+	CauseACKLost           = cause.ACKLost           // ack-lost
+	CauseCongestionWindow  = cause.CongestionWindow  // congestion-window
+	CauseDelayedACK        = cause.DelayedACK        // delayed-ack
+	CauseServerBusy        = cause.ServerBusy        // server-busy
+	CauseHost              = cause.Host              // host
+	CausePathDelay         = cause.PathDelay         // path-delay
+	CausePathMTU           = cause.PathMTU           // path-mtu
+	CauseReceiveWindow     = cause.ReceiveWindow     // receive-window
+	CauseMTUBlackHole      = cause.MTUBlackHole      // mtu-black-hole
+	CauseConnectionReset   = cause.ConnectionReset   // connection-reset
+	CauseConnectionRefused = cause.ConnectionRefused // connection-refused
+	CauseConnectionClosed  = cause.ConnectionClosed  // connection-closed
+	CauseBandwidth         = cause.Bandwidth         // bandwidth
+	CauseUnknown           = cause.Unknown           // unknown
 )
 
 // The values of Wait.Recovery: how TCP recovered from a loss.

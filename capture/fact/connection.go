@@ -41,6 +41,8 @@ type Connection struct {
 	LastData time.Duration
 	// Breakdown is empty where the capture missed the opening SYN.
 	Breakdown Breakdown
+	// Ending says how its handshake and first request ended.
+	Ending Ending
 	// Hidden says what keeps part of the connection from view.
 	Hidden Hidden
 
@@ -159,6 +161,8 @@ type Segment struct {
 	Mark string
 	// Lost says that it never arrived. One tap knows that only of packets that it saw.
 	Lost bool
+	// Forged marks a reset that something on the path sent in this side's name.
+	Forged bool
 	// Messages names the TLS messages that it carries any part of.
 	Messages []string
 }

@@ -44,12 +44,6 @@ func (w *Wait) phrase(place string) string {
 		return cmp.Or(when(e.Passed > 0, fmt.Sprintf("segments of up to %d bytes", e.Passed)), "its empty packets")
 	case "obstacle":
 		return when(e.MayBeObstacle, ", as "+obstacles[e.Sign]+when(e.MayBeBurst, ", or in a long burst of loss"))
-	case "alert":
-		return e.Alert
-	case "splitHello":
-		return when(e.Count > 1, fmt.Sprintf(" after a ClientHello that spans %d segments", e.Count))
-	case "forged":
-		return when(e.Forged, "; the server never sent that reset, so something on the path did")
 	}
 	return "$" + place
 }

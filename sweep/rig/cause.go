@@ -78,6 +78,9 @@ func (r *Result) recordCause(quickestStart float64, path lab.Config) {
 	}
 	if ending := inThisLab(breakdown.Ending, path); !record.OK && ending.Cause != "" {
 		record.Cause, record.Diagnosis = ending.Cause, ending.Sentence()
+		if end := &r.Connection.Ending; end.Cause() != "" {
+			record.Diagnosis = end.Sentence()
+		}
 	}
 	if c := r.Connection; record.Error == timedOut && record.Diagnosis == "" {
 		record.Diagnosis = cutShort(c, r.Ended.Sub(c.Start))

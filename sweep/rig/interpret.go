@@ -3,9 +3,7 @@
 package rig
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
@@ -43,32 +41,7 @@ func (r *Result) diagnose(badStatus bool) {
 	record := &r.Record
 	if badStatus {
 		record.Diagnosis = fmt.Sprint("the handshake succeeded, and the server answered with the status ", record.Status.Value)
-	} else if alert, found := decisiveAlert(r.Connection); found && !record.OK {
-		if record.Alert, record.AlertFrom = alert.Name, "server"; alert.FromClient {
-			record.AlertFrom = "client"
-		}
-		record.Diagnosis = cmp.Or(record.Diagnosis, "the "+record.AlertFrom+" gave up with the alert "+alert.Name)
+	} else if c := r.Connection; c != nil && !record.OK && c.Ending.Alert != "" {
+		record.Alert, record.AlertFrom, record.Diagnosis = c.Ending.Alert, c.Ending.By, c.Ending.Sentence()
 	}
-}
-
-// decisiveAlert is the first fatal one, unless it was sent only because the other end had closed.
-func decisiveAlert(c *capture.Connection) (_ capture.Alert, found bool) {
-	if c == nil || c.TLS == nil {
-		return capture.Alert{}, false
-	}
-	at := slices.IndexFunc(c.TLS.Alerts, func(a capture.Alert) bool { return a.Fatal })
-	if at < 0 {
-		return capture.Alert{}, false
-	}
-	alert := c.TLS.Alerts[at]
-	for _, s := range c.Ladder() {
-		if s.FromClient == alert.FromClient && slices.Contains(s.Messages, "Alert") {
-			break
-		}
-		// This is OpenSSL's answer to a connection that ends early.
-		if s.FromClient != alert.FromClient && s.FIN && alert.Name == "decode_error" {
-			return capture.Alert{}, false
-		}
-	}
-	return alert, true
 }

@@ -19,6 +19,16 @@ func (t *timeline) Ladder() []fact.Segment {
 			ladder = append(ladder, t.rung(e, numbers))
 		}
 	}
+	// A reset that only its receiver's tap saw was forged on the way.
+	for _, side := range []uint8{t.client, t.server} {
+		for e := range from(side, t.logNear(1-side)) {
+			if t.far != nil && e.has(wire.RST) && e.twin == nil && len(t.logNear(side)) < maxLog {
+				forged := t.rung(e, nil)
+				forged.Forged, forged.Lost = true, false
+				ladder = append(ladder, forged)
+			}
+		}
+	}
 	slices.SortStableFunc(ladder, func(a, b fact.Segment) int { return cmp.Compare(a.At, b.At) })
 	return ladder
 }
@@ -31,6 +41,10 @@ func (t *timeline) rung(e *event, numbers numbering) fact.Segment {
 	}
 	if e.twin != nil {
 		segment.Arrived = e.twin.at
+	}
+	if segment.RST && t.far == nil {
+		origin, _ := t.origin(e)
+		segment.Forged = origin.Early
 	}
 	if e.length > 0 {
 		segment.Number = numbers.of(segment.Offset)

@@ -16,7 +16,16 @@ func (t *timeline) end() time.Duration { return t.log[len(t.log)-1].at }
 // unansweredSYN accounts for a connection that never opened.
 func (a *walk) unansweredSYN(syns []*event) {
 	last := syns[len(syns)-1]
+	if reset := a.refusal(); reset != nil {
+		// Some clients try again after a refusal. Only the tries before it were in vain.
+		syns = slices.DeleteFunc(syns, func(syn *event) bool { return syn.at > reset.at })
+		if len(syns) > 1 {
+			a.Wait(syns[len(syns)-1].at, eitherSYN(fact.NoSYNAnswered, ""))
+		}
+		return
+	}
 	switch {
+	case a.lacksDirection():
 	case a.far != nil && slices.ContainsFunc(syns, func(syn *event) bool { return syn.twin != nil }):
 		if a.synACK(a.far) != nil {
 			a.Wait(last.at, lostSYNACK(""))
@@ -33,6 +42,10 @@ func (a *walk) unansweredSYN(syns []*event) {
 // stall accounts for the rest of a connection that got no response, and reports
 // whether the packets show it stuck, as opposed to merely ended.
 func (a *walk) stall(last account.Turn, steps [2][]advance) bool {
+	ending := a.ending()
+	if ending.How == "" {
+		return false
+	}
 	for _, side := range []uint8{last.Side, 1 - last.Side} {
 		var passed int64
 		if count := len(steps[side]); count > 0 {
@@ -42,6 +55,18 @@ func (a *walk) stall(last account.Turn, steps [2][]advance) bool {
 			a.Wait(a.end(), wait)
 			return true
 		}
+	}
+	if ending.How == fact.WentSilent && (last.Side != a.client || ending.Hello.Missing > 0) {
+		side := a.awaited(&ending)
+		wait := a.lostOrSilent(side)
+		if ending.Hello.Missing > 0 {
+			wait.Evidence.Sign, wait.Evidence.Count = fact.HalfHello, ending.Hello.Missing
+		} else if ending.By != "" {
+			wait = a.saw(side, a.busy(side), fact.Silent)
+		}
+		a.Travel(a.reach[side], ending.At)
+		a.Wait(ending.At, wait)
+		return true
 	}
 	if last.Side != a.client || !a.expectsAnswer() {
 		return false
@@ -56,7 +81,9 @@ func (a *walk) stall(last account.Turn, steps [2][]advance) bool {
 	if !answered && a.ackedBy(a.server) >= last.End && a.end()-a.Total > a.rtt()+leastTimeout {
 		a.Travel(a.reach[a.server], a.end())
 		wait := a.silence(a.server)
-		if a.far == nil && a.reach[a.server] > a.reach[a.client] {
+		if a.keptSilent(a.server, a.lastPayload(ending.At)) {
+			wait = a.saw(a.server, cause.ServerBusy, fact.Silent)
+		} else if a.far == nil && a.reach[a.server] > a.reach[a.client] {
 			wait = a.lostOrSilent(a.server)
 		}
 		a.Wait(a.end(), wait)
