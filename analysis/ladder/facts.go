@@ -16,7 +16,10 @@ import (
 // Breakdown writes where a connection's time went, with a sentence for each wait.
 func Breakdown(w io.Writer, c *capture.Connection) error {
 	b := &c.Breakdown
-	if b.Until == "" {
+	if b.Until == "" && c.Hidden != 0 {
+		_, err := io.WriteString(w, "The time is unknown, hidden by "+strings.Join(Hidden(c.Hidden), " and ")+".\n")
+		return err
+	} else if b.Until == "" {
 		_, err := io.WriteString(w, "The time cannot be accounted for without the connection's opening SYN.\n")
 		return err
 	}
@@ -24,12 +27,13 @@ func Breakdown(w io.Writer, c *capture.Connection) error {
 	entry := func(cost time.Duration, text string) { hang(&page, fmt.Sprintf("%10s ms  ", millis(cost)), text) }
 	waits := func(list []capture.Wait) {
 		for i := range list {
-			entry(list[i].Cost, causes(&list[i])+": "+list[i].Text)
+			entry(list[i].Cost, Causes(&list[i])+": "+list[i].Text)
 		}
 	}
 	ends := map[string]string{
 		fact.UntilFirstByte: "the first byte of the response", fact.UntilHandshake: "the end of the handshake",
 		fact.UntilConnect: "the SYN-ACK", fact.UntilStall: "where the connection stalled", fact.UntilMessage: "the last message",
+		fact.UntilEnding: "where the connection was " + c.Ending.How,
 	}
 	fmt.Fprintf(&page, "From the first SYN to %s:\n", cmp.Or(ends[b.Until], b.Until))
 	entry(b.Network, "network: the least that the exchange's turns take on this path")
@@ -42,6 +46,28 @@ func Breakdown(w io.Writer, c *capture.Connection) error {
 	}
 	_, err := io.WriteString(w, page.String())
 	return err
+}
+
+// Hidden names what keeps part of a connection from view.
+func Hidden(hidden fact.Hidden) (reasons []string) {
+	for _, reason := range [...]struct {
+		fact.Hidden
+		words string
+	}{
+		{fact.SnapLength, "the snap length"}, {fact.NoClientPackets, "a missing direction (the client's)"},
+		{fact.NoServerPackets, "a missing direction (the server's)"}, {fact.ClockStep, "a step of the clock"},
+		{fact.NoTimestamps, "missing timestamps"}, {fact.FramedTLS, "TLS framed in another protocol, and not followed"},
+	} {
+		if hidden.Has(reason.Hidden) {
+			reasons = append(reasons, reason.words)
+		}
+	}
+	return reasons
+}
+
+// HidesHandshake reports whether a handshake may have finished where the capture cannot show it.
+func HidesHandshake(c *capture.Connection) bool {
+	return c.Hidden.Has(fact.SnapLength|fact.OneDirection|fact.FramedTLS) && (c.TLS == nil || !c.TLS.Complete) && !c.Ending.Failed()
 }
 
 // hang writes text wrapped to the page, to the right of a heading.
@@ -59,14 +85,15 @@ func Flight(w io.Writer, c *capture.Connection) error {
 	if c.TLS == nil {
 		page.WriteString("No TLS hello was seen.\n")
 	} else {
-		writeFacts(&page, c.TLS)
+		writeFacts(&page, c)
 		writeFlight(&page, c)
 	}
 	_, err := io.WriteString(w, page.String())
 	return err
 }
 
-func writeFacts(page *strings.Builder, tls *capture.TLS) {
+func writeFacts(page *strings.Builder, c *capture.Connection) {
+	tls := c.TLS
 	say := func(name, value string) {
 		if value != "" {
 			hang(page, fmt.Sprintf("%-14s", name), value)
@@ -75,6 +102,10 @@ func writeFacts(page *strings.Builder, tls *capture.TLS) {
 	state := []string{"incomplete"}
 	if tls.Complete {
 		state[0] = "complete"
+	} else if HidesHandshake(c) {
+		state[0] = "unknown, hidden by " + strings.Join(Hidden(c.Hidden), " and ")
+	} else if c.Ending.How == "" {
+		state[0] = "not seen to finish"
 	}
 	if tls.HRR {
 		state = append(state, "after a HelloRetryRequest")
@@ -149,6 +180,8 @@ func writeFlight(page *strings.Builder, c *capture.Connection) {
 		count, numbers := carriers(segments, flight[0].Start, flight[0].Start+int64(total))
 		line("  record headers", total-sum, "", "")
 		line("  in all", total, known(count), numbers)
+	} else if c.Hidden != 0 || c.Ending.How == "" {
+		page.WriteString("The capture does not show the flight's end.\n")
 	} else {
 		page.WriteString("The flight never ended.\n")
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 var errNoPackets = errors.New("the connection's packets were not kept, so it has no ladder")
@@ -22,6 +23,8 @@ type row struct {
 	// label says what the row is, in parts that may be wrapped but not split.
 	label []string
 	wait  *capture.Wait
+	// ending marks the sentence on how the connection was broken off.
+	ending bool
 	// routine marks a packet that tells nothing new, and so may be left out.
 	routine bool
 	// doubtful marks a packet that is not known to be lost, but gave no sign of arriving.
@@ -49,10 +52,17 @@ func rowsOf(c *capture.Connection) ([]row, error) {
 			seen[sent{s.FromClient, name}] = true
 		}
 		rows[i] = row{at: s.At, segment: s, label: describe(c, s), routine: routine}
-		rows[i].doubtful = !s.Lost && s.Arrived == 0 && (twoTaps || s.SYN && c.C2S.Segments == c.C2S.SYNs && c.S2C.Segments == 0)
+		rows[i].doubtful = !s.Lost && !s.Forged && !c.Hidden.Has(fact.OneDirection) && s.Arrived == 0 && (twoTaps || s.SYN && c.C2S.Segments == c.C2S.SYNs && c.S2C.Segments == 0)
 	}
 	for _, wait := range slices.Concat(c.Breakdown.Waits, c.Breakdown.Later) {
 		rows = placeWait(rows, &wait)
+	}
+	if end := &c.Ending; end.Failed() && end.How != fact.WentSilent {
+		after := slices.IndexFunc(rows, func(r row) bool { return r.at > end.At })
+		if after < 0 {
+			after = len(rows)
+		}
+		rows = slices.Insert(rows, after, row{at: end.At, ending: true, label: strings.Fields(printable(end.Sentence()))})
 	}
 	return abridge(rows), nil
 }
@@ -130,7 +140,7 @@ func placeWait(rows []row, wait *capture.Wait) []row {
 }
 
 func waitLabel(wait *capture.Wait) string {
-	label := fmt.Sprintf("wait %s ms: %s", millis(wait.Cost), causes(wait))
+	label := fmt.Sprintf("wait %s ms: %s", millis(wait.Cost), Causes(wait))
 	if _, number, isData := strings.Cut(wait.Packet, "-data:"); isData && len(wait.Alternatives) == 0 {
 		label += " #" + number
 	}
@@ -140,8 +150,8 @@ func waitLabel(wait *capture.Wait) string {
 	return printable(label)
 }
 
-// causes names a wait's cause, and those that cannot be told from it.
-func causes(wait *capture.Wait) string {
+// Causes names a wait's cause, and those that cannot be told from it.
+func Causes(wait *capture.Wait) string {
 	names := []string{wait.Cause}
 	for _, other := range wait.Alternatives {
 		if !slices.Contains(names, other) {
@@ -192,6 +202,9 @@ func legend(c *capture.Connection, rows []row) []string {
 	if slices.ContainsFunc(rows, func(r row) bool { return r.doubtful }) {
 		lines = append(lines, "An arrow that ends in ? had given no sign of arriving when the capture ended.")
 	}
+	if slices.ContainsFunc(rows, func(r row) bool { return r.segment != nil && r.segment.Forged }) {
+		lines = append(lines, "An arrow from mid-path is a reset that something there sent in one end's name.")
+	}
 	if listed, all := len(c.Ladder()), c.C2S.Segments+c.S2C.Segments; listed < all {
 		lines = append(lines, fmt.Sprintf("The ladder covers %d of the connection's %d packets.", listed, all))
 	}
@@ -200,7 +213,9 @@ func legend(c *capture.Connection, rows []row) []string {
 
 // remark is what befell a packet, or empty.
 func remark(s *capture.Segment) string {
-	if s.Lost {
+	if s.Forged {
+		return "FORGED"
+	} else if s.Lost {
 		return strings.TrimSpace("LOST " + s.Mark)
 	}
 	return s.Mark

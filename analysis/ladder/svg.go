@@ -134,7 +134,7 @@ func (d *drawing) text(x, y int, attributes, text string) {
 // band draws a wait, or a run of packets left out, across the page.
 func (d *drawing) band(r rung) {
 	colour, weight := "#eee", ""
-	if r.wait != nil {
+	if r.wait != nil || r.ending {
 		colour, weight = waitColour, ` font-weight="bold"`
 	}
 	fmt.Fprintf(d, `<rect x="12" y="%d" width="%d" height="%d"%s/>`, r.y, width-24, lineHeight*len(r.lines)+8, fill(colour))
@@ -148,11 +148,11 @@ func (d *drawing) packet(r rung) {
 	s := r.segment
 	colour, stroke := faint, ""
 	switch {
-	case s.Lost:
+	case s.Lost, s.RST:
 		colour = lostColour
 	case s.Mark != "":
 		colour = againColour
-	case s.Length > 0 || s.SYN || s.FIN || s.RST:
+	case s.Length > 0 || s.SYN || s.FIN:
 		colour = dataColour
 	}
 	if s.Mark != "" {
@@ -169,6 +169,9 @@ func (d *drawing) packet(r rung) {
 	case r.doubtful:
 		fmt.Fprintf(d, `<path d="M%d %dH%d" stroke="%s"%s/>`, from, r.y, (from+to)/2, colour, stroke)
 		d.text((from+to)/2-7*outwards, r.y+4, ` text-anchor="middle"`, "?")
+	case s.Forged:
+		fmt.Fprintf(d, `<circle cx="%d" cy="%d" r="4"/><path d="M%[1]d %[2]dH%d" stroke="%s" stroke-width="2"/>`, (from+to)/2, r.y, to, colour)
+		fmt.Fprintf(d, `<path d="M%d %dl%d-3v6z"/>`, to, r.y, 8*outwards)
 	default:
 		angle := math.Atan2(float64(r.arrived-r.y), float64(to-from)) * 180 / math.Pi
 		fmt.Fprintf(d, `<path d="M%d %dL%d %d" stroke="%s"%s/>`, from, r.y, to, r.arrived, colour, stroke)

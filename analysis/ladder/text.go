@@ -36,6 +36,8 @@ func Text(w io.Writer, c *capture.Connection) error {
 			switch {
 			case r.wait != nil:
 				body = centre(text, "~")
+			case r.ending:
+				body = centre(text, "=")
 			case r.segment == nil:
 				body = centre(text, ".")
 			case i == 0:
@@ -56,6 +58,11 @@ func arrow(r row, label string) string {
 		toServer, toClient = "-X  ", "  X-"
 	} else if r.doubtful {
 		toServer, toClient = "-?  ", "  ?-"
+	}
+	if half := strings.Repeat(" ", span/2); r.segment.Forged && r.segment.FromClient {
+		return pad(half+"*--- "+label+" ", "-", span-len(toServer)) + toServer
+	} else if r.segment.Forged {
+		return pad(toClient+" "+label+" ", "-", span/2-1) + "*" + half
 	}
 	left, right := toClient, "----"
 	if r.segment.FromClient {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/table"
@@ -24,6 +25,8 @@ const (
 		"signature_algorithm,server_flight_bytes,alerts,"
 	directionColumns = "*_segments,*_payload_segments,*_payload_bytes,*_syns,*_repeated_payload_segments," +
 		"*_retransmissions,*_reordered,*_duplicates,*_keep_alives,"
+	endingColumns = "ending,ended_by,ended_in,ended_after,ended_ms,hello_segments,hello_post_quantum,then,"
+	lastColumns   = "hidden,c2s_inferred_retransmissions,s2c_inferred_retransmissions,"
 )
 
 // timeLayout has a fixed width, so that times sort as text and parse by one pattern.
@@ -42,7 +45,7 @@ type csvView struct {
 func NewCSV(w io.Writer) View {
 	v := &csvView{out: bufio.NewWriterSize(w, 64<<10)}
 	v.row = []byte(connectionColumns + breakdownColumns + tlsColumns +
-		strings.ReplaceAll(directionColumns, "*", "c2s") + strings.ReplaceAll(directionColumns, "*", "s2c"))
+		strings.ReplaceAll(directionColumns, "*", "c2s") + strings.ReplaceAll(directionColumns, "*", "s2c") + endingColumns + lastColumns)
 	_ = v.endRow() // only buffered, so that nothing is printed if no file can be read
 	return v
 }
@@ -62,17 +65,25 @@ func (v *csvView) Add(e Entry) error {
 		v.msIfKnown(d)
 	}
 	v.breakdown(e)
-	v.tls(e.TLS)
+	v.tls(e)
 	v.direction(&e.C2S)
 	v.direction(&e.S2C)
+	v.ending(&e.Ending)
+	v.word(strings.Join(e.Hidden.Names(), " "))
+	v.int(e.C2S.InferredRetransmissions)
+	v.int(e.S2C.InferredRetransmissions)
 	return v.endRow()
 }
 
 func (v *csvView) Close(*Outcome) error { return v.out.Flush() }
 
 func (v *csvView) breakdown(e Entry) {
+	largest := e.blamed()
 	if !e.explained() {
-		v.empty(strings.Count(breakdownColumns, ","))
+		const beforeCause = 6
+		v.empty(beforeCause)
+		v.word(largest.Cause)
+		v.empty(strings.Count(breakdownColumns, ",") - beforeCause - 1)
 		return
 	}
 	b := &e.Breakdown
@@ -82,9 +93,8 @@ func (v *csvView) breakdown(e Entry) {
 	v.ms(b.Processing)
 	v.int(len(b.Waits))
 	v.ms(e.waited())
-	largest := e.largest()
 	v.word(largest.Cause)
-	if e.FirstByteUnclear {
+	if largest.Cost == 0 && largest.Cause != capture.CauseNone {
 		v.empty(1)
 	} else {
 		v.ms(largest.Cost)
@@ -95,8 +105,27 @@ func (v *csvView) breakdown(e Entry) {
 	v.word(largest.Recovery)
 }
 
-func (v *csvView) tls(t *capture.TLS) {
-	if v.bool(t != nil); t == nil {
+func (v *csvView) ending(end *capture.Ending) {
+	for _, word := range [...]string{end.How, end.By, end.Phase, end.After} {
+		v.word(word)
+	}
+	v.msIfKnown(end.At)
+	v.intIfKnown(end.Hello.Segments)
+	v.boolIf(end.Hello.PostQuantum, end.Hello.PostQuantum || end.Hello.Classical)
+	v.word(end.Then)
+}
+
+func (v *csvView) boolIf(value, known bool) {
+	if known {
+		v.bool(value)
+	} else {
+		v.empty(1)
+	}
+}
+
+func (v *csvView) tls(e Entry) {
+	t, hidden := e.TLS, ladder.HidesHandshake(e.Connection)
+	if v.boolIf(t != nil || e.Hidden.Has(fact.FramedTLS), t != nil || !hidden || e.Hidden.Has(fact.FramedTLS)); t == nil {
 		v.empty(strings.Count(tlsColumns, ",") - 1)
 		return
 	}
@@ -106,10 +135,10 @@ func (v *csvView) tls(t *capture.TLS) {
 	v.word(t.Cipher)
 	v.intIfKnown(int(t.GroupID))
 	v.word(t.Group)
-	v.bool(t.HRR)
-	v.bool(t.Resumed)
+	v.boolIf(t.HRR, t.HRR || !hidden)
+	v.boolIf(t.Resumed, t.Resumed || !hidden)
 	v.word(t.EarlyData)
-	v.bool(t.Complete)
+	v.boolIf(t.Complete, !hidden)
 	v.bool(t.Decrypted)
 	v.word(t.Signature)
 	v.intIfKnown(t.ServerFlightBytes)

@@ -10,7 +10,9 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
+	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -30,6 +32,25 @@ func (e Entry) ends() string {
 		ends += " (" + table.Visible(shorten(e.TLS.SNI)) + ")"
 	}
 	return ends
+}
+
+// blamed is what a connection's cause names: how it was broken off, or else its largest wait.
+// It has no cause where neither is known.
+func (e Entry) blamed() capture.Wait {
+	if name := e.Ending.Cause(); name != "" && e.Ending.How != fact.Alerted {
+		if i := slices.IndexFunc(e.Breakdown.Waits, func(w capture.Wait) bool { return w.Cause == name }); i >= 0 {
+			return e.Breakdown.Waits[i]
+		}
+		return capture.Wait{Cause: name}
+	}
+	if !e.explained() {
+		return capture.Wait{}
+	}
+	largest := e.largest()
+	if largest.Cause == capture.CauseNone && e.Hidden != 0 && e.FirstByte == 0 {
+		largest.Cause = capture.CauseUnknown
+	}
+	return largest
 }
 
 // writeFacts shows what TCP did: when, how long each phase took, and the counts.
@@ -54,24 +75,31 @@ func (e Entry) writeFacts(w io.Writer) {
 	if e.Status != 0 {
 		fmt.Fprintf(w, "The first response has the HTTP status %d.\n", e.Status)
 	}
-	if e.FirstByteUnclear {
+	if end := &e.Ending; end.Failed() || end.How == fact.Unfinished || end.Then == fact.WasReset {
+		fmt.Fprintln(w, wrap("Ending: "+end.Sentence()+".", "  "))
+	}
+	if e.Hidden != 0 {
+		fmt.Fprintln(w, wrap("Part of this connection is unknown, hidden by "+strings.Join(ladder.Hidden(e.Hidden), " and ")+".", ""))
+	} else if e.FirstByteUnclear {
 		fmt.Fprintln(w, wrap("First byte: cannot tell. "+whyUnclear, ""))
 	}
-	if e.C2S.SYNs == 0 {
+	if e.C2S.SYNs == 0 && !e.Hidden.Has(fact.NoClientPackets) {
 		fmt.Fprintln(w, "The capture missed the opening SYN, so the time is not accounted for.")
 	}
 	if e.ClientBasis == "port" {
 		fmt.Fprintln(w, "The end with the higher port is taken to be the client.")
 	}
-	row := func(name string, d capture.Direction) []table.Cell {
+	row := func(name string, d capture.Direction, missing fact.Hidden) []table.Cell {
 		cells := []table.Cell{table.Text(name)}
-		for _, n := range []int{d.Segments, d.PayloadSegments, int(d.PayloadBytes), d.Retransmissions, d.Reordered, d.Duplicates, d.KeepAlives} {
-			cells = append(cells, table.Text(number(n)))
+		for _, n := range []int{d.Segments, d.PayloadSegments, int(d.PayloadBytes), d.Retransmissions - d.InferredRetransmissions, d.InferredRetransmissions, d.Reordered, d.Duplicates, d.KeepAlives} {
+			if cells = append(cells, table.Text(number(n))); e.Hidden.Has(missing) {
+				cells[len(cells)-1] = table.Text("unknown")
+			}
 		}
 		return cells
 	}
-	writeTable(w, "Sender|>segments|>with payload|>bytes|>retransmitted|>reordered|>duplicated|>keep-alive",
-		[][]table.Cell{row("client", e.C2S), row("server", e.S2C)}, nil)
+	writeTable(w, "Sender|>segments|>with payload|>bytes|>retransmitted|>inferred|>reordered|>duplicated|>keep-alive",
+		[][]table.Cell{row("client", e.C2S, fact.NoClientPackets), row("server", e.S2C, fact.NoServerPackets)}, nil)
 }
 
 // costliest returns up to n waits, in order of time.

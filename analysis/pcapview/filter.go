@@ -64,5 +64,5 @@ func (e Entry) hasGroup(group string) bool {
 }
 
 func (e Entry) hasCause(cause string) bool {
-	return e.cause() == cause || slices.ContainsFunc(e.Breakdown.Waits, func(w capture.Wait) bool { return w.Cause == cause })
+	return e.blamed().Cause == cause || slices.ContainsFunc(e.Breakdown.Waits, func(w capture.Wait) bool { return w.Cause == cause })
 }

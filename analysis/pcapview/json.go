@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/netip"
 
+	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/table"
 )
@@ -68,12 +69,32 @@ type jsonConnection struct {
 	Unclear     bool              `json:"first_byte_unclear"`
 	Status      *int              `json:"status"`
 	Cause       *string           `json:"cause"`
+	Ending      *jsonEnding       `json:"ending"`
+	Hidden      []string          `json:"hidden"`
 	Breakdown   *jsonBreakdown    `json:"breakdown"`
 	Waits       []jsonWait        `json:"waits"`
 	Later       []jsonWait        `json:"later_waits"`
 	C2S         capture.Direction `json:"c2s"`
 	S2C         capture.Direction `json:"s2c"`
 	TLS         *jsonTLS          `json:"tls"`
+}
+
+type jsonEnding struct {
+	How              string   `json:"how"`
+	By               *string  `json:"by"`
+	Phase            *string  `json:"phase"`
+	After            *string  `json:"after"`
+	At               *float64 `json:"at_ms"`
+	Alert            *string  `json:"alert"`
+	HelloSegments    *int     `json:"hello_segments"`
+	HelloMissing     *int     `json:"hello_missing_bytes"`
+	HelloPostQuantum *bool    `json:"hello_post_quantum"`
+	Early            bool     `json:"reset_too_early"`
+	TTL              *uint8   `json:"reset_ttl"`
+	UsualTTL         *uint8   `json:"usual_ttl"`
+	Then             *string  `json:"then"`
+	ThenBy           *string  `json:"then_by"`
+	Text             string   `json:"text"`
 }
 
 type jsonBreakdown struct {
@@ -107,6 +128,9 @@ type jsonTLS struct {
 	EarlyData   *string `json:"early_data"`
 	Signature   *string `json:"signature_algorithm"`
 	FlightBytes *int    `json:"server_flight_bytes"`
+	HRR         *bool   `json:"hrr"`
+	Resumed     *bool   `json:"resumed"`
+	Complete    *bool   `json:"handshake_complete"`
 	*capture.TLS
 	OfferedGroups []string      `json:"offered_groups"`
 	KeyShares     []string      `json:"key_shares"`
@@ -142,7 +166,7 @@ func newJSONConnection(e Entry) *jsonConnection {
 		File: e.File, Stream: e.Stream, Client: e.Client, Server: e.Server, ClientBasis: e.ClientBasis,
 		Duration: ms(e.Duration), RTT: known(ms(e.RTT)), Connect: known(ms(e.Established)),
 		Handshake: known(ms(e.handshake())), Response: known(ms(e.response())), FirstByte: known(ms(e.FirstByte)),
-		Cause: known(e.cause()), Waits: jsonWaits(e.Breakdown.Waits), Later: jsonWaits(e.Breakdown.Later),
+		Cause: known(e.blamed().Cause), Hidden: list(e.Hidden.Names()), Waits: jsonWaits(e.Breakdown.Waits), Later: jsonWaits(e.Breakdown.Later),
 		C2S: e.C2S, S2C: e.S2C, Unclear: e.FirstByteUnclear, Status: known(e.Status),
 	}
 	if !e.Start.IsZero() {
@@ -153,6 +177,19 @@ func newJSONConnection(e Entry) *jsonConnection {
 	}
 	if e.TLS != nil {
 		c.TLS = newJSONTLS(e.TLS)
+		if ladder.HidesHandshake(e.Connection) {
+			c.TLS.HRR, c.TLS.Resumed, c.TLS.Complete = known(e.TLS.HRR), known(e.TLS.Resumed), nil
+		}
+	}
+	if end := &e.Ending; end.How != "" {
+		c.Ending = &jsonEnding{
+			end.How, known(end.By), known(end.Phase), known(end.After), known(ms(end.At)), known(end.Alert),
+			known(end.Hello.Segments), known(end.Hello.Missing), nil,
+			end.Origin.Early, known(end.Origin.TTL), known(end.Origin.UsualTTL), known(end.Then), known(end.ThenBy), end.Sentence(),
+		}
+		if end.Hello.PostQuantum || end.Hello.Classical {
+			c.Ending.HelloPostQuantum = &end.Hello.PostQuantum
+		}
 	}
 	return c
 }
@@ -169,6 +206,7 @@ func jsonWaits(waits []capture.Wait) []jsonWait {
 
 func newJSONTLS(t *capture.TLS) *jsonTLS {
 	out := &jsonTLS{
+		HRR: &t.HRR, Resumed: &t.Resumed, Complete: &t.Complete,
 		TLS: t, SNI: known(t.SNI), Version: known(t.Version), Cipher: known(t.Cipher), GroupID: known(t.GroupID),
 		Group: known(t.Group), EarlyData: known(t.EarlyData), Signature: known(t.Signature),
 		FlightBytes: known(t.ServerFlightBytes), OfferedGroups: list(t.OfferedGroups), KeyShares: list(t.KeyShares),

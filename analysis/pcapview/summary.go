@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/stats"
@@ -18,9 +19,12 @@ import (
 type summary struct {
 	connections, tls, explained, undelayed, stalled, unclear int
 	versions, groups, signatures, alerts                     tally
-	handshakes, tcp                                          tally
-	rtt, connect, handshake, response, firstByte             sample
-	causes                                                   map[string]*causeTotal
+	endings, failures, hidden                                tally
+	// unseen counts, by a line's label, the connections that could not be counted in it.
+	unseen                                       tally
+	handshakes, tcp                              tally
+	rtt, connect, handshake, response, firstByte sample
+	causes                                       map[string]*causeTotal
 }
 
 // causeTotal has its times in milliseconds.
@@ -38,19 +42,32 @@ func (s *summary) add(e Entry) {
 	s.handshake.add(e.handshake())
 	s.response.add(e.response())
 	s.firstByte.add(e.FirstByte)
-	s.tcp.add("retransmitted", e.C2S.Retransmissions+e.S2C.Retransmissions)
+	inferred := e.C2S.InferredRetransmissions + e.S2C.InferredRetransmissions
+	s.tcp.add("retransmitted", e.C2S.Retransmissions+e.S2C.Retransmissions-inferred)
+	s.tcp.add("inferred to be retransmitted", inferred)
 	s.tcp.add("reordered", e.C2S.Reordered+e.S2C.Reordered)
 	s.tcp.add("duplicated", e.C2S.Duplicates+e.S2C.Duplicates)
 	s.tcp.add("keep-alive", e.C2S.KeepAlives+e.S2C.KeepAlives)
+	s.unseen.addIf("Segments", e.Hidden.Has(fact.OneDirection))
+	s.addEnding(&e.Ending)
+	for _, reason := range ladder.Hidden(e.Hidden) {
+		s.hidden.add(reason, 1)
+	}
 	if e.TLS != nil {
-		s.addTLS(e.TLS)
+		s.addTLS(e)
 	}
-	if e.explained() {
-		s.addWaits(e.Breakdown.Waits)
+	blamed := e.blamed()
+	if waits := e.Breakdown.Waits; blamed.Cause != "" && blamed.Cause == e.Ending.Cause() && blamed.Cost == 0 && e.Ending.How != fact.Alerted {
+		s.addWaits(append(slices.Clip(waits), blamed))
+	} else if e.explained() {
+		s.addWaits(waits)
 	}
-	if e.FirstByteUnclear {
+	switch {
+	case e.Hidden != 0 && e.FirstByte == 0:
+		s.unseen.add("Time", 1)
+	case e.FirstByteUnclear:
 		s.unclear++
-	} else if e.explained() && len(e.Breakdown.Waits) == 0 {
+	case blamed.Cause == capture.CauseNone:
 		s.undelayed++
 	}
 	if e.Breakdown.Until == fact.UntilStall {
@@ -58,13 +75,57 @@ func (s *summary) add(e Entry) {
 	}
 }
 
-func (s *summary) addTLS(t *capture.TLS) {
+func (s *summary) addEnding(end *capture.Ending) {
+	if s.unseen.addIf("Endings", end.How == ""); end.How == "" {
+		return
+	}
+	name := end.How
+	switch {
+	case end.How == fact.Completed && end.Then == fact.WasReset:
+		name = "completed and later reset"
+	case end.How == fact.Unfinished:
+		name = "unfinished when the capture ends"
+	case end.By == fact.ByPath:
+		name += " from the path"
+	case end.How == fact.WentSilent && end.By != "":
+		name = "silent " + end.By
+	case end.By != "":
+		name += " by the " + end.By
+	}
+	if s.endings.add(name, 1); !end.Failed() || end.After != "ClientHello" && end.Hello.Missing == 0 {
+		return
+	}
+	kind := "key shares unknown"
+	if end.Hello.PostQuantum {
+		kind = "post-quantum"
+	} else if end.Hello.Classical {
+		kind = "classical"
+	}
+	if end.Hello.Segments > 1 || end.Hello.Missing > 0 {
+		kind += " and split"
+	}
+	s.failures.add(end.How+": "+kind, 1)
+}
+
+func (s *summary) addTLS(e Entry) {
+	t := e.TLS
 	s.tls++
-	s.versions.add(cmp.Or(t.Version, "not seen"), 1)
-	s.groups.add(cmp.Or(t.Group, "not seen"), 1)
+	// A handshake that failed before the server chose had nothing to see.
+	chosen := t.Version != "" || !e.Ending.Failed()
+	sealed := strings.HasPrefix(t.Version, "TLS 1.3") && !t.Decrypted
+	cutShort := t.ServerFlightBytes == 0 && !e.Ending.Failed()
+	s.versions.addIf(t.Version, t.Version != "")
+	s.versions.addIf("none chosen", !chosen)
+	s.unseen.addIf("Versions", chosen && t.Version == "")
+	s.groups.addIf(t.Group, t.Group != "")
+	s.groups.addIf("none chosen", t.Group == "" && !cutShort && e.Hidden == 0)
+	s.unseen.addIf("Groups", t.Group == "" && (cutShort || e.Hidden != 0))
 	s.signatures.addIf(t.Signature, t.Signature != "")
+	s.unseen.addIf("Signatures", t.Signature == "" && !t.Resumed && (sealed || cutShort))
+	s.unseen.addIf("Fatal alerts", sealed || e.Hidden.Has(fact.SnapLength|fact.OneDirection|fact.FramedTLS))
 	s.handshakes.addIf("complete", t.Complete)
-	s.handshakes.addIf("not seen to finish", !t.Complete)
+	s.handshakes.addIf("not seen to finish", !t.Complete && !ladder.HidesHandshake(e.Connection))
+	s.unseen.addIf("Handshakes", ladder.HidesHandshake(e.Connection))
 	s.handshakes.addIf("HelloRetryRequest", t.HRR)
 	s.handshakes.addIf("resumed", t.Resumed)
 	s.handshakes.addIf("decrypted", t.Decrypted)
@@ -96,8 +157,12 @@ func (s *summary) addWaits(waits []capture.Wait) {
 
 func (s *summary) writeCounts(w io.Writer) {
 	line := func(label string, t tally) {
-		if len(t) > 0 {
-			fmt.Fprintf(w, "%-*s%s\n", labelWidth, label, t)
+		text := t.String()
+		if n := s.unseen[label]; n > 0 && (len(t) > 0 || label != "Fatal alerts") {
+			text = strings.TrimPrefix(text+"; cannot tell for "+count(n, "connection"), "; ")
+		}
+		if text != "" {
+			fmt.Fprintf(w, "%-*s%s\n", labelWidth, label, text)
 		}
 	}
 	line("Versions", s.versions)
@@ -105,7 +170,10 @@ func (s *summary) writeCounts(w io.Writer) {
 	line("Signatures", s.signatures)
 	line("Handshakes", s.handshakes)
 	line("Fatal alerts", s.alerts)
+	line("Endings", s.endings)
+	line("After a hello", s.failures)
 	line("Segments", s.tcp)
+	line("Hidden by", s.hidden)
 }
 
 func (s *summary) writeTimes(w io.Writer) {
@@ -133,6 +201,9 @@ func (s *summary) writeTimes(w io.Writer) {
 	if s.unclear > 0 {
 		notes = append(notes, "First byte: cannot tell for "+count(s.unclear, "connection")+", whose time is explained only up to the request. "+whyUnclear)
 	}
+	if n := s.unseen["Time"]; n > 0 {
+		notes = append(notes, "The capture hides the first byte of "+count(n, "connection")+". A time that is hidden is in no percentile.")
+	}
 	slices.Sort(notes)
 	writeTable(w, "Time (ms)|>connections|>p50|>p95|>p99|>max", rows, slices.Compact(notes))
 }
@@ -159,7 +230,7 @@ func (s *summary) writeCauses(w io.Writer) {
 		notes = append(notes, "Waits that this vantage point cannot tell from another cause: "+doubtful.String()+".")
 	}
 	if rest := s.connections - s.explained; rest > 0 {
-		notes = append(notes, "Left out: "+count(rest, "connection")+" whose opening was not captured, or never answered.")
+		notes = append(notes, "Left out: "+count(rest, "connection")+" whose time the capture does not show, as without an opening SYN or an answer to it.")
 	}
 	writeTable(w, "Cause|>connections|>waits|>total ms|>mean ms|>max ms", rows, notes)
 }
@@ -185,7 +256,7 @@ func (t *tally) addIf(name string, holds bool) {
 
 // String lists the commonest names first.
 func (t tally) String() string {
-	const shown = 8
+	const shown = 12
 	names := slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(t[b]-t[a], cmp.Compare(a, b)) })
 	var parts []string
 	others := 0

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -122,7 +123,7 @@ func (v *textView) inOrder(entries []Entry) []Entry {
 
 func (v *textView) writeList() {
 	var rows [][]table.Cell
-	headings := ">Stream|server|group|>handshake ms|>first byte ms|>resent|cause"
+	headings := ">Stream|server|group|>handshake ms|>first byte ms|>resent|ending|cause"
 	if len(v.files) > 1 {
 		headings = "File|>stream" + strings.TrimPrefix(headings, ">Stream")
 	}
@@ -135,12 +136,22 @@ func (v *textView) writeList() {
 		if e.TLS != nil {
 			server, group = cmp.Or(shorten(e.TLS.SNI), server), e.TLS.Group
 		}
+		if e.Hidden.Has(fact.FramedTLS) && e.TLS == nil {
+			group = "(framed TLS)"
+		} else if e.Hidden.Has(fact.SnapLength|fact.OneDirection) && (e.TLS == nil || group == "") {
+			group = "unknown"
+		}
+		blamed := e.blamed()
+		if e.Hidden != 0 {
+			blamed.Cause = cmp.Or(blamed.Cause, capture.CauseUnknown)
+		}
 		firstByte := timeCell(e.FirstByte)
-		if e.FirstByteUnclear {
+		if e.FirstByteUnclear || e.Hidden != 0 && e.FirstByte == 0 {
 			firstByte = table.Text("cannot tell")
 		}
 		rows = append(rows, append(row, table.Int(e.Stream), table.Text(server), table.Text(group),
-			timeCell(e.handshake()), firstByte, table.Int(e.C2S.Retransmissions+e.S2C.Retransmissions), table.Text(e.cause())))
+			timeCell(e.handshake()), firstByte, table.Int(e.C2S.Retransmissions+e.S2C.Retransmissions),
+			table.Text(cmp.Or(e.Ending.How, "unknown")), table.Text(ladder.Causes(&blamed))))
 	}
 	writeTable(v.out, headings, rows, nil)
 }
@@ -175,7 +186,7 @@ func (v *textView) writeSlowest() {
 			fmt.Fprint(v.out, indent, wrap(table.Visible(text), indent+"  "), "\n")
 		}
 		waits := e.Breakdown.Waits
-		if len(waits) == 0 {
+		if e.blamed().Cause == capture.CauseNone {
 			say(fmt.Sprintf("no wait: %.1f ms on the network and %.1f ms of processing", ms(e.Breakdown.Network), ms(e.Breakdown.Processing)))
 		}
 		for _, wait := range costliest(waits, maxSentences) {
@@ -183,6 +194,9 @@ func (v *textView) writeSlowest() {
 		}
 		if len(waits) > maxSentences {
 			say("and " + count(len(waits)-maxSentences, "shorter wait"))
+		}
+		if e.Ending.Failed() {
+			say(e.Ending.Sentence())
 		}
 		if e.FirstByteUnclear {
 			say("cannot tell when the response began")
