@@ -183,7 +183,7 @@ func (p *Profile) Succeeded() bool { return len(p.TTFB) > 0 }
 
 func (p *Profile) add(r *archive.Request) {
 	p.Requests++
-	p.answers.count(r)
+	p.count(r)
 	if r.OK && r.TTFB.Known {
 		p.TTFB = append(p.TTFB, r.TTFB.Value)
 	}

@@ -51,9 +51,23 @@ func (t *timeline) noteEnding(c *fact.Connection) {
 	}
 }
 
-// noteClose adds a close that came after the log was full, or was read.
+// noteClose withdraws what rests on hidden facts, and adds a close that came after the log was full, or was read.
 func (f *flow) noteClose(c *fact.Connection) {
-	switch e := &c.Ending; {
+	e := &c.Ending
+	if c.Hidden.Has(fact.SnapLength) {
+		e.Hello.Classical = false
+	}
+	if c.Hidden.Has(fact.NoClock) {
+		if e.At = 0; e.Origin.Early {
+			e.Origin.Early, e.By = false, ""
+		}
+	}
+	unread := c.Hidden.Has(fact.SnapLength|fact.FramedTLS) && c.S2C.PayloadSegments > 0 && e.Alert == ""
+	switch {
+	case c.Hidden.Has(fact.OneDirection), c.Hidden.Has(fact.NoClock) && e.How == fact.WentSilent, unread && (c.TLS == nil || !c.TLS.Complete):
+		*e = fact.Ending{}
+	case unread && e.How != fact.Completed:
+		*e = fact.Ending{How: fact.Completed}
 	case e.How != fact.Completed || e.Then != "":
 	case f.reset:
 		e.Then = fact.WasReset
@@ -264,7 +278,7 @@ func (t *timeline) stoppedAt(at time.Duration) fact.Ending {
 	}
 	e.Hello.PostQuantum = slices.ContainsFunc(shares, isPostQuantum)
 	// A hello that was cut, or an unknown group, may hide a key share.
-	e.Hello.Classical = hellos > 0 && !e.Hello.PostQuantum && e.Hello.Missing == 0 && !t.hidden.Has(fact.SnapLength) &&
+	e.Hello.Classical = hellos > 0 && !e.Hello.PostQuantum && e.Hello.Missing == 0 &&
 		!slices.ContainsFunc(shares, func(name string) bool { return name == "" || strings.HasPrefix(name, "group-") })
 	e.Unread = int(max(t.sentUntil(t.server, at)-t.readOf(t.server), 0))
 	return e
@@ -328,7 +342,7 @@ func (t *timeline) lostTrack() bool {
 	}
 	sealed := func(m fact.Message) bool { return m.Name == tlsmsg.ApplicationData }
 	_, conversed := t.tls.Find(false, sealed)
-	return answered && (t.hidden.Has(fact.SnapLength|fact.FramedTLS) || !greeted) || conversed && !t.tls.Complete && t.tls.ServerFlightBytes == 0
+	return answered && !greeted || conversed && !t.tls.Complete && t.tls.ServerFlightBytes == 0
 }
 
 // awaited is the side whose turn it was.
