@@ -222,6 +222,7 @@ func (f *flow) conclude() *timeline {
 		t.addWitness(f.far, f)
 	}
 	t.describe(c)
+	t.noteEnding(c)
 	for side, count := range t.lostTails {
 		f.senders[side].counts.Retransmissions += count
 	}
@@ -254,5 +255,6 @@ func (f *flow) Close() *fact.Connection {
 	c.C2S, c.S2C = *f.senders[f.client].counts, *cmp.Or(f.far, f).senders[1-f.client].counts
 	c.LastData = f.senders[1-f.client].lastData
 	f.pool.spareFlow = f
+	f.noteClose(&c)
 	return &c
 }

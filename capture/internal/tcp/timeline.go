@@ -75,7 +75,7 @@ func (t *timeline) shortestAck(side uint8) time.Duration {
 	for i := range t.log {
 		e := &t.log[i]
 		switch {
-		case e.kind == duplicate || e.kind == keepAlive:
+		case e.kind == duplicate || e.kind == keepAlive || e.has(wire.RST):
 		case e.side != side:
 			if e.end() > e.start {
 				pending = e

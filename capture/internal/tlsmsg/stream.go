@@ -113,6 +113,9 @@ func (h *Handshake) Skip(s *Stream, chunk Chunk) bool {
 func (h *Handshake) Flush(s *Stream, side int) {
 	if s.headerLen == HeaderSize && IsHello(s.header[0]) {
 		h.readMessage(side, s.header[0], s.body)
+		if s.header[0] == msgClientHello {
+			h.Summary.HelloMissing = s.remaining
+		}
 	}
 }
 

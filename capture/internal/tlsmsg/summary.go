@@ -14,7 +14,8 @@ type Summary struct {
 	// Protocols holds the server's choice of ALPN, or the client's offer where that is hidden.
 	Protocols []string
 	// Overhead is what encryption adds to a record's length.
-	Overhead int
+	Overhead     int
+	HelloMissing int
 	// SealsTickets says that a session ticket looks like application data, and
 	// TicketAsked that the client offered to use one.
 	SealsTickets, TicketAsked bool
