@@ -1,12 +1,14 @@
 package capture
 
 import (
+	"cmp"
 	"container/list"
 	"maps"
 	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/capture/internal/tcp"
 	"github.com/pqlab/pqlab/capture/internal/tlskeys"
 	"github.com/pqlab/pqlab/capture/internal/transport"
@@ -33,8 +35,13 @@ type Analyzer struct {
 	keys    tlskeys.Keys
 	tcp     tcp.Transport
 	decoder wire.Decoder
-	segment wire.Segment
-	totals  Totals
+	sorter  sorter
+	parts   []*part
+	// ends has the times of the last two packets read.
+	ends [2]time.Time
+	// added is Add's packet, and followed counts those that have reached a flow.
+	added    arrival
+	followed int
 
 	flows map[flowKey]*flow
 	// recent saves most packets the cost of the map.
@@ -48,28 +55,16 @@ type Analyzer struct {
 	spareFlow *flow
 }
 
-// Totals counts what an Analyzer was given.
-type Totals struct {
-	Packets     int `json:"packets"`
-	TCPPackets  int `json:"tcp_packets"`
-	Connections int `json:"connections"`
-	// Unreadable packets are TCP, but damaged, fragmented or cut inside their headers.
-	Unreadable int `json:"unreadable_packets"`
-	// UnknownLink packets have a link type that cannot be decoded.
-	UnknownLink int `json:"unknown_link_packets"`
-	// Abandoned connections were still open when room was needed for others.
-	Abandoned int `json:"abandoned_connections"`
-	// Curtailed connections were explained before their first response, to save
-	// memory. Their counts are whole, but their TLS facts and times may not be.
-	Curtailed int `json:"curtailed_connections"`
-}
-
 // flow is a transport's flow, with its places in the analyser's queues.
 type flow struct {
 	transport.Flow
 	ends    [2]netip.AddrPort
 	stream  int
 	settled bool
+	routes  [2]route
+	// began and latest are the files of its first and last packets, and era is the clock's at its last.
+	began, latest *part
+	era           int32
 
 	queue *list.List
 	place *list.Element
@@ -83,6 +78,13 @@ type flow struct {
 
 func (f *flow) carries(segment *wire.Segment) bool {
 	return segment.Src == f.ends[0] && segment.Dst == f.ends[1] || segment.Src == f.ends[1] && segment.Dst == f.ends[0]
+}
+
+func (f *flow) routeOf(segment *wire.Segment) *route {
+	if segment.Src == f.ends[0] {
+		return &f.routes[0]
+	}
+	return &f.routes[1]
 }
 
 // flowKey holds both ends, the lower first, so that both directions share it.
@@ -101,34 +103,62 @@ func keyOf(a, b netip.AddrPort) flowKey {
 // NewAnalyzer returns an Analyzer that hands each finished connection to report,
 // which may keep it. The calls come from Add, Read and Finish, not in order of Stream.
 func NewAnalyzer(report func(*Connection)) *Analyzer {
-	return &Analyzer{report: report, flows: map[flowKey]*flow{}}
+	return &Analyzer{report: report, flows: map[flowKey]*flow{}, sorter: sorter{spare: make(chan *block, 32)}}
 }
 
 // AddKeys takes TLS secrets in the key log format, for the packets that follow.
 // It returns how many lines it understood.
 func (a *Analyzer) AddKeys(keyLog []byte) int { return a.keys.Add(keyLog) }
 
-// Add takes the next packet. It keeps no reference to the packet's data.
-func (a *Analyzer) Add(packet Packet) { a.add(&packet) }
-
-func (a *Analyzer) add(packet *Packet) {
-	a.totals.Packets++
-	switch a.decoder.Decode(packet.Link, packet.Data, packet.Length, &a.segment) {
-	case wire.Other:
-	case wire.Unreadable:
-		a.totals.Unreadable++
-	case wire.UnknownLink:
-		a.totals.UnknownLink++
-	case wire.TCP:
-		a.totals.TCPPackets++
-		a.follow(&a.tcp, packet.Time)
+// Add takes the next packet, in order of time. It keeps no reference to the packet's data.
+func (a *Analyzer) Add(packet Packet) {
+	if a.drain(); a.decode(&packet, a.lastPart(), &a.added) {
+		a.follow(&a.tcp, &a.added)
 	}
 }
 
-// follow gives the packet just decoded to its flow.
-func (a *Analyzer) follow(carrier transport.Transport, at time.Time) {
-	f := a.flowOf(carrier, at)
-	state := f.Add(&a.segment, at)
+// decode counts a packet, and reports whether it is one to follow.
+func (a *Analyzer) decode(packet *Packet, file *part, p *arrival) bool {
+	if file.Packets++; len(packet.Data) < packet.Length {
+		file.SnapLength = max(file.SnapLength, len(packet.Data))
+	}
+	switch a.decoder.Decode(packet.Link, packet.Data, packet.Length, &p.Segment) {
+	case wire.TCP:
+		file.TCPPackets++
+		p.at, p.untimed, p.place, p.part = packet.Time.UnixNano(), packet.Untimed || packet.Time.IsZero(), placeOf(packet), file
+		return true
+	case wire.Unreadable:
+		file.Unreadable++
+	case wire.UnknownLink:
+		file.UnknownLink++
+	case wire.Other, wire.UDP:
+	}
+	file.passed[a.decoder.Passed()]++
+	return false
+}
+
+// follow gives a packet to its flow.
+func (a *Analyzer) follow(carrier transport.Transport, p *arrival) {
+	a.followed++
+	at := time.Unix(0, p.at)
+	f := a.flowOf(carrier, p, at)
+	if f == nil {
+		p.part.Copies++
+		return
+	}
+	switch {
+	case p.untimed:
+		f.Mistime(fact.NoTimestamps, at)
+	case p.late:
+		p.part.Late++
+		fallthrough
+	case p.stray:
+		f.Mistime(fact.ClockStep, at)
+	case p.era != f.era:
+		f.Mistime(fact.ClockStep, endOfTime)
+	}
+	f.era = p.era
+	state := f.Add(&p.Segment, at)
 	if !f.settled {
 		a.account(f, state)
 	}
@@ -148,22 +178,30 @@ func (a *Analyzer) follow(carrier transport.Transport, at time.Time) {
 	}
 }
 
-// flowOf finds or starts the flow of the segment just decoded.
-func (a *Analyzer) flowOf(carrier transport.Transport, at time.Time) *flow {
-	segment := &a.segment
+var endOfTime = time.Unix(1<<40, 0)
+
+// flowOf finds or starts a packet's flow. It returns nil for a copy of a packet that the flow has had.
+func (a *Analyzer) flowOf(carrier transport.Transport, p *arrival, at time.Time) *flow {
+	segment := &p.Segment
 	slot := a.slotOf(segment.Src, segment.Dst)
 	f := *slot
 	if f == nil || !f.carries(segment) {
 		f = a.flows[keyOf(segment.Src, segment.Dst)]
 	}
-	if f != nil && f.IsReusedBy(segment) {
+	if f != nil && f.routeOf(segment).isCopy(p) {
+		return nil
+	}
+	if f != nil && (f.IsReusedBy(segment) || p.part.number > f.latest.number && !f.Continues(segment)) {
 		a.retire(f)
 		f = nil
 	}
 	if f == nil {
-		f = a.start(carrier, at)
-	} else if a.totals.Packets-f.queuedAt > requeueAfter {
-		f.queuedAt = a.totals.Packets
+		f = a.start(carrier, p, at)
+	} else if p.part.number > f.latest.number {
+		f.latest = p.part
+		p.part.streams++
+	} else if a.followed-f.queuedAt > requeueAfter {
+		f.queuedAt = a.followed
 		f.queue.MoveToBack(f.place)
 		if f.budget != nil {
 			f.budget.MoveToBack(f.budgetPlace)
@@ -182,7 +220,7 @@ func (a *Analyzer) slotOf(x, y netip.AddrPort) **flow {
 	return &a.recent[(low(x)+low(y))*golden>>22]
 }
 
-func (a *Analyzer) start(carrier transport.Transport, at time.Time) *flow {
+func (a *Analyzer) start(carrier transport.Transport, p *arrival, at time.Time) *flow {
 	for a.open.Len() >= maxOpen {
 		a.giveUp(idlest(&a.open))
 	}
@@ -191,11 +229,16 @@ func (a *Analyzer) start(carrier transport.Transport, at time.Time) *flow {
 		f = new(flow)
 	}
 	// A witness draws no conclusions, so it starts out settled.
-	*f = flow{ends: [2]netip.AddrPort{a.segment.Src, a.segment.Dst}, stream: a.totals.Connections, settled: a.witness, queue: &a.open, queuedAt: a.totals.Packets}
-	f.Flow = carrier.Open(&a.segment, at, transport.Options{Stream: f.stream, Keys: &a.keys, Brief: a.Brief, Witness: a.witness})
+	*f = flow{
+		ends: [2]netip.AddrPort{p.Src, p.Dst}, stream: p.part.streams, settled: a.witness,
+		began: p.part, latest: p.part, era: p.era, queue: &a.open, queuedAt: a.followed,
+	}
+	f.routes[0].isCopy(p)
+	p.part.streams++
+	f.Flow = carrier.Open(&p.Segment, at, transport.Options{Stream: f.stream, Keys: &a.keys, Brief: a.Brief, Witness: a.witness})
 	key := keyOf(f.ends[0], f.ends[1])
 	f.place, a.flows[key] = a.open.PushBack(f), f
-	if a.totals.Connections++; a.witness {
+	if p.part.Connections++; a.witness {
 		a.witnessed[key] = append(a.witnessed[key], f.Flow)
 	}
 	return f
@@ -221,15 +264,24 @@ func (a *Analyzer) retire(f *flow) {
 		*slot = nil
 	}
 	if a.spareFlow = f; !a.witness {
-		a.report(f.Close())
+		c := f.Close()
+		c.File, c.LastFile = f.began.number, f.latest.number
+		f.began.countHidden(c.Hidden)
+		a.report(c)
 	}
 }
 
 // Finish reports every remaining connection, oldest first, and returns the
 // counts of all that the Analyzer was given.
 func (a *Analyzer) Finish() Totals {
-	for _, f := range slices.SortedFunc(maps.Values(a.flows), func(x, y *flow) int { return x.stream - y.stream }) {
+	a.drain()
+	oldestFirst := func(x, y *flow) int { return cmp.Or(x.began.number-y.began.number, x.stream-y.stream) }
+	for _, f := range slices.SortedFunc(maps.Values(a.flows), oldestFirst) {
 		a.retire(f)
 	}
-	return a.totals
+	var sum Totals
+	for _, file := range a.Parts() {
+		sum.Add(file)
+	}
+	return sum
 }

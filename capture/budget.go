@@ -66,7 +66,7 @@ func (a *Analyzer) account(f *flow, state transport.State) {
 		a.settleIdlest(&a.answered)
 	}
 	for a.waiting.bytes > waitingBudget {
-		a.totals.Curtailed++
+		idlest(&a.waiting.List).began.Curtailed++
 		a.settleIdlest(&a.waiting)
 	}
 }
@@ -83,7 +83,7 @@ func (a *Analyzer) settleIdlest(queue *sizedQueue) {
 // giveUp reports a flow early, to make room.
 func (a *Analyzer) giveUp(f *flow) {
 	if f.queue != &a.closed {
-		a.totals.Abandoned++
+		f.began.Abandoned++
 	}
 	a.retire(f)
 }

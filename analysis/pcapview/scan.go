@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/pqlab/pqlab/capture"
@@ -28,16 +29,18 @@ type Scan struct {
 	unopened, opened int
 	writeErr         error
 	keyLogsChecked   bool
+	overlapped       bool
 }
 
-// Run reads each path, "-" being standard input. A file that cannot be read is
+// Run reads each path, "-" being standard input, in order of time. Files that follow
+// one another are read as one capture. A file that cannot be read is
 // listed in the outcome and does not stop the others. After an interruption the
 // view still gets all that was read. The error is the view's or the context's.
 func (s *Scan) Run(ctx context.Context, paths []string) (*Outcome, error) {
-	for _, path := range paths {
-		if ctx.Err() == nil && s.writeErr == nil {
-			s.read(ctx, path)
-		}
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	for inputs := s.list(reading, paths); len(inputs) > 0 && reading.Err() == nil; {
+		inputs = s.readSeries(reading, stop, inputs)
 	}
 	if len(s.outcome.Files) > 0 && s.writeErr == nil {
 		s.warnOfResults()
@@ -53,60 +56,84 @@ func (s *Scan) Run(ctx context.Context, paths []string) (*Outcome, error) {
 	return &s.outcome, ctx.Err()
 }
 
-func (s *Scan) read(ctx context.Context, path string) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	name := path
-	var input io.Reader
-	if path == "-" {
-		name, input = Stdin, untilDone(ctx, s.Stdin)
-	} else {
-		file, err := open(path)
-		if err != nil {
-			s.fail(path, err)
-			return
-		}
-		defer func() { _ = file.Close() }()
-		input = file
-	}
+// readSeries reads the first input and those that carry on from it, and returns the others.
+func (s *Scan) readSeries(ctx context.Context, stop func(), inputs []*input) []*input {
+	var files []FileTotals
 	// The view works beside the analyser, and takes connections in batches to save wake-ups.
 	const batchSize = 64
-	var batch []*capture.Connection
+	var batch []Entry
 	var viewing sync.WaitGroup
-	batches := make(chan []*capture.Connection, 2)
+	batches := make(chan []Entry, 2)
 	analyzer := s.newAnalyzer(func(c *capture.Connection) {
-		if batch = append(batch, c); len(batch) == batchSize {
+		if batch = append(batch, Entry{files[c.File].File, c}); len(batch) == batchSize {
 			batches <- batch
 			batch = nil
 		}
 	})
 	viewing.Go(func() {
 		for batch := range batches {
-			for _, c := range batch {
-				if s.show(Entry{name, c}); s.writeErr != nil {
+			for _, entry := range batch {
+				if s.show(entry); s.writeErr != nil {
 					stop()
 				}
 			}
 		}
 	})
-	err := analyzer.Read(ctx, input)
+	for next := 0; next >= 0 && ctx.Err() == nil; {
+		in := inputs[next]
+		inputs, files = slices.Delete(inputs, next, next+1), append(files, FileTotals{File: in.name})
+		err := in.with(func(file io.Reader) error { return analyzer.ReadPart(ctx, file) })
+		if files[len(files)-1].Complete = err == nil; err != nil && !s.readInPart(ctx, in.name, err, analyzer.Parts(), len(files)) {
+			files = files[:len(files)-1]
+			break
+		}
+		if len(inputs) > 0 {
+			next = successor(analyzer, in, inputs)
+			s.noteOverlap(analyzer, in, inputs, next)
+		} else {
+			next = -1
+		}
+	}
 	totals := analyzer.Finish()
 	batches <- batch
 	close(batches)
 	viewing.Wait()
-	var cut *capture.CutError
-	switch {
-	case err == nil:
+	for i, part := range analyzer.Parts()[:len(files)] {
+		files[i].Totals = part
+	}
+	if len(files) > 0 {
+		s.outcome.Files = append(s.outcome.Files, files...)
+		s.outcome.Totals.Add(totals)
+		s.warnOfFaults(files, totals)
+	}
+	return inputs
+}
+
+// readInPart reports the error of a series' nth file, and whether the file still counts as read.
+func (s *Scan) readInPart(ctx context.Context, name string, err error, parts []capture.Totals, nth int) bool {
+	packets := 0
+	if len(parts) == nth {
+		packets = parts[nth-1].Packets
+	}
+	switch _, isCut := errors.AsType[*capture.CutError](err); {
 	case ctx.Err() != nil:
-		s.warn("%s: reading was interrupted after %s", name, count(totals.Packets, "packet"))
-	case errors.As(err, &cut):
+		s.warn("%s: reading was interrupted after %s", name, count(packets, "packet"))
+	case isCut:
 		s.warn("%s: %v", name, err)
 	default:
-		if s.fail(name, err); totals.Packets == 0 {
-			return
-		}
+		s.fail(name, err)
+		return packets > 0
 	}
-	s.record(FileTotals{File: name, Totals: totals, Complete: err == nil})
+	return len(parts) == nth
+}
+
+// noteOverlap warns, once, of files that cover the same time.
+func (s *Scan) noteOverlap(analyzer *capture.Analyzer, last *input, inputs []*input, next int) {
+	other := inputs[0]
+	if _, follows := analyzer.Follows(other.start); !s.overlapped && next != 0 && !follows && last.start.Unix() > 0 && !other.start.Before(last.start) {
+		s.overlapped = true
+		s.warn("%s and %s overlap in time, so they are read apart, and a connection that is in both counts twice; give one tap's files at a time", last.name, other.name)
+	}
 }
 
 func (s *Scan) show(entry Entry) {
@@ -137,30 +164,38 @@ func (s *Scan) newAnalyzer(report func(*capture.Connection)) *capture.Analyzer {
 	return analyzer
 }
 
-func (s *Scan) record(file FileTotals) {
-	s.outcome.Files = append(s.outcome.Files, file)
-	sum := &s.outcome.Totals
-	sum.Packets += file.Packets
-	sum.TCPPackets += file.TCPPackets
-	sum.Connections += file.Connections
-	sum.Unreadable += file.Unreadable
-	sum.UnknownLink += file.UnknownLink
-	sum.Abandoned += file.Abandoned
-	sum.Curtailed += file.Curtailed
-	if file.Unreadable > 0 {
-		s.warn("%s: left out %s: damaged, fragmented or cut inside the headers", file.File, count(file.Unreadable, "TCP packet"))
+// warnOfFaults says what a capture lacks, and how to take a better one.
+func (s *Scan) warnOfFaults(files []FileTotals, t capture.Totals) {
+	name := files[0].File
+	if len(files) > 1 {
+		name += " and the " + count(len(files)-1, "file") + " after it"
 	}
-	if file.UnknownLink > 0 {
-		s.warn("%s: left out %s of a link type that pqlab cannot decode; capture on an Ethernet, loopback or `any` interface",
-			file.File, count(file.UnknownLink, "packet"))
+	warnOf := func(n int, noun, format string, args ...any) {
+		if n > 0 {
+			s.warn("%s: "+format, append([]any{name, count(n, noun)}, args...)...)
+		}
 	}
-	if file.Curtailed > 0 {
-		s.warn("%s: too many handshakes were under way at once, so %s had to be explained before any response; split the file by address",
-			file.File, count(file.Curtailed, "connection"))
+	snap := "a snap length"
+	if t.SnapLength > 0 {
+		snap += " of " + count(t.SnapLength, "byte")
 	}
-	if file.Abandoned > 0 {
-		s.warn("%s: too many connections were open at once, so pqlab stopped following the idlest %s; any that resumed is listed again",
-			file.File, number(file.Abandoned))
+	if t.SnapLength > 0 && t.CutShort == 0 {
+		warnOf(t.Unreadable, "TCP packet", "left out %s: damaged, or cut inside the headers by %s; capture whole packets, with -s 0", snap)
+	} else {
+		warnOf(t.Unreadable, "TCP packet", "left out %s: damaged, or cut inside the headers")
+	}
+	warnOf(t.UnknownLink, "packet", "left out %s of a link type that pqlab cannot decode; capture on an Ethernet, loopback or `any` interface")
+	warnOf(t.CutShort, "connection", "packets of %s were cut short by %s, so what they held is unknown; capture whole packets, with -s 0", snap)
+	warnOf(t.OneWay, "connection", "one direction is missing from %s, whose times and outcome are unknown; capture where both directions pass, with a filter such as `host` or `port` that keeps both")
+	warnOf(t.Untimed, "connection", "timestamps are missing from %s (zero, all equal or in whole seconds), whose times are unknown; use the file as it was first saved")
+	warnOf(t.Late, "packet", "%s came too far out of time order to be put back, so the times of their connections are unknown; sort the file with reordercap")
+	if t.ClockFaults > 0 || t.Mistimed > 0 && t.Late == 0 {
+		s.warn("%s: the capture's clock steps or has a stray timestamp, which leaves times unknown in %s; capture while the clock is steady, or if files were appended, merge them by time with mergecap",
+			name, count(t.Mistimed, "connection"))
+	}
+	warnOf(t.Curtailed, "connection", "too many handshakes were under way at once, so %s had to be explained before any response; split the file by address")
+	if t.Abandoned > 0 {
+		s.warn("%s: too many connections were open at once, so pqlab stopped following the idlest %s; any that resumed is listed again", name, number(t.Abandoned))
 	}
 }
 

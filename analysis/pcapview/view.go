@@ -3,6 +3,7 @@
 package pcapview
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
@@ -14,7 +15,7 @@ type View interface {
 	Close(*Outcome) error
 }
 
-// Entry is a connection, and the file that it came from.
+// Entry is a connection, and the file that it began in.
 type Entry struct {
 	File string
 	*capture.Connection
@@ -38,6 +39,16 @@ type FileTotals struct {
 	capture.Totals
 	// Complete is false where reading ended before the file's proper end.
 	Complete bool `json:"complete"`
+}
+
+// spanned names the files that hold a connection's packets.
+func spanned(files []FileTotals, e Entry) []string {
+	names := []string{e.File}
+	first := slices.IndexFunc(files, func(f FileTotals) bool { return f.File == e.File })
+	for i := 1; i <= e.LastFile-e.Connection.File; i++ {
+		names = append(names, files[first+i].File)
+	}
+	return names
 }
 
 // handshake is the TLS handshake alone, as in an archive's handshake_ms. Like

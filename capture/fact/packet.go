@@ -14,6 +14,10 @@ type Packet struct {
 	Data []byte
 	// Length is the frame's size on the wire, which Data may fall short of.
 	Length int
+	// Interface numbers a pcapng file's interfaces from 0.
+	Interface int
+	// Untimed says that the file gave it no time, and Time is that of the packet before.
+	Untimed bool
 }
 
 // CutError says where and why a capture is cut off or damaged. Every packet

@@ -140,7 +140,7 @@ func (r *Reader) readPacket(kind, size uint32, frame *fact.Packet) error {
 		}
 		r.last = from.time(uint64(r.order.uint32(body[4:]))<<32 | uint64(r.order.uint32(body[8:])))
 	}
-	frame.Time = r.last
+	frame.Time, frame.Interface, frame.Untimed = r.last, int(index), kind == blockSimple
 	fill(frame, from.link, data[:captured], length)
 	return nil
 }

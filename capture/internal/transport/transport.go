@@ -28,6 +28,10 @@ type Options struct {
 type Flow interface {
 	// IsReusedBy reports whether a packet opens a new connection between the same ends.
 	IsReusedBy(*wire.Segment) bool
+	// Continues reports whether its first packet in a later file follows on from what it has seen.
+	Continues(*wire.Segment) bool
+	// Mistime says that its times are unsound from a moment on, or from its last packet if that is earlier.
+	Mistime(reason fact.Hidden, from time.Time)
 	Add(packet *wire.Segment, at time.Time) State
 	// Pair is given the flows between the same ends at the server's tap, before Settle.
 	Pair(witnesses []Flow)
