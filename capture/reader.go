@@ -60,7 +60,9 @@ func (a *Analyzer) Read(ctx context.Context, in io.Reader) error {
 // ReadPart is Read for the next file of a capture that was saved as several.
 // Connections go on from one to the next, and each file numbers its streams from 0.
 // A file that is no capture does not count as a part.
-func (a *Analyzer) ReadPart(ctx context.Context, in io.Reader) error { return a.read(ctx, in, a.newPart) }
+func (a *Analyzer) ReadPart(ctx context.Context, in io.Reader) error {
+	return a.read(ctx, in, a.newPart)
+}
 
 // Follows reports whether a file that starts at a time can be the next part, and
 // how long after the last it starts. Parts overlap only as far as packets are out of order.

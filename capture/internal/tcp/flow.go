@@ -22,6 +22,7 @@ const maxLog = 1024
 type Transport struct {
 	spareFlow *flow
 	spare     []*detail
+	ways      ways
 }
 
 // Open starts a flow.
@@ -51,6 +52,7 @@ type flow struct {
 	// client is the side that opened the connection, once result.ClientBasis is set.
 	client int
 	reset  bool
+	sight  sight
 	detail *detail
 	result fact.Connection
 	// far is the same connection at the server's tap, where there is one.
@@ -166,6 +168,7 @@ func (f *flow) Add(segment *wire.Segment, now time.Time) transport.State {
 			e.duplicateSACK = e.duplicateSACK || i == 0 && end <= e.ack
 		}
 	}
+	f.look(&e, segment)
 	e.kind = own.judge(&e, peer)
 	f.reset = f.reset || e.has(wire.RST)
 
@@ -217,6 +220,7 @@ func (f *flow) conclude() *timeline {
 			f.client = 1
 		}
 	}
+	f.findHidden()
 	t := newTimeline(f, tls)
 	if f.far != nil {
 		t.addWitness(f.far, f)
@@ -254,6 +258,7 @@ func (f *flow) Close() *fact.Connection {
 	c.Client, c.Server = f.ends[f.client], f.ends[1-f.client]
 	c.C2S, c.S2C = *f.senders[f.client].counts, *cmp.Or(f.far, f).senders[1-f.client].counts
 	c.LastData = f.senders[1-f.client].lastData
+	f.hide(&c)
 	f.pool.spareFlow = f
 	f.noteClose(&c)
 	return &c
