@@ -30,9 +30,11 @@ test: test-stacks
 
 # The packages that start goroutines.
 CONCURRENT = $(sort $(dir $(shell grep -rlE '^\s*go (func|[a-z])|\.Go[^a-zA-Z]' --include='*.go' --exclude='*_test.go' .)))
+# The detector spins on its own locks, which at real-time priority can freeze the machine.
+NO_REAL_TIME := $(if $(SUDO),sudo --preserve-env=CI$(COMMA)PQLAB_HOME) setpriv --bounding-set=-sys_nice
 
 test-race: test-stacks
-	CGO_ENABLED=1 go test -race -p 1 $(AS_ROOT) $(CONCURRENT)
+	CGO_ENABLED=1 go test -race -p 1 -exec '$(NO_REAL_TIME)' $(filter-out ./internal/realtime/,$(CONCURRENT))
 
 # The tests that need netem, in a guest kernel.
 test-netem: test-stacks

@@ -220,7 +220,7 @@ func TestAMisspeltNameInAQuestionIsAnError(t *testing.T) {
 	for name, q := range map[string]question.Question{
 		"rtt":    {Finding: func(s *study.Study) string { return s.Profiles[0].On("rtt") }},
 		"loss":   {Finding: func(s *study.Study) string { return s.AxesBut("loss")[0] }},
-		"sumary": {Figures: []figure.Maker{func(s *figure.Tables) *figure.Figure { s.Whole("sumary"); return nil }}},
+		"digest": {Figures: []figure.Maker{func(s *figure.Tables) *figure.Figure { s.Whole("digest"); return nil }}},
 		"p99":    {Tables: []question.Table{{Name: "again", Title: "Again", Build: record.Profiles.Tables[0].Build, Lead: []string{"p99"}}}},
 	} {
 		experiment.All = append(slices.Clip(listed), q)

@@ -37,8 +37,11 @@ type Drop struct {
 // DropRule chooses one packet of a connection. Its String is as ParseDrops takes it.
 type DropRule = model.Name
 
-// Fin and Ack are kinds of DropRule.
-const Fin, Ack = model.Fin, model.Ack
+// Two kinds of DropRule.
+const (
+	Fin = model.Fin
+	Ack = model.Ack
+)
 
 // ParseDrops reads rules joined by commas, such as "syn,syn@2,server-data:3".
 // An empty text holds no rules.

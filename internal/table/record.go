@@ -25,7 +25,7 @@ func (e UnknownName) Error() string {
 	return fmt.Sprintf("there is no %s named %q; this is a fault in pqlab", e.Kind, e.Name)
 }
 
-// Catch, when deferred, turns a panic with an UnknownName into an error.
+// Catch turns a panic with an UnknownName into an error. It must be deferred.
 func Catch(err *error) {
 	if raised := recover(); raised != nil {
 		unknown, ok := raised.(UnknownName)

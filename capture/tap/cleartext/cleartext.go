@@ -31,7 +31,7 @@ type stream struct {
 
 // Erase zeroes every payload byte but those of the TLS records that a TCP stream
 // starts with. Sizes and headers stay, so the packets still explain their request.
-func Erase(client, server tap) (erasedClient, erasedServer tap) {
+func Erase(client, server iter.Seq[capture.Packet]) (erasedClient, erasedServer iter.Seq[capture.Packet]) {
 	streams := sync.OnceValue(func() map[direction]*stream { return followAll(client, server) })
 	erased := func(packets tap) tap {
 		return func(yield func(capture.Packet) bool) {
