@@ -6,8 +6,12 @@ import "time"
 // the capture does not tell. In text from a packet, any byte that is not
 // printable ASCII is written as \xNN.
 type TLS struct {
-	// SNI is the server name that the client asked for.
+	// SNI is the server name that the client asked for in the clear.
 	SNI string `json:"sni"`
+	// ECH is what became of an Encrypted Client Hello, and is empty where the hello had none.
+	ECH ECH `json:"ech,omitempty"`
+	// Framing names the protocol whose own packets carried the handshake, if one did.
+	Framing Framing `json:"framing,omitempty"`
 	// Version, such as "TLS 1.3", and Cipher are the server's choice.
 	Version string `json:"version"`
 	Cipher  string `json:"cipher"`
@@ -34,6 +38,8 @@ type TLS struct {
 	// certificates that it sent, leaf first. In TLS 1.3 both need keys.
 	Signature string        `json:"signature_algorithm,omitempty"`
 	Chain     []Certificate `json:"chain,omitempty"`
+	// ChainCompression is "zlib", "brotli" or "zstd" where the chain came compressed. It needs keys too.
+	ChainCompression string `json:"chain_compression,omitempty"`
 	// Alerts lists those that were in the clear or could be decrypted.
 	Alerts []Alert `json:"alerts,omitempty"`
 	// ServerFlightBytes runs from ServerHello to the end of the server's
@@ -44,6 +50,30 @@ type TLS struct {
 	Messages []Message `json:"messages"`
 	Records  []Record  `json:"records"`
 }
+
+// ECH is the fate of an Encrypted Client Hello (RFC 9849).
+type ECH string
+
+// The fates.
+const (
+	// ECHOffered is all that shows without keys. Browsers send a decoy when they have no real offer.
+	ECHOffered ECH = "offered"
+	// ECHAccepted means that the SNI, and the rest of the visible hello, was a cover for a hidden one.
+	ECHAccepted ECH = "accepted"
+	// ECHUnused means that the server answered the visible hello: the offer was a decoy, or was rejected.
+	ECHUnused ECH = "unused"
+)
+
+// Framing is a protocol that wraps a handshake's records in packets of its own.
+type Framing string
+
+// The framings.
+const (
+	// FramingTDS is SQL Server's, which is followed.
+	FramingTDS Framing = "tds"
+	// FramingUnknown was not followed, so how far the handshake got is unknown.
+	FramingUnknown Framing = "unknown"
+)
 
 // Message is a handshake message, or a record of another kind.
 type Message struct {

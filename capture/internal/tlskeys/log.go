@@ -4,7 +4,9 @@ package tlskeys
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
+	"math"
 )
 
 // Embedded secrets come with the capture, so they must not pile up as it goes on.
@@ -17,8 +19,11 @@ const (
 
 // Keys holds TLS secrets by client random. The zero value is empty.
 type Keys struct {
-	secrets      map[[32]byte]*Secrets
-	unused, used secretsQueue
+	secrets map[[32]byte]*Secrets
+	// Embedded secrets pass from unused to used. A key log's leave logged when they are taken, and stay for good.
+	unused, used, logged secretsQueue
+	// trials counts the work that Search has done beyond its allowances.
+	trials int
 }
 
 // Secrets are one connection's, the client's first.
@@ -26,9 +31,10 @@ type Secrets struct {
 	Handshake, Application [2][]byte
 	// Master is TLS 1.2's.
 	Master []byte
+	// Hidden says that they were logged under the random of an encrypted hello.
+	Hidden bool
 
-	random [32]byte
-	// queue is nil for secrets that are kept for good.
+	random       [32]byte
 	queue        *secretsQueue
 	older, newer *Secrets
 }
@@ -37,7 +43,9 @@ type Secrets struct {
 // half as much memory again.
 type secretsQueue struct {
 	oldest, newest *Secrets
-	length         int
+	// near is the neighbour of the last to leave.
+	near   *Secrets
+	length int
 }
 
 // Add reads lines in the NSS key log format (RFC 9850), and returns how many
@@ -113,8 +121,10 @@ func (k *Keys) entry(random [32]byte, embedded bool) *Secrets {
 		if embedded {
 			k.enqueue(found, &k.unused, maxUnused)
 		}
-	} else if !embedded {
+	}
+	if !embedded && found.queue != &k.logged {
 		found.dequeue()
+		k.enqueue(found, &k.logged, math.MaxInt)
 	}
 	return found
 }
@@ -123,8 +133,10 @@ func (k *Keys) entry(random [32]byte, embedded bool) *Secrets {
 func (k *Keys) Take(random [32]byte) *Secrets {
 	found := k.secrets[random]
 	if found != nil && found.queue != nil {
-		found.dequeue()
-		k.enqueue(found, &k.used, maxUsed)
+		embedded := found.queue != &k.logged
+		if found.dequeue(); embedded {
+			k.enqueue(found, &k.used, maxUsed)
+		}
 	}
 	return found
 }
@@ -158,5 +170,6 @@ func (s *Secrets) dequeue() {
 		s.queue.newest = s.older
 	}
 	s.queue.length--
+	s.queue.near = cmp.Or(s.newer, s.older)
 	s.queue, s.older, s.newer = nil, nil, nil
 }

@@ -39,24 +39,35 @@ func (o *Opener) Nonce(sequence uint64) (nonce [nonceSize]byte) {
 
 // NewOpener returns nil where the secret or the suite is of no use.
 func NewOpener(suite uint16, secret []byte) *Opener {
-	hash, keySize := sha256.New, 32
-	switch suite {
-	case tls.TLS_AES_256_GCM_SHA384:
-		hash = sha512.New384
-	case tls.TLS_AES_128_GCM_SHA256, SuiteAES128CCM, SuiteAES128CCM8:
+	keySize := 32
+	if suite == tls.TLS_AES_128_GCM_SHA256 || suite == SuiteAES128CCM || suite == SuiteAES128CCM8 {
 		keySize = 16
 	}
-	expand := func(label string, size int) ([]byte, error) {
-		label = "tls13 " + label
-		return hkdf.Expand(hash, secret, string([]byte{0, byte(size), byte(len(label))})+label+"\x00", size)
-	}
-	key, keyErr := expand("key", keySize)
-	iv, ivErr := expand("iv", nonceSize)
+	key, keyErr := expandLabel(suite, secret, "key", keySize)
+	iv, ivErr := expandLabel(suite, secret, "iv", nonceSize)
 	aead, aeadErr := newAEAD(suite, key)
 	if secret == nil || errors.Join(keyErr, ivErr, aeadErr) != nil {
 		return nil
 	}
 	return &Opener{aead, iv}
+}
+
+// Updated returns the secret that follows a KeyUpdate (RFC 8446, section 7.2), or nil.
+func Updated(suite uint16, secret []byte) []byte {
+	next, err := expandLabel(suite, secret, "traffic upd", len(secret))
+	if err != nil || secret == nil {
+		return nil
+	}
+	return next
+}
+
+func expandLabel(suite uint16, secret []byte, label string, size int) ([]byte, error) {
+	hash := sha256.New
+	if suite == tls.TLS_AES_256_GCM_SHA384 {
+		hash = sha512.New384
+	}
+	label = "tls13 " + label
+	return hkdf.Expand(hash, secret, string([]byte{0, byte(size), byte(len(label))})+label+"\x00", size)
 }
 
 func newAEAD(suite uint16, key []byte) (cipher.AEAD, error) {

@@ -7,6 +7,8 @@ import (
 	"encoding/binary"
 
 	"golang.org/x/crypto/cryptobyte"
+
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 const (
@@ -19,6 +21,7 @@ const (
 	extSupportedVersions = 43
 	extPSKModes          = 45
 	extKeyShare          = 51
+	extECH               = 0xfe0d
 )
 
 // retryRandom stands in a ServerHello that is really a HelloRetryRequest.
@@ -49,6 +52,9 @@ func (h *Handshake) readClientHello(index int, body cryptobyte.String) {
 func (h *Handshake) readClientExtension(kind uint16, data cryptobyte.String) {
 	if kind == extEarlyData {
 		h.Summary.EarlyData = "offered"
+	}
+	if kind == extECH {
+		h.Summary.ECH = fact.ECHOffered
 	}
 	h.Summary.TicketAsked = h.Summary.TicketAsked || kind == extPSKModes
 	var list, item cryptobyte.String
@@ -127,11 +133,21 @@ func (h *Handshake) readServerHello(index int, body cryptobyte.String) string {
 	}
 	if h.Summary.SealsTickets = h.Hello.TLS13; !h.Hello.TLS13 {
 		h.Summary.Protocols = protocols
+		h.SettleECH(false)
 	}
 	if h.Hello.ServerRandom = [32]byte(random); h.Carrier != nil {
 		h.Carrier.InstallKeys()
 	}
 	return ServerHello
+}
+
+// SettleECH notes whether the server answered the hidden hello, if the client offered one.
+func (h *Handshake) SettleECH(accepted bool) {
+	if accepted {
+		h.Summary.ECH = fact.ECHAccepted
+	} else if h.Summary.ECH == fact.ECHOffered {
+		h.Summary.ECH = fact.ECHUnused
+	}
 }
 
 // chosenProtocol reads a server's ALPN extension, a list of one.

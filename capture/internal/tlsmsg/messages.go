@@ -13,15 +13,17 @@ import (
 
 // Handshake message types that have content worth reading.
 const (
-	msgClientHello         = 1
-	msgServerHello         = 2
-	msgDraftRetry          = 6 // HelloRetryRequest, until TLS 1.3 draft 22
-	msgEncryptedExtensions = 8
-	msgCertificate         = 11
-	msgServerKeyExchange   = 12
-	msgCertificateVerify   = 15
-	msgClientKeyExchange   = 16
-	msgFinished            = 20
+	msgClientHello           = 1
+	msgServerHello           = 2
+	msgDraftRetry            = 6 // HelloRetryRequest, until TLS 1.3 draft 22
+	msgEncryptedExtensions   = 8
+	msgCertificate           = 11
+	msgServerKeyExchange     = 12
+	msgCertificateVerify     = 15
+	msgClientKeyExchange     = 16
+	msgFinished              = 20
+	msgKeyUpdate             = 24
+	msgCompressedCertificate = 25
 )
 
 // IsHello reports whether a message type is one that opens a side's stream.
@@ -41,6 +43,8 @@ type Handshake struct {
 	Client int
 	// Finished and Exchanged say which sides sent a Finished, and a ClientKeyExchange.
 	Finished, Exchanged [2]bool
+	// Updates counts each side's KeyUpdates.
+	Updates [2]int
 }
 
 // Add lists a message.
@@ -84,6 +88,10 @@ func (h *Handshake) readMessage(index int, kind byte, body cryptobyte.String) st
 		h.readEncryptedExtensions(body)
 	case kind == msgCertificate && fromServer && !h.Brief:
 		h.Summary.Chain = readChain(body, h.Hello.TLS13)
+	case kind == msgCompressedCertificate && fromServer && h.Summary.ChainCompression == "":
+		h.readCompressedChain(body)
+	case kind == msgKeyUpdate:
+		h.Updates[index]++
 	case kind == msgServerKeyExchange && fromServer:
 		h.readServerKeyExchange(body)
 	case kind == msgCertificateVerify && fromServer:

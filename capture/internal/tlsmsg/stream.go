@@ -37,6 +37,13 @@ type Stream struct {
 // InMessage reports whether a message has begun and not ended.
 func (s *Stream) InMessage() bool { return s.headerLen > 0 }
 
+// Interrupt notes bytes of the carrier's own that come before the stream's next.
+func (s *Stream) Interrupt(framing int) {
+	if s.InMessage() {
+		s.framing += framing
+	}
+}
+
 // Size is how many bytes the stream holds.
 func (s *Stream) Size() int { return cap(s.body) }
 
@@ -79,8 +86,8 @@ func (h *Handshake) keep(s *Stream, data []byte) {
 	switch s.header[0] {
 	case msgClientHello, msgServerHello, msgEncryptedExtensions, msgServerKeyExchange:
 		limit = maxKept
-	case msgCertificate:
-		if !h.Brief {
+	case msgCertificate, msgCompressedCertificate:
+		if limit = 2; !h.Brief {
 			limit = maxKept
 		}
 	case msgCertificateVerify:

@@ -48,6 +48,7 @@ const (
 	Finished              = "Finished"
 	NewSessionTicket      = "NewSessionTicket"
 	EndOfEarlyData        = "EndOfEarlyData"
+	KeyUpdate             = "KeyUpdate"
 	ChangeCipherSpec      = "ChangeCipherSpec"
 	AlertMessage          = "Alert"
 	EarlyData             = "EarlyData"
@@ -64,7 +65,7 @@ func EndsHandshake(message fact.Message) bool {
 // HoldsUpPeer reports whether the other side cannot go on without a message.
 func HoldsUpPeer(m *fact.Message) bool {
 	switch m.Name {
-	case ApplicationData, EarlyData, AlertMessage, ChangeCipherSpec, NewSessionTicket:
+	case ApplicationData, EarlyData, AlertMessage, ChangeCipherSpec, NewSessionTicket, KeyUpdate:
 		return false
 	}
 	return true

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"crypto/tls"
 	"encoding/binary"
+	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/capture/internal/tlskeys"
 	"github.com/pqlab/pqlab/capture/internal/tlsmsg"
 )
@@ -15,8 +17,14 @@ func (p *Parser) InstallKeys() {
 	if p.Summary.Overhead = p.overhead(); p.Keys == nil {
 		return
 	}
+	found := p.Keys.Take(p.Hello.ClientRandom)
+	p.sides[1-p.Client].searching = found == nil && p.Summary.ECH == fact.ECHOffered
+	p.install(found)
+}
+
+func (p *Parser) install(found *tlskeys.Secrets) {
 	client, server := &p.sides[p.Client], &p.sides[1-p.Client]
-	switch found := p.Keys.Take(p.Hello.ClientRandom); {
+	switch {
 	case found == nil:
 	case p.Hello.Version == tls.VersionTLS12:
 		if clientKey, serverKey := tlskeys.FromMaster(p.Summary.Cipher, found.Master, p.Hello.ClientRandom[:], p.Hello.ServerRandom[:]); clientKey != nil {
@@ -24,17 +32,37 @@ func (p *Parser) InstallKeys() {
 			server.rekey(serverKey, nil)
 		}
 	case p.Hello.Version == tls.VersionTLS13:
+		p.hiddenHello = found.Hidden
 		client.rekey(tlskeys.NewOpener(p.Hello.Suite, found.Handshake[0]), found.Application[0])
 		server.rekey(tlskeys.NewOpener(p.Hello.Suite, found.Handshake[1]), found.Application[1])
 	}
 }
 
-func (s *side) rekey(key *tlskeys.Opener, next []byte) { s.cipher, s.sequence, s.next = key, 0, next }
+func (s *side) rekey(key *tlskeys.Opener, secret []byte) {
+	s.cipher, s.sequence, s.secret = key, 0, secret
+}
+
+// search tries unclaimed secrets on the server's first encrypted record.
+func (p *Parser) search(s *side) {
+	var room []byte
+	p.install(p.Keys.Search(p.Hello.ClientRandom, len(s.body), func(secret []byte) bool {
+		key := tlskeys.NewOpener(p.Hello.Suite, secret)
+		if key == nil {
+			return false
+		}
+		room = slices.Grow(room, len(s.body))
+		_, err := key.Open(room, key.IV, s.body, s.header[:])
+		return err == nil
+	}))
+}
 
 // open decrypts and reads the record that has just ended, if it can.
 func (p *Parser) open(s *side, chunk tlsmsg.Chunk) bool {
+	if s.searching && !s.damaged {
+		p.search(s)
+	}
 	key := s.cipher
-	if key == nil || !p.Hello.TLS13 {
+	if s.searching = false; key == nil || !p.Hello.TLS13 {
 		return false
 	}
 	if s.damaged {
@@ -49,6 +77,7 @@ func (p *Parser) open(s *side, chunk tlsmsg.Chunk) bool {
 	}
 	s.sequence++
 	p.Summary.Decrypted = true
+	p.SettleECH(p.hiddenHello)
 
 	switch content, kind := plain[:len(plain)-1], plain[len(plain)-1]; kind {
 	case typeAlert:
@@ -56,7 +85,7 @@ func (p *Parser) open(s *side, chunk tlsmsg.Chunk) bool {
 	case typeApplicationData:
 		p.readData(s.record, content)
 	case typeHandshake:
-		wasFinished, before := p.Finished[chunk.Side], len(p.Summary.Messages)
+		wasFinished, updates, before := p.Finished[chunk.Side], p.Updates[chunk.Side], len(p.Summary.Messages)
 		chunk.Offset, chunk.Data = s.record.Start+recordHeader, content
 		p.handshakeBytes(s, chunk)
 		// The record's tag and padding are charged to the message that ends it.
@@ -65,8 +94,12 @@ func (p *Parser) open(s *side, chunk tlsmsg.Chunk) bool {
 			last.Length += int(s.record.End - last.End)
 			last.End = s.record.End
 		}
-		if p.Finished[chunk.Side] && !wasFinished {
-			s.rekey(tlskeys.NewOpener(p.Hello.Suite, s.next), nil)
+		updated := wasFinished && p.Updates[chunk.Side] > updates
+		if updated {
+			s.secret = tlskeys.Updated(p.Hello.Suite, s.secret)
+		}
+		if updated || p.Finished[chunk.Side] && !wasFinished {
+			s.rekey(tlskeys.NewOpener(p.Hello.Suite, s.secret), s.secret)
 		}
 	}
 	return true

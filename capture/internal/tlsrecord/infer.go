@@ -21,7 +21,9 @@ func (p *Parser) Finish() *tlsmsg.Summary {
 		return nil
 	}
 	p.infer()
-	return p.Conclude()
+	summary := p.Conclude()
+	summary.Framing = p.framing()
+	return summary
 }
 
 // infer names the TLS 1.3 records that no key opened.
@@ -54,10 +56,10 @@ func (p *Parser) infer() {
 	if !p.Finished[p.Client] {
 		client = p.inferClientFlight(client)
 	}
-	for _, record := range client {
+	for _, record := range p.inferKeyUpdate(client) {
 		p.nameData(record)
 	}
-	for _, record := range p.inferTickets(server) {
+	for _, record := range p.inferKeyUpdate(p.inferTickets(server)) {
 		p.nameData(record)
 	}
 }
@@ -181,6 +183,16 @@ func (p *Parser) inferTickets(server []fact.Record) []fact.Record {
 		p.addRecordMessage(record, tlsmsg.NewSessionTicket, true)
 	}
 	return server[count:]
+}
+
+// inferKeyUpdate names a KeyUpdate that comes before a side's data. HTTP never opens with so few bytes.
+func (p *Parser) inferKeyUpdate(records []fact.Record) []fact.Record {
+	http := slices.Contains(p.Summary.Protocols, "h2") || slices.Contains(p.Summary.Protocols, "http/1.1")
+	if !http || len(records) == 0 || records[0].Length != p.sealed(tlsmsg.HeaderSize+1) {
+		return records
+	}
+	p.addRecordMessage(records[0], tlsmsg.KeyUpdate, true)
+	return records[1:]
 }
 
 func (p *Parser) nameData(record fact.Record) {

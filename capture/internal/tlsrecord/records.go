@@ -37,7 +37,10 @@ type Parser struct {
 	tlsmsg.Handshake
 	Keys *tlskeys.Keys
 
-	sides [2]side
+	sides  [2]side
+	frames [2]frames
+	// hiddenHello says that the keys are those of an encrypted hello.
+	hiddenHello bool
 	// sealedByClient counts the client's encrypted records, and requestEnd is
 	// where the first that can be a request ends.
 	sealedByClient int
@@ -53,6 +56,8 @@ type Parser struct {
 type side struct {
 	started, stopped bool
 	records          int
+	// embedded says that other bytes came before the hello in its segment, and derailed that other bytes followed a record.
+	embedded, derailed bool
 
 	header    [recordHeader]byte
 	headerLen int
@@ -64,10 +69,12 @@ type side struct {
 
 	// encrypted is set by a ChangeCipherSpec before TLS 1.3.
 	encrypted bool
-	// cipher opens the record numbered sequence, and the secret next takes over after Finished.
+	// cipher opens the record numbered sequence, and secret is that of application data.
 	cipher   *tlskeys.Opener
 	sequence uint64
-	next     []byte
+	secret   []byte
+	// searching says that the keys may be logged under a hidden hello's random.
+	searching bool
 
 	messages tlsmsg.Stream
 	// framed says that messages has been told of the current record's header.
@@ -102,10 +109,14 @@ func (p *Parser) Reset() {
 
 // Feed takes the next chunk of a side's stream.
 func (p *Parser) Feed(chunk tlsmsg.Chunk) {
-	s := &p.sides[chunk.Side]
-	if s.stopped {
-		return
+	if !p.sides[chunk.Side].stopped && !p.unframe(&chunk) {
+		p.feed(chunk)
 	}
+}
+
+// feed takes bytes that no other protocol frames.
+func (p *Parser) feed(chunk tlsmsg.Chunk) {
+	s := &p.sides[chunk.Side]
 	resumed := s.started
 	p.Carrier = p
 	rest := chunk
@@ -116,7 +127,7 @@ func (p *Parser) Feed(chunk tlsmsg.Chunk) {
 	// What looked like the start of a hello was none, so the search goes on.
 	*s, p.Summary.Records, p.Summary.Messages, p.Summary.Alerts = side{}, p.Summary.Records[:0], p.Summary.Messages[:0], nil
 	if resumed {
-		p.Feed(chunk)
+		p.feed(chunk)
 	}
 }
 
@@ -151,7 +162,7 @@ func (p *Parser) findStart(chunk *tlsmsg.Chunk) bool {
 	for at, data := 0, chunk.Data; at < len(data); at++ {
 		if p.opensTLS(chunk.Side, data[at:], at == 0) {
 			chunk.Offset, chunk.Data = chunk.Offset+int64(at), data[at:]
-			p.sides[chunk.Side].started = true
+			p.sides[chunk.Side].started, p.sides[chunk.Side].embedded = true, at > 0
 			return true
 		}
 		next := bytes.IndexByte(data[at+1:], typeHandshake)
@@ -204,10 +215,11 @@ func (p *Parser) take(s *side, chunk *tlsmsg.Chunk) int {
 		part := *chunk
 		part.Data = data
 		p.handshakeBytes(s, part)
-	case s.cipher != nil && (s.encrypted || s.record.Type == typeApplicationData), s.record.Type == typeAlert && !s.encrypted:
+	case (s.cipher != nil || s.searching) && (s.encrypted || s.record.Type == typeApplicationData), s.record.Type == typeAlert && !s.encrypted:
 		s.body = append(s.body, data...)
 	}
 	if s.remaining -= len(data); s.remaining == 0 {
+		s.record.End = chunk.Offset + int64(len(data)) // past any frame's header within it
 		p.endRecord(s, chunk)
 	}
 	return len(data)
@@ -225,7 +237,7 @@ func (p *Parser) handshakeBytes(s *side, chunk tlsmsg.Chunk) {
 func (p *Parser) beginRecord(s *side, chunk *tlsmsg.Chunk) {
 	kind, length := s.header[0], int(binary.BigEndian.Uint16(s.header[3:]))
 	if kind < typeChangeCipherSpec || kind > typeHeartbeat || s.header[1] != 3 || length > maxRecord || (!p.Found && kind != typeHandshake) {
-		s.stopped = true
+		s.stopped, s.derailed = true, true
 		return
 	}
 	s.record.Type, s.record.Length, s.record.End = kind, length, s.record.Start+int64(recordHeader+length)
@@ -242,7 +254,7 @@ func (p *Parser) endRecord(s *side, chunk *tlsmsg.Chunk) {
 	}
 	record := &s.record
 	record.FromClient, record.At, record.Acked = chunk.Side == p.Client, chunk.At, chunk.Acked
-	plain, opened := s.body, !s.encrypted
+	plain, opened, updates := s.body, !s.encrypted, p.Updates[chunk.Side]
 	if s.encrypted {
 		plain, opened = p.open12(s)
 	}
@@ -264,7 +276,7 @@ func (p *Parser) endRecord(s *side, chunk *tlsmsg.Chunk) {
 	case record.Type == typeApplicationData:
 		record.Sealed = p.Found && !p.open(s, *chunk)
 	}
-	if record.Type == typeApplicationData {
+	if record.Type == typeApplicationData && p.Updates[chunk.Side] == updates {
 		p.noteSealed(record, s.cipher != nil)
 	}
 	if p.Summary.Records == nil {

@@ -100,6 +100,7 @@ func (d *Decoder) nextProtocol(number byte, data []byte, segment *Segment) Verdi
 // other client may have been given that port.
 func (d *Decoder) udpTunnel(src, dst uint16, data []byte, segment *Segment) (verdict Verdict, opened bool) {
 	const smallest = 24 // a header, and IP's
+	const plainVXLAN = 0x08000000
 	if len(data) < smallest {
 		return Other, false
 	}
@@ -130,6 +131,8 @@ func (d *Decoder) udpTunnel(src, dst uint16, data []byte, segment *Segment) (ver
 		kind, inner = layers.EthernetTypeTransparentEthernetBridging, insideTZSP(data)
 	case either(portAYIYA) && layers.IPProtocol(data[3]) == layers.IPProtocolIPv6:
 		inner = after(data, 8+1<<(data[0]>>4)+4*int(data[1]>>4))
+	case be.Uint32(data) == plainVXLAN && data[7] == 0 && announcesIP(data[20:]): // Azure and others choose their own ports
+		kind, inner = layers.EthernetTypeTransparentEthernetBridging, data[8:]
 	case either(portTeredo), data[0]>>4 == 6:
 		inner = insideTeredo(data)
 	}
