@@ -42,10 +42,12 @@ type Analyzer struct {
 	// added is Add's packet, and followed counts those that have reached a flow.
 	added    arrival
 	followed int
+	// warmth is never read: it keeps the compiler from dropping the loads of warm.
+	warmth uint32
 
 	flows map[flowKey]*flow
 	// recent saves most packets the cost of the map.
-	recent [1 << 10]*flow
+	recent [1 << 12]*flow
 	// The queues run from idlest to busiest.
 	open, closed list.List
 	// Flows that are not yet settled are also in one of these.
@@ -103,7 +105,7 @@ func keyOf(a, b netip.AddrPort) flowKey {
 // NewAnalyzer returns an Analyzer that hands each finished connection to report,
 // which may keep it. The calls come from Add, Read and Finish, not in order of Stream.
 func NewAnalyzer(report func(*Connection)) *Analyzer {
-	return &Analyzer{report: report, flows: map[flowKey]*flow{}, sorter: sorter{spare: make(chan *block, 32)}}
+	return &Analyzer{report: report, flows: map[flowKey]*flow{}, sorter: sorter{spare: make(chan *block, 128)}}
 }
 
 // AddKeys takes TLS secrets in the key log format, for the packets that follow.
@@ -126,6 +128,7 @@ func (a *Analyzer) decode(packet *Packet, file *part, p *arrival) bool {
 	case wire.TCP:
 		file.TCPPackets++
 		p.at, p.untimed, p.place, p.part = packet.Time.UnixNano(), packet.Untimed || packet.Time.IsZero(), placeOf(packet), file
+		p.slot = slotOf(p.Src, p.Dst)
 		return true
 	case wire.Unreadable:
 		file.Unreadable++
@@ -148,14 +151,12 @@ func (a *Analyzer) follow(carrier transport.Transport, p *arrival) {
 	}
 	switch {
 	case p.untimed:
-		f.Mistime(fact.NoTimestamps, at)
+		f.Mistime(fact.NoTimestamps)
 	case p.late:
 		p.part.Late++
 		fallthrough
-	case p.stray:
-		f.Mistime(fact.ClockStep, at)
-	case p.era != f.era:
-		f.Mistime(fact.ClockStep, endOfTime)
+	case p.stray, p.era != f.era:
+		f.Mistime(fact.ClockStep)
 	}
 	f.era = p.era
 	state := f.Add(&p.Segment, at)
@@ -178,12 +179,10 @@ func (a *Analyzer) follow(carrier transport.Transport, p *arrival) {
 	}
 }
 
-var endOfTime = time.Unix(1<<40, 0)
-
 // flowOf finds or starts a packet's flow. It returns nil for a copy of a packet that the flow has had.
 func (a *Analyzer) flowOf(carrier transport.Transport, p *arrival, at time.Time) *flow {
 	segment := &p.Segment
-	slot := a.slotOf(segment.Src, segment.Dst)
+	slot := &a.recent[p.slot]
 	f := *slot
 	if f == nil || !f.carries(segment) {
 		f = a.flows[keyOf(segment.Src, segment.Dst)]
@@ -211,13 +210,13 @@ func (a *Analyzer) flowOf(carrier transport.Transport, p *arrival, at time.Time)
 	return f
 }
 
-func (a *Analyzer) slotOf(x, y netip.AddrPort) **flow {
+func slotOf(x, y netip.AddrPort) uint16 {
 	low := func(end netip.AddrPort) uint32 {
 		address := end.Addr().As16()
 		return uint32(address[14])<<24 | uint32(address[15])<<16 | uint32(end.Port())
 	}
 	const golden = 0x9e3779b1 // Fibonacci hashing
-	return &a.recent[(low(x)+low(y))*golden>>22]
+	return uint16((low(x) + low(y)) * golden >> 20)
 }
 
 func (a *Analyzer) start(carrier transport.Transport, p *arrival, at time.Time) *flow {
@@ -260,7 +259,7 @@ func (a *Analyzer) retire(f *flow) {
 	f.queue.Remove(f.place)
 	f.charge(nil, 0)
 	delete(a.flows, keyOf(f.ends[0], f.ends[1]))
-	if slot := a.slotOf(f.ends[0], f.ends[1]); *slot == f {
+	if slot := &a.recent[slotOf(f.ends[0], f.ends[1])]; *slot == f {
 		*slot = nil
 	}
 	if a.spareFlow = f; !a.witness {

@@ -13,7 +13,7 @@ import (
 const (
 	// Packets are held back until this many bytes have followed them: few while all
 	// are in order, and more once some were not, or there is a second interface.
-	shortHold, longHold = 3 << 20, 12 << 20
+	shortHold, longHold = 2 << 20, 8 << 20
 	// jitter is how far one machine's processors may disagree about the time.
 	jitter = int64(time.Millisecond)
 	// A writer's buffers put packets up to usualDisorder out of order. Up to
@@ -29,6 +29,8 @@ type arrival struct {
 	era int32
 	// place tells apart the interfaces that it may have been seen on.
 	place uint32
+	// slot is its flow's place among the recent ones.
+	slot uint16
 	// A stray or untimed packet has its neighbour's time, and a late one comes after packets that followed it.
 	stray, untimed, late bool
 	part                 *part
@@ -37,9 +39,11 @@ type arrival struct {
 
 func (p *arrival) size() int { return int(unsafe.Sizeof(*p)) + len(p.Payload) }
 
+const blockPayload = 32 << 10
+
 // block holds some arrivals and their payload, and is used again once all have been taken.
 type block struct {
-	arrivals    [128]arrival
+	arrivals    [64]arrival
 	payload     []byte
 	used, taken int
 }
@@ -71,19 +75,19 @@ func (s *sorter) next() *arrival {
 		case s.filling = <-s.spare:
 			s.filling.payload, s.filling.used, s.filling.taken = s.filling.payload[:0], 0, 0
 		default:
-			s.filling = new(block)
+			s.filling = &block{payload: make([]byte, 0, blockPayload)}
 		}
 	}
 	return &s.filling.arrivals[s.filling.used]
 }
 
 func (s *sorter) push(p *arrival) {
-	const fullPayload = 128 << 10
+	const fullSegment = 1500
 	b := s.filling
 	b.payload = append(b.payload, p.Payload...)
 	p.Payload = slices.Clip(b.payload[len(b.payload)-len(p.Payload):])
 	p.block, p.era, p.stray, p.late = b, s.era, false, false
-	if b.used++; b.used == len(b.arrivals) || len(b.payload) >= fullPayload {
+	if b.used++; b.used == len(b.arrivals) || len(b.payload) > blockPayload-fullSegment {
 		s.filling = nil
 	}
 	if last := len(s.queue) - 1; !s.tangled && last >= 0 && p.at < s.queue[last].at {
@@ -104,12 +108,12 @@ func (s *sorter) recycle(p *arrival) {
 
 // due returns the packets that have been held for long enough, if they are enough to be worth handing over.
 func (s *sorter) due() []*arrival {
-	hold, batch := shortHold, 512<<10
+	hold, batch := shortHold, 256<<10
 	if s.tangled || s.disorder > jitter {
 		hold = longHold
 	}
 	if s.tangled {
-		batch = 2 << 20
+		batch = 1 << 20
 	}
 	if s.bytes < hold+batch {
 		return nil

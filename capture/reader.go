@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/pqlab/pqlab/capture/internal/capfile"
@@ -127,11 +128,25 @@ func (a *Analyzer) readAhead(ctx context.Context, file *capfile.Reader, counts *
 }
 
 func (a *Analyzer) followAll(packets []*arrival) {
-	for i, p := range packets {
-		a.follow(&a.tcp, p)
-		a.sorter.recycle(p)
-		packets[i] = nil
+	for group := range slices.Chunk(packets, 16) {
+		a.warm(group)
+		for i, p := range group {
+			a.follow(&a.tcp, p)
+			a.sorter.recycle(p)
+			group[i] = nil
+		}
 	}
+}
+
+// warm touches packets that have left the cache while they were held, so that their misses overlap.
+func (a *Analyzer) warm(packets []*arrival) {
+	var sum uint32
+	for _, p := range packets {
+		if sum += uint32(p.Src.Port()) + p.Seq + p.TSVal + p.place; len(p.Payload) > 0 {
+			sum += uint32(p.Payload[0])
+		}
+	}
+	a.warmth = sum
 }
 
 // drain follows the packets that are still held back.

@@ -90,6 +90,9 @@ func (s *Scan) readSeries(ctx context.Context, stop func(), inputs []*input) []*
 		if len(inputs) > 0 {
 			next = successor(analyzer, in, inputs)
 			s.noteOverlap(analyzer, in, inputs, next)
+			if next >= 0 && inputs[next].stem == in.stem && inputs[next].serial > in.serial+1 {
+				s.warn("a file seems to be missing between %s and %s, so a connection that it held part of is cut short or counts twice; give every file", in.name, inputs[next].name)
+			}
 		} else {
 			next = -1
 		}
@@ -189,7 +192,9 @@ func (s *Scan) warnOfFaults(files []FileTotals, t capture.Totals) {
 	warnOf(t.OneWay, "connection", "one direction is missing from %s, whose times and outcome are unknown; capture where both directions pass, with a filter such as `host` or `port` that keeps both")
 	warnOf(t.Untimed, "connection", "timestamps are missing from %s (zero, all equal or in whole seconds), whose times are unknown; use the file as it was first saved")
 	warnOf(t.Late, "packet", "%s came too far out of time order to be put back, so the times of their connections are unknown; sort the file with reordercap")
-	if t.ClockFaults > 0 || t.Mistimed > 0 && t.Late == 0 {
+	if t.ClockFaults > 0 && t.Mistimed == 0 {
+		s.warn("%s: the capture's clock steps between connections, so their starts may be wrong, though the times within each hold", name)
+	} else if t.ClockFaults > 0 || t.Mistimed > 0 && t.Late == 0 {
 		s.warn("%s: the capture's clock steps or has a stray timestamp, which leaves times unknown in %s; capture while the clock is steady, or if files were appended, merge them by time with mergecap",
 			name, count(t.Mistimed, "connection"))
 	}

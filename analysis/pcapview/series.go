@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,11 +24,15 @@ type input struct {
 	start time.Time
 	// stem is its name without the numbers that rotation changes, and tap the first of them if it has several.
 	stem, tap string
+	// serial is the number that tcpdump -C or dumpcap gave it, or 0.
+	serial int
 }
 
 var (
 	numbers     = regexp.MustCompile(`\d+`)
 	compression = regexp.MustCompile(`\.(gz|zst|zstd)$`)
+	// serial matches dumpcap's count and time, or the count that tcpdump puts last.
+	serial = regexp.MustCompile(`_(\d{5})_\d{14}|cap(?:ng)?(\d+)$`)
 )
 
 // list returns the inputs in order of time, each once. Pipes stay open until the context is done.
@@ -79,7 +84,10 @@ func (in *input) with(read func(io.Reader) error) error {
 func (in *input) peek() {
 	name := compression.ReplaceAllString(filepath.Clean(in.name), "")
 	in.stem = numbers.ReplaceAllString(name, "")
-	if found := numbers.FindAllString(name, -1); len(found) > 1 {
+	if at := serial.FindStringSubmatch(name); at != nil {
+		in.serial, _ = strconv.Atoi(at[1] + at[2])
+		in.tap = strings.Join(numbers.FindAllString(serial.ReplaceAllString(name, ""), -1), " ")
+	} else if found := numbers.FindAllString(name, -1); len(found) > 1 {
 		in.tap = strings.Join(found[:len(found)-1], " ")
 	}
 	var times []time.Time
@@ -118,7 +126,7 @@ func successor(analyzer *capture.Analyzer, last *input, inputs []*input) int {
 		case !follows || in.start.Equal(last.start) && in.start.Nanosecond() != 0:
 		case alike >= 0 && in.start.Sub(inputs[alike].start) > time.Second:
 			return alike
-		case in.stem == last.stem && in.tap == last.tap:
+		case in.stem == last.stem && (in.tap == last.tap || strings.HasPrefix(in.name, last.name)):
 			return i
 		case in.stem == last.stem && alike < 0:
 			alike = i

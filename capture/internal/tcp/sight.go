@@ -66,9 +66,13 @@ func (f *flow) Continues(segment *wire.Segment) bool {
 	return ack <= peer.next+1 && (ack >= own.acked || start >= peer.acked-1)
 }
 
-// Mistime says that the flow's times are unsound from a moment on, or from its last packet if that is earlier.
-func (f *flow) Mistime(reason fact.Hidden, from time.Time) {
-	f.mistime(reason, min(from.Sub(f.result.Start), f.result.Duration))
+// Mistime says that the next packet's time is unsound. Once in the log, it would spoil the round trip, and so every wait.
+func (f *flow) Mistime(reason fact.Hidden) {
+	if f.detail == nil || len(f.detail.log) == maxLog && f.detail.tls.Answered() {
+		f.mistime(reason, f.result.Duration)
+	} else {
+		f.mistime(reason, -1)
+	}
 }
 
 func (f *flow) mistime(reason fact.Hidden, from time.Duration) {

@@ -30,8 +30,8 @@ type Flow interface {
 	IsReusedBy(*wire.Segment) bool
 	// Continues reports whether its first packet in a later file follows on from what it has seen.
 	Continues(*wire.Segment) bool
-	// Mistime says that its times are unsound from a moment on, or from its last packet if that is earlier.
-	Mistime(reason fact.Hidden, from time.Time)
+	// Mistime says that the next packet's time is unsound.
+	Mistime(reason fact.Hidden)
 	Add(packet *wire.Segment, at time.Time) State
 	// Pair is given the flows between the same ends at the server's tap, before Settle.
 	Pair(witnesses []Flow)
