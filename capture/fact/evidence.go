@@ -16,7 +16,9 @@ type Evidence struct {
 	Offset, Released int64
 	// ACKDelay is how long that ACK was held, which is a wait of its own.
 	ACKDelay time.Duration
-	Alert    string
+	// ACKMayBeQueued says that the path may have held it instead.
+	ACKMayBeQueued bool
+	Alert          string
 	// Client says that the side in question is the client.
 	Client bool
 	// Inferred says that Message comes from order and size, SkippedID that only an IP
@@ -46,7 +48,7 @@ const (
 	LargeVanished  Sign = "$segment vanished $times times on its way to the $peer while $passed got through$obstacle"
 	HelloVanished  Sign = "the ClientHello, which spans $count segments, vanished $times times on its way to the server, its small segment too$obstacle"
 	Silent         Sign = "the $side had its turn and sent nothing"
-	SilentOrQueued Sign = "the $side was slow to send, or a queue on the path held its packets; nothing was lost"
+	SilentOrQueued Sign = "the $side was slow to send, or a queue on the path held its packets"
 	SilentOrLost   Sign = "the $side was slow or its last segment was lost; this tap cannot tell which"
 	ACKsLost       Sign = "the $peer's ACKs were lost, and the $side waited for them"
 	ACKDelayed     Sign = "the $peer delayed an ACK that the $side was waiting for"
@@ -54,7 +56,21 @@ const (
 	WindowFull     Sign = "the $side's congestion window was full at $count segments"
 	WindowShrunk   Sign = "the $side's congestion window, shrunk by an earlier loss, was full"
 	WindowClosed   Sign = "the $side had filled the $peer's receive window"
-	SlowPath       Sign = "packets took longer on the path than its shortest round trip"
+	SlowPath       Sign = "packets took longer on the path than its usual round trip"
+	SlowLink       Sign = "packets were spaced by their size, as a slow link spaces them"
+	SlowAnswer     Sign = "the SYN-ACK came late; the path or the server held it up"
+	LateSYNACK     Sign = "the SYN-ACK came late; this tap cannot tell whether one was lost or held up"
+	EitherSYNEcho  Sign = "the SYN or the SYN-ACK was lost; with SYN cookies, and on systems other than Linux, the timestamp echo does not tell which"
+	SYNACKOrACK    Sign = "the server sent its SYN-ACK again; this tap cannot tell whether the first, or its ACK, was lost or late"
+	LostOrLate     Sign = "$segment was lost or held up on the path; this tap cannot tell which"
+	ResentUnacked  Sign = "$segment was sent again; this tap cannot tell whether it, or its ACK, was lost or late"
+	NeverAcked     Sign = "$segment was sent again and never acknowledged; this tap cannot tell whether it or its ACKs were lost, or the $peer had stopped"
+	Discarded      Sign = "$segment reached the $peer, which did not take it until it was sent again"
+	DiscardedStale Sign = "$segment was overtaken on the path, so the $peer discarded it as too old and it was sent again"
+	ACKsLostOrLate Sign = "the $side seems to have waited for ACKs; this tap cannot tell whether they were lost or late"
+	ACKLate        Sign = "the $side waited for an ACK that the $peer or the path held up"
+	HeldOrSilent   Sign = "the $side waited for an ACK or was slow to send; this tap cannot tell which"
+	EitherSilent   Sign = "the $side went on just after data from the $peer; the packets do not show which was waiting for the other"
 	Overtaken      Sign = "a segment was overtaken on the path"
 	NotCaptured    Sign = "the capture lacks the packets that would explain this pause"
 	GaveUp         Sign = "the $side gave up with the alert $alert"

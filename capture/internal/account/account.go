@@ -3,6 +3,7 @@
 package account
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pqlab/pqlab/capture/fact"
@@ -70,8 +71,11 @@ func (a *Account) Resume(at time.Duration, offset int64, wait fact.Wait) {
 		a.round = offset
 	}
 	if delay := wait.Evidence.ACKDelay; delay > 0 {
-		evidence := fact.Evidence{Sign: fact.ACKDelayed, Client: wait.FromClient}
-		a.Wait(a.Total+delay, fact.Wait{Cause: cause.DelayedACK, FromClient: wait.FromClient, Evidence: evidence})
+		held := fact.Wait{Cause: cause.DelayedACK, FromClient: wait.FromClient, Evidence: fact.Evidence{Sign: fact.ACKDelayed, Client: wait.FromClient}}
+		if wait.Evidence.ACKMayBeQueued {
+			held.Cause, held.Alternatives, held.Evidence.Sign = cause.PathDelay, []string{cause.PathDelay, cause.DelayedACK}, fact.ACKLate
+		}
+		a.Wait(a.Total+delay, held)
 	}
 	a.Wait(at, wait)
 }
@@ -122,8 +126,46 @@ func (a *Account) CountRoundTrips(rtt time.Duration) {
 	}
 }
 
+// merge makes one wait of each run of like ones. A slow link is one wait across turns, and
+// is processing if it cost little.
+func (a *Account) merge() {
+	merged, link := a.Waits[:0], -1
+	var end time.Duration
+	for _, wait := range a.Waits {
+		into := len(merged) - 1
+		if wait.Cause == cause.Bandwidth {
+			if into = link; link < 0 {
+				link = len(merged)
+			}
+		} else if into >= 0 && (wait.Start-end >= ShortestPause || !continues(&merged[into], &wait)) {
+			into = -1
+		}
+		if end = wait.Start + wait.Cost; into < 0 {
+			merged = append(merged, wait)
+			continue
+		}
+		run := &merged[into]
+		if wait.Alternatives == nil {
+			run.Alternatives = nil // a later packet settled it
+		}
+		run.Cost, run.RoundTrips = run.Cost+wait.Cost, run.RoundTrips+wait.RoundTrips
+	}
+	if link >= 0 && merged[link].Cost < ShortestPause {
+		a.Processing += merged[link].Cost
+		merged = slices.Delete(merged, link, link+1)
+	}
+	a.Waits = merged
+}
+
+// continues reports whether a wait is more of the one before. Each loss, and each round of a growing window, stands alone.
+func continues(run, wait *fact.Wait) bool {
+	return run.Cause == wait.Cause && run.Evidence.Sign == wait.Evidence.Sign && run.Evidence.Client == wait.Evidence.Client &&
+		(wait.Recovery == "" || wait.Cause == cause.PathDelay) && wait.Packet == "" && (wait.RoundTrips == 0 || run.Evidence.Count == wait.Evidence.Count)
+}
+
 // Close returns the breakdown. Only now, with the facts final, do waits get their Text.
 func (a *Account) Close() fact.Breakdown {
+	a.merge()
 	for _, waits := range [][]fact.Wait{a.Waits, a.Later} {
 		for i := range waits {
 			waits[i].Describe()

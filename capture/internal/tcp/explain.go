@@ -5,7 +5,6 @@ import (
 
 	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/capture/internal/account"
-	"github.com/pqlab/pqlab/capture/internal/wire"
 	"github.com/pqlab/pqlab/internal/cause"
 )
 
@@ -44,8 +43,8 @@ func (t *timeline) explain() fact.Breakdown {
 	} else {
 		a.listLaterLosses()
 	}
-	for _, turn := range turns {
-		if turn.Side == t.server {
+	for i, turn := range turns {
+		if turn.Side == t.server && (i == 0 || !t.rodeOnSYN(turns[i-1])) {
 			a.RoundTrips++
 		}
 	}
@@ -53,74 +52,14 @@ func (t *timeline) explain() fact.Breakdown {
 	return a.Close()
 }
 
-// connect accounts for the time until the SYN-ACK, and reports whether one came.
-func (a *walk) connect() bool {
-	var room [4]*event
-	syns := room[:0]
-	for i := range a.log {
-		switch e := &a.log[i]; {
-		case !e.has(wire.SYN) || e.kind == duplicate:
-		case e.side == a.client:
-			syns = append(syns, e)
-		case len(syns) > 0:
-			a.answerSYN(syns, e)
-			return true
-		default:
-			return false
-		}
+// rodeOnSYN reports whether the server took a whole turn from the client's SYN, as with TCP Fast Open.
+// It then answers in the round trip of its SYN-ACK.
+func (t *timeline) rodeOnSYN(turn account.Turn) bool {
+	if turn.Side != t.client || turn.Start > 0 || t.log[0].length == 0 {
+		return false
 	}
-	if len(syns) > 0 {
-		a.unansweredSYN(syns)
-	}
-	return false
-}
-
-func (a *walk) answerSYN(syns []*event, answer *event) {
-	// The answer echoes the timestamp of the first SYN that got through.
-	heard := -1
-	for i, syn := range syns {
-		if syn.twin != nil || a.far == nil && (len(syns) == 1 || syn.tsVal != 0 && syn.tsVal == answer.tsEcr) {
-			heard = i
-			break
-		}
-	}
-	reach := a.reach[a.server]
-	if heard < 0 {
-		a.Wait(answer.at-reach, eitherSYN(fact.EitherSYNLost, fact.RecoveryTimeout))
-	} else if heard > 0 {
-		a.Wait(syns[heard].at, a.ignoredSYN(heard))
-		for _, syn := range syns[:heard] {
-			syn.lost = true
-		}
-	}
-	if answered := a.answeredSYN(syns); answered > heard {
-		a.Wait(syns[answered].at, fullAcceptQueue(fact.RecoveryTimeout))
-	}
-	a.Travel(reach, answer.at)
-	const initialTimeout = 900 * time.Millisecond
-	switch late := answer.at - a.Total; {
-	case answer.twin != nil && answer.twin.kind == repeat,
-		a.far == nil && heard >= 0 && late >= account.ShortestPause && (heard < len(syns)-1 || late >= initialTimeout):
-		a.Wait(answer.at, lostSYNACK(fact.RecoveryTimeout))
-	case late >= account.ShortestPause:
-		a.Wait(answer.at, sawOnly(cause.PathDelay, fact.SlowPath))
-	default:
-		a.Work(answer.at)
-	}
-}
-
-// answeredSYN finds the last SYN to reach the server's tap before the first
-// SYN-ACK left it. Those that arrived earlier were ignored. It is -1 with one tap.
-func (a *walk) answeredSYN(syns []*event) int {
-	answered := -1
-	if answer := a.synACK(a.far); answer != nil {
-		for i, syn := range syns {
-			if syn.twin != nil && syn.twin.at <= answer.at {
-				answered = i
-			}
-		}
-	}
-	return answered
+	answer := t.synACK(t.log)
+	return answer != nil && answer.ack >= turn.End
 }
 
 // take accounts for one turn, which follows the peer's. It reports whether the
@@ -136,6 +75,8 @@ func (a *walk) take(current, previous account.Turn, steps []advance) bool {
 	done, least := steps[last].at, a.reach[current.Side]
 	if previous.Side == current.Side { // a server that speaks first waits for the client's ACK
 		least += a.reach[1-current.Side]
+	} else if a.rodeOnSYN(previous) {
+		least = 0
 	} else if resent := a.lastNeededRepeat(previous, done); resent != nil {
 		a.Wait(resent.at, a.lostData(resent, previous, a.Total))
 	}
@@ -146,10 +87,11 @@ func (a *walk) take(current, previous account.Turn, steps []advance) bool {
 			a.Work(step.at)
 			continue
 		}
-		p := pause{turn: current, since: a.Total, advance: step}
+		p := pause{turn: current, prompt: previous, since: a.Total, advance: step}
 		if i > 0 {
 			p.before = steps[i-1].by
 		}
+		p = a.awaitSender(p)
 		wait := a.diagnose(p)
 		if wait.Recovery == fact.RecoverySmallerSegment && step.by != nil && step.by.isRetransmission() {
 			a.awaitFirstTry(p)
@@ -190,7 +132,9 @@ func (a *walk) listLaterLosses() {
 			due := a.firstDue(e)
 			wait := a.lostData(e, account.Turn{}, due)
 			wait.Start, wait.Cost = due, max(e.at-due, 0)
-			a.Later = append(a.Later, wait)
+			if cause.Is(wait.Cause, cause.Loss) || wait.Cause == cause.PathMTU {
+				a.Later = append(a.Later, wait)
+			}
 		}
 	}
 }

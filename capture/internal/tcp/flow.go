@@ -23,6 +23,7 @@ type Transport struct {
 	spareFlow *flow
 	spare     []*detail
 	ways      ways
+	ids       recentIDs
 }
 
 // Open starts a flow.
@@ -78,15 +79,19 @@ type event struct {
 	at         time.Duration
 	start, ack int64
 	// sacked is the end of the highest block selectively acknowledged, or 0.
-	sacked       int64
+	sacked int64
+	// twice is the end of a block that is reported to have arrived twice (RFC 2883), or 0.
+	twice        int64
 	length       int32
 	tsVal, tsEcr uint32
 	id, window   uint16
 	side, ttl    uint8
 	flags        uint8
 	kind         kind
-	// duplicateSACK reports that the peer's bytes arrived twice (RFC 2883).
-	duplicateSACK bool
+	// elsewhere counts the IP identifications just before its own that other connections carried.
+	elsewhere uint8
+	// discarded says that it reached a receiver which did not take it.
+	discarded bool
 	// lost is set once the packet is known not to have arrived, and twin is the
 	// same packet at the other tap.
 	lost bool
@@ -165,11 +170,17 @@ func (f *flow) Add(segment *wire.Segment, now time.Time) transport.State {
 		for i, block := range segment.SACK[:segment.SACKs] {
 			end := peer.position(block[1])
 			e.sacked = max(e.sacked, end)
-			e.duplicateSACK = e.duplicateSACK || i == 0 && end <= e.ack
+			if i == 0 && (end <= e.ack || segment.SACKs > 1 && peer.position(segment.SACK[1][0]) < end && end <= peer.position(segment.SACK[1][1])) {
+				e.twice = end
+			}
 		}
 	}
 	f.look(&e, segment)
-	e.kind = own.judge(&e, peer)
+	var log []event
+	if f.detail != nil && len(f.detail.log) < maxLog {
+		log, e.elsewhere = f.detail.log, f.pool.ids.note(segment, own.previous().id)
+	}
+	e.kind = own.judge(&e, peer, log)
 	f.reset = f.reset || e.has(wire.RST)
 
 	if f.detail == nil {
@@ -225,10 +236,12 @@ func (f *flow) conclude() *timeline {
 	if f.far != nil {
 		t.addWitness(f.far, f)
 	}
+	t.review()
 	t.describe(c)
 	t.noteEnding(c)
 	for side, count := range t.lostTails {
 		f.senders[side].counts.Retransmissions += count
+		f.senders[side].counts.InferredRetransmissions += count
 	}
 	return t
 }

@@ -1,10 +1,13 @@
 package tcp
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/capture/internal/account"
 	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/cause"
 )
 
 func (t *timeline) rtt() time.Duration { return t.reach[0] + t.reach[1] }
@@ -12,7 +15,7 @@ func (t *timeline) rtt() time.Duration { return t.reach[0] + t.reach[1] }
 // soonestAnswer is the earliest that a side's reaction to a packet can pass the
 // tap, with room for a round trip that was shorter than any sampled.
 func (t *timeline) soonestAnswer(side uint8, e *event) time.Duration {
-	return e.at + t.reach[side]*3/4
+	return e.at + t.least[side]*3/4
 }
 
 // wasNeeded reports whether the repeat at an index of the log brought the peer
@@ -20,22 +23,25 @@ func (t *timeline) soonestAnswer(side uint8, e *event) time.Duration {
 func (t *timeline) wasNeeded(index int) bool {
 	resent := &t.log[index]
 	if t.far != nil {
-		return resent.side == t.client && resent.twin != nil && (resent.twin.isFirstCopy() || resent.twin.kind == fresh)
+		return resent.side == t.client && resent.twin != nil && (resent.twin.isFirstCopy() || resent.twin.kind == fresh ||
+			first(t.far, func(e *event) bool { return e.discarded && e.covers(resent.start) }) != nil)
 	}
 	peer := 1 - resent.side
-	soonest := t.soonestAnswer(peer, resent)
+	soonest, caughtUp := t.soonestAnswer(peer, resent), false
 	for i := range t.log {
 		e := &t.log[i]
 		if e.side != peer {
 			continue
 		}
 		answers := i > index && e.at >= soonest
-		if answers && e.duplicateSACK && e.at < soonest+t.reach[peer]/2+account.ShortestPause {
+		if answers && e.twice > max(resent.start, 0) && e.at < soonest+t.reach[peer]/2+account.ShortestPause {
 			return false
 		}
 		if e.ack >= resent.end() {
-			return answers
+			// An echo of an older timestamp answers the first try, unless it is owed to an earlier segment.
+			return answers && (!caughtUp || e.tsEcr == 0 || resent.tsVal == 0 || resent.length == 0 || e.tsEcr != t.leaderOf(resent).tsVal || e.tsEcr == resent.tsVal)
 		}
+		caughtUp = caughtUp || e.ack >= resent.start
 	}
 	return false
 }
@@ -47,7 +53,7 @@ func (t *timeline) inferLosses() {
 	}
 	for i := range t.log {
 		resent := &t.log[i]
-		if resent.kind != repeat || resent.length == 0 || !t.wasNeeded(i) {
+		if resent.kind != repeat || resent.length == 0 || !t.wasNeeded(i) || t.weighLoss(resent, fact.Wait{}).Cause != "" {
 			continue
 		}
 		for j := range t.log[:i] {
@@ -72,64 +78,112 @@ func (t *timeline) firstDue(resent *event) time.Duration {
 			}
 		}
 	}
-	for i := range t.log {
-		if e := &t.log[i]; e.side == resent.side && e.end() > resent.start {
-			return e.at
-		}
-	}
-	return resent.at
+	return t.leaderOf(resent).at
 }
 
-// numbersPackets reports whether a side's IPv4 identification counts this
-// connection's packets, as Linux's does. A skipped number is then a packet that
-// never reached the tap, which is the only trace that a lost tail leaves.
-func (t *timeline) numbersPackets(side uint8) bool {
-	const furthestSkip = 32
-	var previous *event
-	steps, single := 0, 0
+// markDiscarded finds the packets of a side that were sent again because their receiver,
+// having seen them, did not take them. It reports whether there are any.
+func (t *timeline) markDiscarded(side uint8) (found bool) {
+	log := t.logNear(1 - side)
+	atReceiver := t.far != nil || t.reach[1-side] < account.ShortestWait && t.reach[side] > 10*account.ShortestWait
+	for i := range log {
+		resent := &log[i]
+		if resent.side != side || resent.kind != repeat || resent.length == 0 || reportsOfTwice(log, resent) > 0 {
+			continue
+		}
+		var answer *event // the receiver's last word before the repeat
+		for j := i - 1; j >= 0; j-- {
+			e := &log[j]
+			if e.side != side {
+				if e.ack > resent.start || e.sacked > resent.start {
+					break
+				} else if answer == nil && !e.has(wire.SYN|wire.RST) {
+					answer = e
+				}
+			} else if answer != nil && e.covers(resent.start) && (atReceiver && (t.sack || answer.ack >= e.start) || isStale(log[:j], e)) {
+				e.discarded, found = true, true
+			}
+		}
+	}
+	return found
+}
+
+// isStale reports whether a packet's timestamp is older than one that its receiver had
+// already echoed. Such a packet is discarded (RFC 7323, section 5).
+func isStale(before []event, e *event) bool {
+	return e.tsVal != 0 && first(before, func(ack *event) bool { return ack.side != e.side && ack.tsEcr != 0 && int32(ack.tsEcr-e.tsVal) > 0 }) != nil
+}
+
+// reportsOfTwice counts the ACKs which say that a packet's bytes arrived again.
+func reportsOfTwice(log []event, sent *event) (reports int) {
+	for e := range from(1-sent.side, log) {
+		if e.twice > sent.start && e.twice <= sent.end() && e.twice > 0 && e.kind != duplicate {
+			reports++
+		}
+	}
+	return reports
+}
+
+// overtookItsOriginal reports whether an earlier transmission of a packet's bytes passed the tap after it.
+func (t *timeline) overtookItsOriginal(resent *event) bool {
+	for e := range from(resent.side, t.log) {
+		if e.at >= resent.at && e.kind == repeat && e.covers(resent.start) {
+			if earlier, known := e.fingerprint().order(resent.fingerprint()); earlier && known {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// weighLoss keeps a wait for a lost segment as it is only if nothing else explains the retransmission.
+func (t *timeline) weighLoss(resent *event, wait fact.Wait) fact.Wait {
+	side, lost := resent.side, wait.Cause
+	instead := func(name string, sign fact.Sign, alternatives ...string) fact.Wait {
+		if wait.Cause, wait.Evidence.Sign, wait.Alternatives = name, sign, alternatives; name != lost {
+			wait.Packet = ""
+		}
+		return wait
+	}
+	arrivals := t.logNear(1 - side)
+	for i := range arrivals {
+		if e := &arrivals[i]; e.side == side && e.discarded && e.covers(resent.start) {
+			if isStale(arrivals[:i], e) {
+				return instead(cause.PathDelay, fact.DiscardedStale)
+			}
+			return instead(cause.Unknown, fact.Discarded, lost, t.busy(1-side))
+		}
+	}
+	if t.far != nil {
+		switch original := first(t.logNear(side), func(e *event) bool { return e.side == side && e.covers(resent.start) }); {
+		case original == nil || original.lost || original == resent || original == resent.twin:
+			return wait
+		case original.twin != nil:
+			return sawOnly(cause.PathDelay, fact.Overtaken)
+		}
+		return instead(lost, fact.LostOrLate, lost, cause.PathDelay) // it may still have been on its way
+	}
+	copies, sent := 0, t.leaderOf(resent)
 	for e := range from(side, t.log) {
-		// A SYN-ACK, and whatever follows a close, is not sent by the connection's own socket.
-		if e.has(wire.SYN|wire.RST) || e.kind == duplicate || e.id == 0 {
-			continue
+		if e.kind == repeat && e.covers(resent.start) {
+			copies++
 		}
-		if previous != nil && !previous.isMerged() {
-			skip := int16(e.id - previous.id)
-			if skip == 0 || skip < -furthestSkip || skip > furthestSkip {
-				return false
-			}
-			if steps++; skip == 1 {
-				single++
-			}
-		}
-		previous = e
 	}
-	return single > 0 && 2*single >= steps
+	_, ordered := resent.fingerprint().order(sent.fingerprint())
+	switch {
+	case t.overtookItsOriginal(resent), resent.kind == repeat && reportsOfTwice(t.log, resent) >= copies:
+		return sawOnly(cause.PathDelay, fact.Overtaken)
+	case first(t.log, func(e *event) bool { return e.side != side && e.ack >= resent.end() && e.at < resent.at }) != nil:
+		return sawOnly(cause.Unknown, fact.NotCaptured)
+	case resent.kind == repeat && !t.sack: // nothing would have told of a needless copy
+		return instead(lost, fact.ResentUnacked, lost, cause.ACKLost, cause.PathDelay)
+	case resent.kind == refill && sent != resent && (!ordered || copies > 0 && resent.tsVal == 0):
+		return instead(lost, fact.LostOrLate, lost, cause.PathDelay)
+	}
+	return wait
 }
 
-// isMerged reports whether offload may have made one frame of several packets.
-func (e *event) isMerged() bool { return e.length > 1460 }
-
-// skippedBefore counts the packets of a side that the tap missed between one
-// packet, or the side's first if that is nil, and a later one.
-func (t *timeline) skippedBefore(earlier, later *event) (skipped int, known bool) {
-	if !t.numbersPackets(later.side) {
-		return 0, false
-	}
-	var previous *event
-	for e := range from(later.side, t.log) {
-		if e.has(wire.SYN) || e.kind == duplicate || previous == nil && earlier != nil && e != earlier {
-			continue
-		}
-		if previous != nil {
-			if previous.isMerged() {
-				skipped, known = 0, false
-			} else {
-				skipped, known = skipped+int(int16(e.id-previous.id))-1, true
-			}
-		}
-		if previous = e; e == later {
-			break
-		}
-	}
-	return skipped, known
+// leaderOf finds the first packet to show that a packet's bytes had been sent, which may be that packet.
+func (t *timeline) leaderOf(sent *event) *event {
+	return cmp.Or(first(t.log, func(e *event) bool { return e.side == sent.side && e.end() > sent.start }), sent)
 }

@@ -71,15 +71,23 @@ func (s *sender) position(seq uint32) int64 {
 	return s.next + int64(int32(seq-s.base-uint32(s.next)))
 }
 
-// judge counts a packet and says what kind it is.
-func (s *sender) judge(e *event, peer *sender) kind {
-	mark := fingerprint{e.at, uint32(e.start), uint32(e.ack), e.length, e.tsVal, e.id, e.window, e.flags}
+func (e *event) fingerprint() fingerprint {
+	return fingerprint{e.at, uint32(e.start), uint32(e.ack), e.length, e.tsVal, e.id, e.window, e.flags}
+}
+
+func (s *sender) previous() *fingerprint {
+	return &s.latest[(s.counts.Segments+len(s.latest)-1)%len(s.latest)]
+}
+
+// judge counts a packet and says what kind it is. The log holds all before it, or is nil.
+func (s *sender) judge(e *event, peer *sender, log []event) kind {
+	mark := e.fingerprint()
 	start, end := e.end()-int64(e.length), e.end()
 	repeated := e.length > 0 && s.see(start, end)
 	verdict := fresh
 	switch {
 	case e.has(wire.RST):
-	case s.sentLately(&mark):
+	case s.sentLately(&mark), s.isLateCopy(e, repeated, log):
 		verdict = duplicate
 	case e.length <= 1 && !e.has(wire.SYN|wire.FIN) && start == s.next-1 && peer.acked >= s.next && !s.fin:
 		verdict = keepAlive
@@ -119,7 +127,10 @@ func (s *sender) count(e *event, repeated bool, verdict kind) {
 		d.RepeatedPayloadSegments++
 	}
 	switch verdict {
-	case repeat, refill:
+	case refill:
+		d.InferredRetransmissions++
+		fallthrough
+	case repeat:
 		d.Retransmissions++
 	case reordered:
 		d.Reordered++
@@ -152,14 +163,50 @@ func (p fingerprint) copies(earlier fingerprint) bool {
 	return soon && p == earlier
 }
 
+// isLateCopy reports whether a packet is the copy of one that others have followed since.
+func (s *sender) isLateCopy(e *event, repeated bool, log []event) bool {
+	const longest, untimed = 100 * time.Millisecond, 1500 * time.Microsecond
+	previous := s.previous()
+	takesRoom := repeated || e.has(wire.SYN) && s.counts.SYNs > 0 || e.has(wire.FIN) && s.fin
+	if !takesRoom && (e.length > 0 || e.id == 0 || int16(e.id-previous.id) > 0 && e.ack >= s.acked) {
+		return false
+	}
+	mark := e.fingerprint()
+	if log == nil {
+		earlier, known := mark.order(*previous)
+		return repeated && earlier && known
+	}
+	numbered := e.id != 0 && e.id != previous.id
+	for i := len(log) - 1; i >= 0; i-- {
+		other := &log[i]
+		if age := e.at - other.at; !numbered && (age > longest || e.tsVal == 0 && age > untimed) {
+			break
+		}
+		if other.side != e.side {
+			if !numbered && other.length == 0 && other.ack <= e.start && (other.sacked > e.start || other.ack == e.start && !s.offer.sack) {
+				break // the peer asked for it
+			}
+		} else if mark.at = other.at; mark == other.fingerprint() {
+			return true
+		}
+	}
+	return false
+}
+
+// order reports whether a packet was sent before another, and whether their headers tell.
+func (p fingerprint) order(other fingerprint) (earlier, known bool) {
+	const near = 256 // identifications further apart are not a counter
+	if p.tsVal != other.tsVal && p.tsVal != 0 && other.tsVal != 0 {
+		return int32(p.tsVal-other.tsVal) < 0, true
+	}
+	step := int16(p.id - other.id)
+	return step < 0, p.id != 0 && other.id != 0 && step != 0 && -near < step && step < near
+}
+
 // precedes reports whether a late packet was sent before the one that overtook it.
 func (p fingerprint) precedes(leader fingerprint) bool {
-	const near = 256 // identifications further apart are not a counter
-	if order := int16(p.id - leader.id); p.id != 0 && leader.id != 0 && order != 0 && -near < order && order < near {
-		return order < 0
-	}
-	if p.tsVal != leader.tsVal {
-		return int32(p.tsVal-leader.tsVal) < 0
+	if earlier, known := p.order(leader); known {
+		return earlier
 	}
 	return p.tsVal != 0 || p.at-leader.at < 3*time.Millisecond
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture/fact"
+	"github.com/pqlab/pqlab/capture/internal/account"
 	"github.com/pqlab/pqlab/capture/internal/response"
 	"github.com/pqlab/pqlab/capture/internal/tlsmsg"
 	"github.com/pqlab/pqlab/capture/internal/wire"
@@ -17,12 +18,16 @@ type timeline struct {
 	client, server uint8
 	// reach is the round trip between the tap and each side, and 0 where there
 	// was no sample. At a client's own tap, the server's is the whole round trip.
-	reach [2]time.Duration
-	tls   *tlsmsg.Summary
+	// It is the usual one, and least is the shortest.
+	reach, least [2]time.Duration
+	tls          *tlsmsg.Summary
 	response.Exchange
 	offers [2]offer
 	// sack says that both sides offered selective acknowledgements.
 	sack bool
+	// byteTimes holds each side's byteTime, once rated is set.
+	byteTimes [2]time.Duration
+	rated     bool
 	// lostTails counts each side's retransmissions that only the explanation uncovered.
 	lostTails [2]int
 }
@@ -63,32 +68,39 @@ func newTimeline(f *flow, tls *tlsmsg.Summary) *timeline {
 	t := &timeline{log: f.detail.log, client: uint8(f.client), server: uint8(1 - f.client), tls: tls}
 	t.offers = [2]offer{f.senders[0].offer, f.senders[1].offer}
 	t.sack = t.offers[0].sack && t.offers[1].sack
-	t.reach = [2]time.Duration{t.shortestAck(0), t.shortestAck(1)}
+	t.least[0], t.reach[0] = t.ackTimes(0)
+	t.least[1], t.reach[1] = t.ackTimes(1)
 	return t
 }
 
-// shortestAck is the least time that a side took to acknowledge a packet. A
-// repeated packet gives a sample only where the timestamp echo names it.
-func (t *timeline) shortestAck(side uint8) time.Duration {
-	var shortest time.Duration
-	var pending *event
-	for i := range t.log {
-		e := &t.log[i]
-		switch {
-		case e.kind == duplicate || e.kind == keepAlive || e.has(wire.RST):
-		case e.side != side:
-			if e.end() > e.start {
-				pending = e
-			}
-		case pending != nil && e.ack >= pending.end():
-			sure := pending.kind != repeat && pending.kind != reordered || pending.tsVal != 0 && e.tsEcr == pending.tsVal
-			if sample := max(e.at-pending.at, 1); sure && (shortest == 0 || sample < shortest) {
-				shortest = sample
-			}
-			pending = nil
+// review corrects what was judged packet by packet, now that all of them are known.
+func (t *timeline) review() {
+	if t.far != nil {
+		t.reach = t.least
+		if usual := t.transit(t.client) + t.transit(t.server); usual > t.least[t.server]*21/20+account.ShortestWait {
+			t.reach[t.server] = usual
 		}
 	}
-	return shortest
+	// Data in a SYN that the server declines is sent again as a matter of course (RFC 7413).
+	if syn, answer := &t.log[0], t.synACK(t.log); syn.has(wire.SYN) && syn.length > 0 && answer != nil && answer.ack == 0 {
+		if again := first(t.log, func(e *event) bool { return e.side == t.client && e.start == 0 && e.length > 0 }); again != nil {
+			if syn.length, again.kind = 0, fresh; again.twin != nil {
+				again.twin.kind = fresh
+			}
+		}
+	}
+	for side := range uint8(2) {
+		if !t.markDiscarded(side) || t.tls == nil {
+			continue
+		}
+		for _, step := range t.advances(side, nil) {
+			for i := range t.tls.Messages {
+				if m := &t.tls.Messages[i]; t.sideOf(m.FromClient) == side && step.from < m.End && m.End <= step.to {
+					m.At = max(m.At, step.at)
+				}
+			}
+		}
+	}
 }
 
 func (t *timeline) describe(c *fact.Connection) {

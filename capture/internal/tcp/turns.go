@@ -63,6 +63,10 @@ func (t *timeline) tlsStarts() [2]int64 {
 		return [2]int64{math.MaxInt64, math.MaxInt64}
 	}
 	var starts [2]int64
+	if len(t.tls.Messages) > 0 { // a peer that never got to TLS may have spoken before it, as a proxy does
+		m := &t.tls.Messages[0]
+		starts[t.sideOf(!m.FromClient)] = max(m.Acked, 0)
+	}
 	for _, m := range slices.Backward(t.tls.Messages) {
 		starts[t.sideOf(m.FromClient)] = m.Start
 	}
@@ -84,6 +88,8 @@ func (t *timeline) advances(side uint8, steps []advance) []advance {
 	for i := range t.log {
 		e, step := &t.log[i], advance{at: t.log[i].at, from: front}
 		switch {
+		case e.discarded:
+			continue
 		case e.side == side && e.length > 0 && e.start > front:
 			ahead = append(ahead, e)
 			continue

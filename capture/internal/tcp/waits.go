@@ -70,7 +70,12 @@ func (t *timeline) segmentWait(e *event, within account.Turn, sign fact.Sign) fa
 
 func (t *timeline) lostData(resent *event, within account.Turn, due time.Duration) fact.Wait {
 	if resent.has(wire.SYN) {
-		return lostSYNACK(fact.RecoveryTimeout)
+		wait := lostSYNACK(fact.RecoveryTimeout)
+		// A client that repeats its SYN has had no SYN-ACK.
+		if t.far == nil && first(t.log, func(e *event) bool { return e.side == t.client && e.has(wire.SYN) && e.kind == repeat }) == nil {
+			wait.Alternatives, wait.Evidence.Sign = []string{cause.SYNACKLost, cause.ACKLost, cause.PathDelay}, fact.SYNACKOrACK
+		}
+		return wait
 	}
 	wait := t.segmentWait(resent, within, fact.SegmentLost)
 	if original, byProbing := t.recut(resent); original != nil && !t.lostAfterCutting(resent) || t.refillsInPieces(resent) {
@@ -85,6 +90,15 @@ func (t *timeline) lostData(resent *event, within account.Turn, due time.Duratio
 		return wait
 	}
 	wait.Recovery = t.recovery(resent, due)
+	return t.weighLoss(resent, wait)
+}
+
+// neverAcked is about a segment that was sent again, and that no ACK covered.
+func (t *timeline) neverAcked(e *event) fact.Wait {
+	wait := t.segmentWait(e, account.Turn{}, fact.SegmentLost)
+	if t.far == nil {
+		wait.Alternatives, wait.Evidence.Sign = []string{wait.Cause, cause.ACKLost, t.busy(1 - e.side)}, fact.NeverAcked
+	}
 	return wait
 }
 
@@ -95,9 +109,20 @@ func (t *timeline) vanished(first *event, sign fact.Sign, attempts int) fact.Wai
 	return wait
 }
 
+// lostACKs is for a sender whose timer fired though its data had arrived. Only a second tap shows why.
+func (t *timeline) lostACKs(side uint8) fact.Wait {
+	if t.far != nil {
+		return sawOnly(cause.PathDelay, fact.SlowPath)
+	}
+	wait := t.saw(side, cause.ACKLost, fact.ACKsLostOrLate)
+	wait.Alternatives = []string{cause.ACKLost, cause.PathDelay}
+	return wait
+}
+
 func (t *timeline) silence(side uint8) fact.Wait {
 	wait := t.saw(side, t.busy(side), fact.Silent)
-	if t.far == nil && t.reach[side] > account.ShortestWait {
+	overtaken := func(e *event) bool { return e.side == side && e.kind == reordered }
+	if t.far == nil && (t.reach[side] > account.ShortestWait || first(t.log, overtaken) != nil) {
 		wait.Alternatives, wait.Evidence.Sign = []string{wait.Cause, cause.PathDelay}, fact.SilentOrQueued
 	}
 	return wait

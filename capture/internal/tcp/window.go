@@ -27,15 +27,25 @@ func (t *timeline) heldForACK(p pause) (fact.Wait, bool) {
 	if window.segments >= usualInitialWindow || window.afterLoss || window.endsFull || closed {
 		slack = max(5*time.Millisecond, t.reach[side]/4)
 	}
+	// A distant sender's round trip varies, so an ACK that fits loosely may still be what it waited for.
+	var loosely bool
+	if t.far == nil {
+		slack = max(slack, t.reach[side]/16)
+	}
 	frees := func(ack *event) bool {
 		if closed {
 			return t.edge(ack) > window.edge
 		}
-		if window.afterLoss && window.segments > 0 && ack.duplicateSACK {
+		if window.afterLoss && window.segments > 0 && ack.twice > 0 {
 			return true // a needless retransmission has left the network
 		}
-		return ack.ack > window.acked && (full || window.small == 1 && ack.ack >= window.smallEnd)
+		return ack.ack > window.acked && (full || window.small == 1 && ack.ack >= window.smallEnd && p.by.length < window.size)
 	}
+	timedOut := full && window.segments > 0 && p.length() > t.rtt()*3/2+account.ShortestPause
+	lostACK := first(t.logNear(1-side), func(e *event) bool {
+		return e.side != side && e.lost && e.length == 0 && e.ack > window.acked && e.at < p.at
+	}) != nil
+	var heard bool
 	var release *event
 	for i := range t.log {
 		e := &t.log[i]
@@ -48,15 +58,32 @@ func (t *timeline) heldForACK(p pause) (fact.Wait, bool) {
 				return t.lostData(e, p.turn, p.since), true
 			}
 			if original, _ := t.recut(e); original == nil { // Linux resends more than it need after ICMP
-				return t.saw(side, cause.ACKLost, fact.ACKsLost), true
+				if lostACK {
+					return t.saw(side, cause.ACKLost, fact.ACKsLost), true
+				}
+				return t.lostACKs(side), true
 			}
-		case e.side != side && e.lost && e.length == 0 && e.ack > window.acked && full && p.length() > t.rtt()*3/2+account.ShortestPause:
-			return t.saw(side, cause.ACKLost, fact.ACKsLost), true
-		case e.side != side && release == nil && !e.lost && e.at > p.before.at-t.reach[side]*3/4 && frees(e) && t.prompted(e, p.by, slack):
-			release = e
+		case e.side != side && release == nil && !e.lost && e.at > p.before.at-t.reach[side]*3/4 && frees(e):
+			if heard = true; t.prompted(e, p.by, slack) {
+				release = e
+			} else if t.far == nil && t.prompted(e, p.by, t.reach[side]/2) {
+				loosely = true
+			}
 		}
 	}
 	switch {
+	case timedOut && lostACK:
+		return t.saw(side, cause.ACKLost, fact.ACKsLost), true
+	case timedOut && !heard && !closed && window.endsFull && t.travelsAlone(p.by): // a probe sends new data if it can
+		return t.lostACKs(side), true
+	case release == nil && loosely && p.length() >= max(account.ShortestPause, t.rtt()/2) && (full || t.isNagle(p, window)):
+		wait := t.saw(side, cause.Unknown, fact.HeldOrSilent)
+		if wait.Alternatives = []string{cause.CongestionWindow, t.busy(side)}; closed {
+			wait.Alternatives[0] = cause.ReceiveWindow
+		} else if t.isNagle(p, window) {
+			wait.Alternatives[0] = cause.DelayedACK
+		}
+		return wait, true
 	case release == nil || p.length() < t.rtt()/4:
 		return fact.Wait{}, false
 	case p.length() < account.ShortestPause && t.rtt() < account.ShortestPause/2:
@@ -74,7 +101,13 @@ func (t *timeline) heldForACK(p pause) (fact.Wait, bool) {
 		wait = t.saw(side, cause.CongestionWindow, fact.WindowFull)
 	}
 	if delay := release.at - p.before.at - t.reach[1-side]; delay >= leastACKDelay && !closed {
+		const longestACKDelay = 250 * time.Millisecond
 		wait.Evidence.ACKDelay = min(delay, p.length())
+		if t.far == nil { // a receiver holds the ACK of a lone segment, and not for long
+			wait.Evidence.ACKMayBeQueued = t.isRemote(1-side) && (window.segments > 2 || delay > longestACKDelay || delay < t.reach[1-side]/4)
+		} else if side == t.client && release.twin != nil && p.before.twin != nil {
+			wait.Evidence.ACKMayBeQueued = release.twin.at-p.before.twin.at < leastACKDelay
+		}
 	}
 	wait.RoundTrips, wait.FromClient, wait.Evidence.Count, wait.Evidence.Released = 1, side == t.client, window.segments, release.ack
 	return wait, true
