@@ -124,6 +124,9 @@ func (h *Handshake) readServerHello(index int, body cryptobyte.String) string {
 			h.Summary.Resumed = true
 		}
 	})
+	if version == tls.VersionTLS12 && suite>>8 == 0x13 {
+		version = tls.VersionTLS13 // only it has these suites, and a snap length may have cut its extension off
+	}
 	h.Hello.Version, h.Hello.Suite = version, suite
 	h.Hello.TLS13 = version == tls.VersionTLS13 || isDraft(version)
 	h.Summary.Version, h.Summary.Cipher = versionName(version), cipherName(suite)

@@ -151,6 +151,12 @@ func FuzzTLS(f *testing.F) {
 		chunks = append(chunks, tlsmsg.Chunk{})
 		f.Add(chunks[0].Data, chunks[1].Data, chunks[2].Data, chunks[3].Data, log, uint16(1400), uint8(0))
 	}
+	chunks, log := handshake(f, tls.VersionTLS12, tls.X25519)
+	tds := func(i int) []byte {
+		size := tdsHeader + len(chunks[i].Data)
+		return append([]byte{tdsPrelogin, 1, byte(size >> 8), byte(size), 0, 0, 1, 0}, chunks[i].Data...)
+	}
+	f.Add(tds(0), tds(1), tds(2), tds(3), log, uint16(100), uint8(0))
 	f.Fuzz(func(t *testing.T, hello, flight, answer, last, log []byte, size uint16, missing uint8) {
 		chunks := []tlsmsg.Chunk{{Data: hello}, {Side: 1, Data: flight}, {Data: answer}, {Side: 1, Data: last}}
 		chunks[missing%4].Missing = int(missing / 4)

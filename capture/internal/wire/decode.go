@@ -80,6 +80,7 @@ type Decoder struct {
 // A fragmented packet is decoded with the last of its fragments to come.
 func (d *Decoder) Decode(link uint16, frame []byte, length int, segment *Segment) Verdict {
 	d.uncaptured, d.depth = max(length-len(frame), 0), 0
+	d.fragments.frames++
 	return d.link(link, frame, segment)
 }
 
