@@ -59,6 +59,9 @@ func TestEndingsAreToldApart(t *testing.T) {
 			end(hello(k).wait(20*ms), server, rst)
 			k.packets[len(k.packets)-1].Data[8] = 250
 		}, fact.WasReset, "", ""},
+		"a reset answers the ACK before a late hello": {func(k *talk) {
+			hello(k.wait(17*ms)).wait(3*ms).put(server, rst, 0, nil)
+		}, fact.WasReset, "server", ""},
 		"an alert, and then a reset": {func(k *talk) {
 			hello(k).wait(20*ms).say(server, record(21, []byte{2, 40}))
 			end(k, server, rst)

@@ -57,7 +57,7 @@ func rowsOf(c *capture.Connection) ([]row, error) {
 	for _, wait := range slices.Concat(c.Breakdown.Waits, c.Breakdown.Later) {
 		rows = placeWait(rows, &wait)
 	}
-	if end := &c.Ending; end.Failed() && end.How != fact.WentSilent {
+	if end := &c.Ending; end.Failed() {
 		after := slices.IndexFunc(rows, func(r row) bool { return r.at > end.At })
 		if after < 0 {
 			after = len(rows)

@@ -47,10 +47,17 @@ func (e Entry) blamed() capture.Wait {
 		return capture.Wait{}
 	}
 	largest := e.largest()
-	if largest.Cause == capture.CauseNone && e.Hidden != 0 && e.FirstByte == 0 {
+	// "none" would say that nothing went wrong.
+	if largest.Cause == capture.CauseNone && (e.Hidden != 0 && e.FirstByte == 0 || e.Ending.How == fact.Alerted || e.Ending.How == fact.WentSilent) {
 		largest.Cause = capture.CauseUnknown
 	}
 	return largest
+}
+
+// retransmissions counts those whose first try the tap saw apart from the rest.
+func (e Entry) retransmissions() (seen, inferred int) {
+	inferred = e.C2S.InferredRetransmissions + e.S2C.InferredRetransmissions
+	return e.C2S.Retransmissions + e.S2C.Retransmissions - inferred, inferred
 }
 
 // writeFacts shows what TCP did: when, how long each phase took, and the counts.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 // Filter chooses connections. Each field that is set must match, by any one of
@@ -22,6 +23,7 @@ type Filter struct {
 	// Groups are names or decimal code points.
 	Groups     []string
 	Causes     []string
+	Endings    []string
 	SlowerThan time.Duration
 	TLSOnly    bool
 	// Text spells the filter as the user gave it, and is empty without one.
@@ -29,11 +31,11 @@ type Filter struct {
 }
 
 func (f *Filter) matches(e Entry) bool {
-	if f.TLSOnly && e.TLS == nil || f.SlowerThan > 0 && e.elapsed() <= f.SlowerThan {
+	if f.TLSOnly && e.TLS == nil && !e.Hidden.Has(fact.FramedTLS) || f.SlowerThan > 0 && e.elapsed() <= f.SlowerThan {
 		return false
 	}
 	return f.wantsStream(e.Stream) && anyOf(f.Hosts, e.hasHost) && anyOf(f.Ports, e.hasPort) &&
-		anyOf(f.SNIs, e.hasSNI) && anyOf(f.Groups, e.hasGroup) && anyOf(f.Causes, e.hasCause)
+		anyOf(f.SNIs, e.hasSNI) && anyOf(f.Groups, e.hasGroup) && anyOf(f.Causes, e.hasCause) && anyOf(f.Endings, e.endedAs)
 }
 
 func (f *Filter) wantsStream(stream int) bool {
@@ -62,6 +64,8 @@ func (e Entry) hasGroup(group string) bool {
 	return e.TLS != nil && e.TLS.GroupID != 0 &&
 		(strings.EqualFold(e.TLS.Group, group) || strconv.Itoa(int(e.TLS.GroupID)) == group)
 }
+
+func (e Entry) endedAs(how string) bool { return e.Ending.How == how }
 
 func (e Entry) hasCause(cause string) bool {
 	return e.blamed().Cause == cause || slices.ContainsFunc(e.Breakdown.Waits, func(w capture.Wait) bool { return w.Cause == cause })

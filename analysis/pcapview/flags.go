@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/cause"
 )
 
@@ -54,6 +55,9 @@ func (f *Filter) add(flag, value string) error {
 	case "cause":
 		f.Causes = append(f.Causes, value)
 		return unless(slices.Contains(cause.Names(), value), "choose from "+strings.Join(cause.Names(), ", "))
+	case "ending":
+		f.Endings = append(f.Endings, value)
+		return unless(slices.Contains(fact.Hows(), value), "choose from "+strings.Join(fact.Hows(), ", "))
 	case "slower-than":
 		limit, err := time.ParseDuration(value)
 		single := f.SlowerThan == 0

@@ -42,8 +42,8 @@ func (s *summary) add(e Entry) {
 	s.handshake.add(e.handshake())
 	s.response.add(e.response())
 	s.firstByte.add(e.FirstByte)
-	inferred := e.C2S.InferredRetransmissions + e.S2C.InferredRetransmissions
-	s.tcp.add("retransmitted", e.C2S.Retransmissions+e.S2C.Retransmissions-inferred)
+	seen, inferred := e.retransmissions()
+	s.tcp.add("retransmitted", seen)
 	s.tcp.add("inferred to be retransmitted", inferred)
 	s.tcp.add("reordered", e.C2S.Reordered+e.S2C.Reordered)
 	s.tcp.add("duplicated", e.C2S.Duplicates+e.S2C.Duplicates)
@@ -155,7 +155,7 @@ func (s *summary) addWaits(waits []capture.Wait) {
 	}
 }
 
-func (s *summary) writeCounts(w io.Writer) {
+func (s *summary) writeCounts(w io.Writer, totals *capture.Totals) {
 	line := func(label string, t tally) {
 		text := t.String()
 		if n := s.unseen[label]; n > 0 && (len(t) > 0 || label != "Fatal alerts") {
@@ -174,6 +174,9 @@ func (s *summary) writeCounts(w io.Writer) {
 	line("After a hello", s.failures)
 	line("Segments", s.tcp)
 	line("Hidden by", s.hidden)
+	passed := tally(maps.Collect(totals.PassedOver.All()))
+	passed.add("copies from another interface", totals.Copies)
+	line("Passed over", passed)
 }
 
 func (s *summary) writeTimes(w io.Writer) {

@@ -64,7 +64,7 @@ func (v *textView) Add(e Entry) error {
 func (v *textView) Close(o *Outcome) error {
 	v.files = o.Files
 	v.writeHeading(o)
-	v.summary.writeCounts(v.out)
+	v.summary.writeCounts(v.out, &o.Totals)
 	if o.Matched > 1 {
 		v.summary.writeTimes(v.out)
 		v.summary.writeCauses(v.out)
@@ -98,9 +98,6 @@ func (v *textView) writeHeading(o *Outcome) {
 		name = count(len(o.Files), "file")
 	}
 	fmt.Fprintf(v.out, "%s: %s", name, count(o.Totals.Packets, "packet"))
-	if other := o.Totals.Packets - o.Totals.TCPPackets - o.Totals.Unreadable - o.Totals.UnknownLink; other > 0 {
-		fmt.Fprintf(v.out, " (%s not TCP)", number(other))
-	}
 	fmt.Fprintf(v.out, ", %s", count(o.Totals.Connections, "TCP connection"))
 	if v.Filter != "" {
 		fmt.Fprintf(v.out, "\nMatching %s: %s", table.Visible(v.Filter), count(o.Matched, "connection"))
@@ -123,7 +120,7 @@ func (v *textView) inOrder(entries []Entry) []Entry {
 
 func (v *textView) writeList() {
 	var rows [][]table.Cell
-	headings := ">Stream|server|group|>handshake ms|>first byte ms|>resent|ending|cause"
+	headings := ">Stream|server|group|>handshake ms|>first byte ms|>resent|>inferred|ending|cause"
 	if len(v.files) > 1 {
 		headings = "File|>stream" + strings.TrimPrefix(headings, ">Stream")
 	}
@@ -149,8 +146,9 @@ func (v *textView) writeList() {
 		if e.FirstByteUnclear || e.Hidden != 0 && e.FirstByte == 0 {
 			firstByte = table.Text("cannot tell")
 		}
+		seen, inferred := e.retransmissions()
 		rows = append(rows, append(row, table.Int(e.Stream), table.Text(server), table.Text(group),
-			timeCell(e.handshake()), firstByte, table.Int(e.C2S.Retransmissions+e.S2C.Retransmissions),
+			timeCell(e.handshake()), firstByte, table.Int(seen), table.Int(inferred),
 			table.Text(cmp.Or(e.Ending.How, "unknown")), table.Text(ladder.Causes(&blamed))))
 	}
 	writeTable(v.out, headings, rows, nil)
@@ -198,7 +196,9 @@ func (v *textView) writeSlowest() {
 		if e.Ending.Failed() {
 			say(e.Ending.Sentence())
 		}
-		if e.FirstByteUnclear {
+		if e.Hidden != 0 && e.FirstByte == 0 {
+			say("the rest is unknown, hidden by " + strings.Join(ladder.Hidden(e.Hidden), " and "))
+		} else if e.FirstByteUnclear {
 			say("cannot tell when the response began")
 		}
 		fmt.Fprint(v.out, indent, "$ ", v.command(e), "\n")
@@ -240,13 +240,15 @@ func (v *textView) writeNextStep(matched, detailed int) {
 
 // command shows a connection's ladder.
 func (v *textView) command(e Entry) string {
-	file := e.File
-	if file == Stdin {
-		file = "-"
-	} else if strings.HasPrefix(file, "-") {
-		file = "./" + file
+	command := "pqlab pcap"
+	for _, file := range spanned(v.files, e) {
+		if file == Stdin {
+			file = "-"
+		} else if strings.HasPrefix(file, "-") {
+			file = "./" + file
+		}
+		command += " " + ShellWord(file)
 	}
-	command := "pqlab pcap " + ShellWord(file)
 	for _, path := range v.KeyLogs {
 		command += " --keylog " + ShellWord(path)
 	}

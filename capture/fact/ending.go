@@ -88,6 +88,11 @@ type Origin struct {
 	TTL, UsualTTL uint8
 }
 
+// Hows lists the values of Ending.How.
+func Hows() []string {
+	return []string{Completed, Refused, WasReset, Closed, Alerted, WentSilent, Abandoned, Unfinished}
+}
+
 // Cause names an ending that is itself why no response came, and is otherwise empty.
 func (e *Ending) Cause() string {
 	switch e.How {
@@ -117,13 +122,13 @@ func (e *Ending) Sentence() string {
 	case Refused:
 		text = "the connection was refused: a reset answered the SYN" + e.Origin.phrase()
 	case WasReset:
-		text = cmp.Or(when(e.By == "server", "the server reset the connection"), "the connection was reset") + e.after() + e.Origin.phrase()
+		text = cmp.Or(when(e.By == "server", "the server reset the connection"), "the connection was reset") + when(e.Origin.Client, " in the client's name") + e.after() + e.Origin.phrase()
 	case Closed:
 		text = "the server closed the connection first" + when(e.Unread == 0 && e.AfterFromClient, ", without answering") + "," + e.after()
 	case Alerted:
 		text = "the " + e.By + " gave up with " + cmp.Or(when(e.Alert != "", "the alert "+e.Alert), "what looks like an encrypted alert") + e.after()
 	case WentSilent:
-		text = cmp.Or(when(e.By != "", "the "+e.By+" went silent"), "nothing more got through") + e.after()
+		text = "the " + cmp.Or(e.By, "connection") + " went silent" + e.after()
 	case Abandoned:
 		text = "the client gave up" + e.after()
 	default:

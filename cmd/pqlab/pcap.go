@@ -26,6 +26,7 @@ var pcapFilters = []struct{ name, usage string }{
 	{"sni", "only with this server `NAME`, or a pattern such as '*.example.org'"},
 	{"group", "only where the server chose this `GROUP`, by name or code point"},
 	{"cause", "only with a wait of this `CAUSE`, such as server-data-lost, or none"},
+	{"ending", "only where the handshake ended in this `WAY`, such as reset, closed, alerted or silent"},
 	{"slower-than", "only over this `TIME`, such as 200ms, from SYN to first byte or stall"},
 }
 

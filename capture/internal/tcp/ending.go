@@ -33,7 +33,9 @@ func (t *timeline) noteEnding(c *fact.Connection) {
 	switch {
 	case e.Cause() == "" && b.Ending.Cause != "" && e.How != "" && e.How != fact.WentSilent:
 		// The account found it stuck, which a short capture can show too.
-		e.How, e.By, e.Phase = fact.WentSilent, "", t.phase()
+		then, thenBy := t.closing(t.closer())
+		*e = t.stoppedAt(t.end())
+		e.How, e.Then, e.ThenBy = fact.WentSilent, then, thenBy
 	case e.Cause() == "" || b.Ending.Cause == "":
 	case e.How != fact.Alerted:
 		a := account.Account{Breakdown: *b}
@@ -128,7 +130,7 @@ func (t *timeline) ending() fact.Ending {
 		e.How = fact.Unfinished
 	case closer.has(wire.RST):
 		e.How = fact.WasReset
-		if e.Origin, e.By = t.origin(closer); e.By == "client" || closer.side == t.client && e.By == "" {
+		if e.Origin, e.By = t.origin(closer); e.By == "client" {
 			e.How, e.By, e.Origin = fact.Abandoned, "client", fact.Origin{}
 		}
 	case closer.side == t.client:
@@ -251,7 +253,9 @@ func (t *timeline) alerted(closer *event) fact.Ending {
 // stoppedAt describes how far the exchange had got at a moment.
 func (t *timeline) stoppedAt(at time.Duration) fact.Ending {
 	e := fact.Ending{Phase: t.phase(), At: at, After: "SYN-ACK"}
-	if t.sentUntil(t.client, at) > 0 {
+	if e.Phase == fact.PhaseConnect {
+		e.After, e.AfterFromClient = "SYN", true
+	} else if t.sentUntil(t.client, at) > 0 {
 		e.After, e.AfterFromClient = "request", true
 	}
 	if t.tls == nil {
@@ -373,46 +377,6 @@ func (t *timeline) keptSilent(side uint8, since time.Duration) bool {
 		proven = proven || e.at > since+t.rtt()+leastTimeout && e.length == 0
 	}
 	return proven && t.allDelivered(since) && (t.far == nil || first(t.far, func(e *event) bool { return e.lost && e.length > 0 && e.end() > t.ackedBy(1-e.side) }) == nil)
-}
-
-// origin weighs whether a reset came from the end whose address it bears, and says who sent it.
-func (t *timeline) origin(reset *event) (o fact.Origin, by string) {
-	side := reset.side
-	o.Client, by = side == t.client, fact.Side(side == t.client)
-	if t.far != nil && len(t.far) < maxLog {
-		if o.Unsent = side == t.server && reset.twin == nil; o.Unsent {
-			by = fact.ByPath
-		}
-		return o, by
-	}
-	// The reset answers the packet that it acknowledges, or at the earliest the peer's first payload.
-	trigger := first(t.log, func(e *event) bool { return e.side != side && e.length > 0 && e.at <= reset.at })
-	if reset.has(wire.ACK) {
-		trigger = first(t.log, func(e *event) bool {
-			return e.side != side && e.length > 0 && e.at <= reset.at && e.start < reset.ack && reset.ack <= e.end()
-		})
-	}
-	if reach := t.reach[side]; trigger != nil && (reset.has(wire.ACK) || t.sentUntil(side, reset.at) == 0) {
-		delay := reset.at - trigger.at
-		o.Early = delay < reach/2 && reach-delay > account.ShortestPause/2
-	}
-	// Routes differ by a hop or two.
-	const slack = 2
-	for e := range from(side, t.log) {
-		if e.has(wire.RST) {
-			continue
-		} else if apart := int(e.ttl) - int(reset.ttl); -slack <= apart && apart <= slack {
-			o.TTL, o.UsualTTL = 0, 0
-			break
-		}
-		o.TTL, o.UsualTTL = reset.ttl, e.ttl
-	}
-	if o.Early {
-		return o, fact.ByPath
-	} else if o.TTL != 0 {
-		return o, ""
-	}
-	return o, by
 }
 
 // helloSegments is how many segments carried a ClientHello that went unanswered, or 0.
