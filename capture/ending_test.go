@@ -37,6 +37,15 @@ func TestSavedHandshakesSayHowTheyEnded(t *testing.T) {
 	}
 }
 
+func TestBytesThatOnlyTheTapMissedAreNotCalledMissing(t *testing.T) {
+	k, hello := connect(1000, 5000), record(22, clientHello("example.test"))
+	k.say(client, hello[:len(hello)-10], hello[len(hello)-10:])
+	k.packets = k.packets[:len(k.packets)-1]
+	k.wait(20*time.Millisecond).put(server, fin|ack, 0, nil)
+	got := k.only(t).Ending
+	equal(t, "ending", []any{got.How, got.After, got.Hello}, []any{fact.Closed, "ClientHello", fact.Hello{}})
+}
+
 func TestEndingsAreToldApart(t *testing.T) {
 	const ms = time.Millisecond
 	hello := func(k *talk) *talk {

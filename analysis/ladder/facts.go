@@ -56,7 +56,7 @@ func Hidden(hidden fact.Hidden) (reasons []string) {
 	}{
 		{fact.SnapLength, "the snap length"}, {fact.NoClientPackets, "a missing direction (the client's)"},
 		{fact.NoServerPackets, "a missing direction (the server's)"}, {fact.ClockStep, "a step of the clock"},
-		{fact.NoTimestamps, "missing timestamps"}, {fact.FramedTLS, "TLS framed in another protocol, and not followed"},
+		{fact.NoTimestamps, "missing timestamps"}, {fact.FramedTLS, "another protocol's framing, which was not followed"},
 	} {
 		if hidden.Has(reason.Hidden) {
 			reasons = append(reasons, reason.words)
@@ -116,16 +116,23 @@ func writeFacts(page *strings.Builder, c *capture.Connection) {
 	if tls.Decrypted {
 		state = append(state, "decrypted")
 	}
+	if tls.Framing == fact.FramingTDS {
+		state = append(state, "inside SQL Server's TDS")
+	}
 	say("handshake", strings.Join(state, ", "))
 	say("version", tls.Version)
 	say("cipher", tls.Cipher)
-	say("server name", tls.SNI)
+	say("server name", tls.SNI+map[fact.ECH]string{
+		fact.ECHAccepted: " (a cover: Encrypted Client Hello hid the real name)",
+		fact.ECHOffered:  " (perhaps a cover: the client offered Encrypted Client Hello, which browsers also do as a decoy)",
+	}[tls.ECH])
 	say("group", tls.Group)
 	say("offered", strings.Join(tls.OfferedGroups, ", "))
 	say("key shares", strings.Join(tls.KeyShares, ", "))
 	say("offered ALPN", strings.Join(tls.ALPN, ", "))
 	say("early data", tls.EarlyData)
 	say("signature", tls.Signature)
+	say("compression", tls.ChainCompression)
 	for i, link := range tls.Chain {
 		say("certificate "+strconv.Itoa(i+1)+" ", fmt.Sprintf("%s: %s key, signed with %s, %d B",
 			cmp.Or(link.Subject, "no subject"), cmp.Or(link.Key, "unknown"), cmp.Or(link.Signature, "unknown"), link.Bytes))

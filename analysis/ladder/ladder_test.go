@@ -126,7 +126,7 @@ func TestLongTransferIsAbridgedAroundItsRetransmission(t *testing.T) {
 			send(90)
 		}
 	}
-	wantInOrder(t, page(t, oneTap(packets)), `#3 `, `94 packets with 9400 B left out`, `#100 `, `#91 .*retransmission`, `94 packets`, `#200 `, `opening SYN`, `No TLS`)
+	wantInOrder(t, page(t, oneTap(packets)), `#3 `, `94 packets with 9400 B left out`, `#100 `, `#91 .*retransmission`, `94 packets`, `#200 `, `missing direction`, `No TLS`)
 }
 
 func TestHostileTextStaysText(t *testing.T) {

@@ -26,7 +26,7 @@ const (
 	directionColumns = "*_segments,*_payload_segments,*_payload_bytes,*_syns,*_repeated_payload_segments," +
 		"*_retransmissions,*_reordered,*_duplicates,*_keep_alives,"
 	endingColumns = "ending,ended_by,ended_in,ended_after,ended_ms,hello_segments,hello_post_quantum,then,"
-	lastColumns   = "hidden,c2s_inferred_retransmissions,s2c_inferred_retransmissions,"
+	lastColumns   = "hidden,c2s_inferred_retransmissions,s2c_inferred_retransmissions,ech,"
 )
 
 // timeLayout has a fixed width, so that times sort as text and parse by one pattern.
@@ -72,6 +72,11 @@ func (v *csvView) Add(e Entry) error {
 	v.word(strings.Join(e.Hidden.Names(), " "))
 	v.int(e.C2S.InferredRetransmissions)
 	v.int(e.S2C.InferredRetransmissions)
+	if e.TLS != nil {
+		v.word(string(e.TLS.ECH))
+	} else {
+		v.empty(1)
+	}
 	return v.endRow()
 }
 
@@ -125,7 +130,7 @@ func (v *csvView) boolIf(value, known bool) {
 
 func (v *csvView) tls(e Entry) {
 	t, hidden := e.TLS, ladder.HidesHandshake(e.Connection)
-	if v.boolIf(t != nil || e.Hidden.Has(fact.FramedTLS), t != nil || !hidden || e.Hidden.Has(fact.FramedTLS)); t == nil {
+	if v.boolIf(t != nil, t != nil || !hidden); t == nil {
 		v.empty(strings.Count(tlsColumns, ",") - 1)
 		return
 	}

@@ -29,9 +29,17 @@ func (e Entry) Title(withFile bool) string {
 func (e Entry) ends() string {
 	ends := e.Client.String() + " -> " + e.Server.String()
 	if e.TLS != nil && e.TLS.SNI != "" {
-		ends += " (" + table.Visible(shorten(e.TLS.SNI)) + ")"
+		ends += " (" + table.Visible(e.serverName()) + ")"
 	}
 	return ends
+}
+
+// serverName is the name in a TLS hello, marked where it is known not to be the real one.
+func (e Entry) serverName() string {
+	if e.TLS.ECH == fact.ECHAccepted && e.TLS.SNI != "" {
+		return shorten(e.TLS.SNI) + ", a cover"
+	}
+	return shorten(e.TLS.SNI)
 }
 
 // blamed is what a connection's cause names: how it was broken off, or else its largest wait.

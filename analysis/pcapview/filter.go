@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture"
-	"github.com/pqlab/pqlab/capture/fact"
 )
 
 // Filter chooses connections. Each field that is set must match, by any one of
@@ -31,7 +30,7 @@ type Filter struct {
 }
 
 func (f *Filter) matches(e Entry) bool {
-	if f.TLSOnly && e.TLS == nil && !e.Hidden.Has(fact.FramedTLS) || f.SlowerThan > 0 && e.elapsed() <= f.SlowerThan {
+	if f.TLSOnly && e.TLS == nil || f.SlowerThan > 0 && e.elapsed() <= f.SlowerThan {
 		return false
 	}
 	return f.wantsStream(e.Stream) && anyOf(f.Hosts, e.hasHost) && anyOf(f.Ports, e.hasPort) &&

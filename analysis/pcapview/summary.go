@@ -129,6 +129,7 @@ func (s *summary) addTLS(e Entry) {
 	s.handshakes.addIf("HelloRetryRequest", t.HRR)
 	s.handshakes.addIf("resumed", t.Resumed)
 	s.handshakes.addIf("decrypted", t.Decrypted)
+	s.handshakes.addIf("under a cover name (ECH)", t.ECH == fact.ECHAccepted)
 	if t.EarlyData != "" {
 		s.handshakes.add("0-RTT "+t.EarlyData, 1)
 	}

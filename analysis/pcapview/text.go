@@ -131,11 +131,9 @@ func (v *textView) writeList() {
 		}
 		server, group := e.Server.String(), "(no hello)"
 		if e.TLS != nil {
-			server, group = cmp.Or(shorten(e.TLS.SNI), server), e.TLS.Group
+			server, group = cmp.Or(e.serverName(), server), e.TLS.Group
 		}
-		if e.Hidden.Has(fact.FramedTLS) && e.TLS == nil {
-			group = "(framed TLS)"
-		} else if e.Hidden.Has(fact.SnapLength|fact.OneDirection) && (e.TLS == nil || group == "") {
+		if e.Hidden.Has(fact.SnapLength|fact.OneDirection|fact.FramedTLS) && (e.TLS == nil || group == "") {
 			group = "unknown"
 		}
 		blamed := e.blamed()

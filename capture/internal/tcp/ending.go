@@ -56,6 +56,9 @@ func (t *timeline) noteEnding(c *fact.Connection) {
 // noteClose withdraws what rests on hidden facts, and adds a close that came after the log was full, or was read.
 func (f *flow) noteClose(c *fact.Connection) {
 	e := &c.Ending
+	if c.TLS != nil && c.TLS.Framing == fact.FramingUnknown {
+		c.Hidden |= fact.FramedTLS
+	}
 	if c.Hidden.Has(fact.SnapLength) {
 		e.Hello.Classical = false
 	}
@@ -64,7 +67,7 @@ func (f *flow) noteClose(c *fact.Connection) {
 			e.Origin.Early, e.By = false, ""
 		}
 	}
-	unread := c.Hidden.Has(fact.SnapLength|fact.FramedTLS) && c.S2C.PayloadSegments > 0 && e.Alert == ""
+	unread := c.Hidden.Has(fact.SnapLength) && c.S2C.PayloadSegments > 0 && e.Alert == ""
 	switch {
 	case c.Hidden.Has(fact.OneDirection), c.Hidden.Has(fact.NoClock) && e.How == fact.WentSilent, unread && (c.TLS == nil || !c.TLS.Complete):
 		*e = fact.Ending{}
@@ -89,7 +92,7 @@ func (t *timeline) phase() string {
 }
 
 func (t *timeline) ending() fact.Ending {
-	if t.lacksDirection() {
+	if t.lacksDirection() || t.tls != nil && t.tls.Framing == fact.FramingUnknown {
 		return fact.Ending{}
 	}
 	if t.phase() == fact.PhaseConnect {
@@ -256,13 +259,17 @@ func (t *timeline) stoppedAt(at time.Duration) fact.Ending {
 	if e.Phase == fact.PhaseConnect {
 		e.After, e.AfterFromClient = "SYN", true
 	} else if t.sentUntil(t.client, at) > 0 {
-		e.After, e.AfterFromClient = "request", true
+		e.After, e.AfterFromClient = "data", true
 	}
 	if t.tls == nil {
 		return e
 	}
 	if e.After, e.Hello.Missing = "", t.tls.HelloMissing; e.Hello.Missing > 0 {
 		e.Hello.Segments = len(t.numbering(t.client))
+		// The server may acknowledge what the tap missed.
+		if t.ackedBy(t.server) >= t.sentUntil(t.client, at)+int64(e.Hello.Missing) {
+			e.After, e.Hello.Segments, e.Hello.Missing = tlsmsg.ClientHello, 0, 0
+		}
 	}
 	hellos := 0
 	for i := range t.tls.Messages {
@@ -282,7 +289,7 @@ func (t *timeline) stoppedAt(at time.Duration) fact.Ending {
 	}
 	e.Hello.PostQuantum = slices.ContainsFunc(shares, isPostQuantum)
 	// A hello that was cut, or an unknown group, may hide a key share.
-	e.Hello.Classical = hellos > 0 && !e.Hello.PostQuantum && e.Hello.Missing == 0 &&
+	e.Hello.Classical = hellos > 0 && !e.Hello.PostQuantum && t.tls.HelloMissing == 0 &&
 		!slices.ContainsFunc(shares, func(name string) bool { return name == "" || strings.HasPrefix(name, "group-") })
 	e.Unread = int(max(t.sentUntil(t.server, at)-t.readOf(t.server), 0))
 	return e
@@ -338,8 +345,8 @@ func (t *timeline) lostTrack() bool {
 		answered = answered || e.side == t.server && e.length > 0
 		if e.isFirstCopy() && !e.has(wire.RST) {
 			// One side went on from bytes that were not understood, with more than an alert.
-			const longestAlert = 31
-			if ahead[e.side] = ahead[e.side] || e.end() > read[e.side]; e.ack > read[1-e.side] && e.length > longestAlert && (ahead[1-e.side] || greeted) {
+			const longestAlert, fin = 31, 1
+			if ahead[e.side] = ahead[e.side] || e.end() > read[e.side]; e.ack > read[1-e.side]+fin && e.length > longestAlert && (ahead[1-e.side] || greeted) {
 				return true
 			}
 		}

@@ -32,10 +32,13 @@ func (t *timeline) origin(reset *event) (o fact.Origin, by string) {
 	}
 	// Routes differ by a hop or two.
 	const slack = 2
+	compared := false
 	for e := range from(side, t.log) {
 		if e.has(wire.RST) {
 			continue
-		} else if apart := int(e.ttl) - int(reset.ttl); -slack <= apart && apart <= slack {
+		}
+		compared = true
+		if apart := int(e.ttl) - int(reset.ttl); -slack <= apart && apart <= slack {
 			o.TTL, o.UsualTTL = 0, 0
 			break
 		}
@@ -43,7 +46,7 @@ func (t *timeline) origin(reset *event) (o fact.Origin, by string) {
 	}
 	if o.Early {
 		return o, fact.ByPath
-	} else if o.TTL != 0 {
+	} else if o.TTL != 0 || !compared {
 		return o, ""
 	}
 	return o, by
