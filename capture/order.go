@@ -12,8 +12,9 @@ import (
 
 const (
 	// Packets are held back until this many bytes have followed them: few while all
-	// are in order, and more once some were not, or there is a second interface.
-	shortHold, longHold = 2 << 20, 8 << 20
+	// are in order, more once some were not or there is a second interface, and
+	// the most once that has proved too few.
+	shortHold, longHold, longestHold = 2 << 20, 6 << 20, 48 << 20
 	// jitter is how far one machine's processors may disagree about the time.
 	jitter = int64(time.Millisecond)
 	// A writer's buffers put packets up to usualDisorder out of order. Up to
@@ -60,6 +61,8 @@ type sorter struct {
 	// disorder is the furthest that a packet has been, or is likely to be, out of order.
 	disorder int64
 	era      int32
+	// overrun says that a packet came too late to be put back.
+	overrun bool
 	// released is the time of the latest packet to leave, in releasedEra.
 	released    int64
 	releasedEra int32
@@ -109,11 +112,13 @@ func (s *sorter) recycle(p *arrival) {
 // due returns the packets that have been held for long enough, if they are enough to be worth handing over.
 func (s *sorter) due() []*arrival {
 	hold, batch := shortHold, 256<<10
-	if s.tangled || s.disorder > jitter {
+	if s.overrun {
+		hold = longestHold
+	} else if s.tangled || s.disorder > jitter {
 		hold = longHold
 	}
 	if s.tangled {
-		batch = 1 << 20
+		batch = hold / 6 // each batch costs a sort of all that is held
 	}
 	if s.bytes < hold+batch {
 		return nil
@@ -133,6 +138,7 @@ func (s *sorter) release(keep int) []*arrival {
 			s.released, s.releasedEra = p.at, p.era
 		} else {
 			p.late = s.released-p.at > jitter
+			s.overrun = s.overrun || p.late
 		}
 	}
 	batch := s.queue[:count:count]

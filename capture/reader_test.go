@@ -124,8 +124,8 @@ func TestPcapngInterfacesAndBlocks(t *testing.T) {
 		)))
 		equal(t, "packets", []any{got, gotKeys == keys, err}, []any{[]capture.Packet{
 			{Time: time.Unix(2, 7), Link: 276, Data: data, Length: 60},
-			{Time: time.Unix(101, 5e8), Link: 1, Data: data, Length: 6},
-			{Time: time.Unix(101, 5e8), Link: 276, Data: data[:5], Length: 6},
+			{Time: time.Unix(101, 5e8), Link: 1, Data: data, Length: 6, Interface: 1},
+			{Time: time.Unix(101, 5e8), Link: 276, Data: data[:5], Length: 6, Untimed: true},
 		}, true, io.EOF})
 	}
 }

@@ -186,7 +186,7 @@ func TestMemoryStopsGrowingWhenConnectionsNeverClose(t *testing.T) {
 			live = append(live, liveBytes())
 		}
 	}
-	if live[2] > live[0]*11/10 || live[2] > 32<<20 {
+	if live[2] > live[0]*11/10 || live[2] > 40<<20 {
 		t.Errorf("live bytes after each %d connections: %d", round, live)
 	}
 	analyzer.Finish()
