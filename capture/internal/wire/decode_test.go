@@ -54,6 +54,7 @@ var wrappings = map[string]struct {
 	"L2TP":                {linkRaw, inUDP(1701, wrap("0002 0001 0001 ff030021", packet))},
 	"TZSP":                {linkRaw, inUDP(37008, wrap("01000001 00 0a0101 01", frame))},
 	"NVGRE":               {linkRaw, inIPv4(47, wrap("20006558 00000100", frame))},
+	"Aruba":               {linkRaw, inIPv4(47, wrap("00008210", wifiData))},
 	"ERSPAN I":            {linkRaw, inIPv4(47, wrap("000088be", frame))},
 	"ERSPAN II":           {linkRaw, inIPv4(47, wrap("100088be 00000001 10000001 00000000", frame))},
 	"ERSPAN III":          {linkRaw, inIPv4(47, wrap("100022eb 00000001 20000001 00000000 00000001 0000000000000000", frame))},

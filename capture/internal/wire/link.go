@@ -39,6 +39,8 @@ const (
 // EtherTypes that gopacket does not name.
 const (
 	etherERSPAN3    = 0x22eb
+	etherArubaFirst = 0x8200 // an access point's 802.11 frames, in GRE
+	etherArubaLast  = 0x8370
 	etherWCCP       = 0x883e
 	etherBackbone   = 0x88e7
 	etherFabricPath = 0x8903

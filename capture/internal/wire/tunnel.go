@@ -74,6 +74,11 @@ func (d *Decoder) decodeGRE(data []byte, segment *Segment) Verdict {
 			return d.ether(layers.EthernetTypeIPv4, frame, segment)
 		}
 		return d.bridged(frame, segment)
+	case kind >= etherArubaFirst && kind <= etherArubaLast && kind&0xf == 0:
+		if !d.deeper() {
+			return Other
+		}
+		return d.wifi(inner, segment)
 	case kind == etherWCCP:
 		if inner[0]>>4 != 4 { // version 2 has a header
 			inner = inner[4:]
