@@ -71,6 +71,11 @@ func TestEndingsAreToldApart(t *testing.T) {
 		"a reset answers the ACK before a late hello": {func(k *talk) {
 			hello(k.wait(17*ms)).wait(3*ms).put(server, rst, 0, nil)
 		}, fact.WasReset, "server", ""},
+		"the tap misses the answer": {func(k *talk) {
+			hello(k).wait(20*ms).say(server, record(22, serverHello()))
+			k.packets = k.packets[:len(k.packets)-1]
+			end(k, server, fin)
+		}, "", "", ""},
 		"an alert, and then a reset": {func(k *talk) {
 			hello(k).wait(20*ms).say(server, record(21, []byte{2, 40}))
 			end(k, server, rst)

@@ -73,7 +73,7 @@ func (e Entry) writeFacts(w io.Writer) {
 	if !e.Start.IsZero() {
 		fmt.Fprintf(w, "Seen from %s for %.1f ms", e.Start.UTC().Format("2006-01-02 15:04:05.000 UTC"), ms(e.Duration))
 		if e.RTT > 0 {
-			fmt.Fprintf(w, "; shortest round trip %.2f ms", ms(e.RTT))
+			fmt.Fprintf(w, "; round trip %.2f ms", ms(e.RTT))
 		}
 		fmt.Fprintln(w)
 	}

@@ -22,7 +22,7 @@ type Connection struct {
 	Duration time.Duration
 	// C2S is what the client sent, and S2C what the server sent.
 	C2S, S2C Direction
-	// RTT is the shortest round trip seen, or 0 where there was no sample.
+	// RTT is the usual round trip, or 0 where there was no sample.
 	RTT time.Duration
 	// TLS is nil where no hello was seen.
 	TLS *TLS

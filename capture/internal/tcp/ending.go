@@ -115,7 +115,7 @@ func (t *timeline) ending() fact.Ending {
 		return completed
 	case t.tls == nil && closer != nil && closer.side == t.client && !closer.has(wire.RST), t.tls == nil && closer == nil:
 		return completed // without TLS, nothing says that an answer was due
-	case len(t.log) == maxLog && closer == nil, t.lostTrack():
+	case len(t.log) == maxLog && closer == nil, t.lostTrack(), t.missedAnswer():
 		return fact.Ending{}
 	}
 	e := t.stoppedAt(until)
@@ -138,11 +138,16 @@ func (t *timeline) ending() fact.Ending {
 		}
 	case closer.side == t.client:
 		e.How, e.By = fact.Abandoned, "client"
+	case closer.start > t.sentUntil(t.server, t.end()):
+		return fact.Ending{} // its FIN follows bytes that the tap never saw
 	default:
 		e.How, e.By = fact.Closed, "server"
 	}
 	return e
 }
+
+// missedAnswer reports whether the client acknowledged bytes that the capture lacks. A FIN counts as one.
+func (t *timeline) missedAnswer() bool { return t.ackedBy(t.client) > t.sentUntil(t.server, t.end())+1 }
 
 // lacksDirection reports whether one side acknowledges another that the log never shows.
 func (t *timeline) lacksDirection() bool {

@@ -166,7 +166,7 @@ func (t *timeline) undelivered(side uint8, passed int64) (fact.Wait, bool) {
 		wait = t.vanished(first, fact.HelloVanished, attempts)
 		wait.Evidence.Count = t.helloSegments()
 	case attempts >= 2 || attempts == 1 && first.lost:
-		if wait = t.segmentWait(first, account.Turn{}, fact.SegmentLost); first.at == 0 { // it has no time to go by
+		if wait = t.neverAcked(first); first.at == 0 { // it has no time to go by
 			wait = t.missingFrom(side, first.start)
 		}
 	case hole && t.far == nil && acked <= passed && len(log) < maxLog:
