@@ -221,7 +221,7 @@ func (r result) mustNotMislead(t *testing.T, what string, want result) {
 
 func TestNoSnapLengthMisleads(t *testing.T) {
 	want, path := scanned(t, whole), filepath.Join(t.TempDir(), "a.pcap")
-	for _, snap := range []int{54, 60, 66, 68, 72, 80, 96, 112, 128, 160, 200, 512, 1024, 1300, 1400, 1500} {
+	for _, snap := range []int{54, 60, 66, 68, 72, 80, 96, 112, 128, 140, 150, 160, 200, 512, 1024, 1300, 1400, 1500} {
 		packets := packetsOf(whole)
 		for i, p := range packets {
 			packets[i].Data = p.Data[:min(snap, len(p.Data))]
@@ -254,5 +254,60 @@ func TestNoFaultOfTheClockMisleads(t *testing.T) {
 		got := scanned(t, save(t, path, spoilt))
 		got.mustWarn(t, what, "timestamps are missing")
 		got.mustNotMislead(t, what, want)
+	}
+}
+
+// A router shows each packet as it comes in and as it goes out, and a retransmission is still one.
+func TestARoutersSecondInterfaceChangesNothing(t *testing.T) {
+	var file bytes.Buffer
+	w := must(pcapgo.NewNgWriter(&file, layers.LinkTypeEthernet))
+	must(w.AddInterface(pcapgo.NgInterface{LinkType: layers.LinkTypeEthernet}))
+	packets := packetsOf(whole)
+	var err error
+	for burst := range slices.Chunk(packets, 25) {
+		for _, leaving := range []int{1, 0} {
+			for _, p := range shifted(burst, time.Duration(leaving)*300*time.Microsecond) {
+				const sourceHost = 14 + 15
+				info := gopacket.CaptureInfo{Timestamp: p.Time, CaptureLength: len(p.Data), Length: p.Length, InterfaceIndex: int(p.Data[sourceHost])%2 ^ leaving}
+				err = cmp.Or(err, w.WritePacket(info, p.Data))
+			}
+		}
+	}
+	path := filepath.Join(t.TempDir(), "a.pcapng")
+	if err = cmp.Or(err, w.Flush(), os.WriteFile(path, file.Bytes(), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	scanned(t, path).mustEqual(t, "on two interfaces", scanned(t, whole))
+}
+
+func TestTwoTapsThatRotateTogetherStayApart(t *testing.T) {
+	packets, dir := packetsOf(whole), t.TempDir()
+	var paths []string
+	for tap := range 2 {
+		for i, part := range slices.Collect(slices.Chunk(shifted(packets, time.Duration(tap)*time.Microsecond), 50)) {
+			paths = append(paths, save(t, filepath.Join(dir, fmt.Sprintf("eth%d_%05d_2026010215040%d.pcap", tap, i+1, i)), part))
+		}
+	}
+	got := scanned(t, paths...)
+	if got.mustWarn(t, "two taps", "overlap in time"); len(got.rows) != 12 {
+		t.Errorf("%d connections, want 6 from each tap", len(got.rows))
+	}
+}
+
+func TestAPacketTooLateToSortHidesItsTimes(t *testing.T) {
+	one := packetsOf(whole)
+	var packets []capture.Packet
+	for i := range 60 { // 7 MB of other hosts' traffic, in the same moments
+		for _, p := range shifted(one, time.Duration(i+1)*time.Microsecond) {
+			p.Data = bytes.Clone(p.Data)
+			p.Data[14+13], p.Data[14+17] = byte(i+1), byte(i+1)
+			packets = append(packets, p)
+		}
+	}
+	slices.SortStableFunc(packets, func(a, b capture.Packet) int { return a.Time.Compare(b.Time) })
+	got := scanned(t, save(t, filepath.Join(t.TempDir(), "a.pcap"), slices.Concat(one[:1], packets, one[1:])))
+	got.mustWarn(t, "late", "out of time order")
+	if first := got.rows[0]; len(got.rows) != 61*6 || first["hidden"] != "clock-step" || first["first_byte_ms"] != "" {
+		t.Errorf("%d connections, and the first is %v", len(got.rows), first)
 	}
 }
