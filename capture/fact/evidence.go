@@ -18,12 +18,11 @@ type Evidence struct {
 	ACKDelay time.Duration
 	// ACKMayBeQueued says that the path may have held it instead.
 	ACKMayBeQueued bool
-	Alert          string
 	// Client says that the side in question is the client.
 	Client bool
-	// Inferred says that Message comes from order and size, SkippedID that only an IP
-	// identification shows the loss, and Forged that the server never sent its reset.
-	Inferred, SkippedID, Forged bool
+	// Inferred says that Message comes from order and size, and SkippedID that only an IP
+	// identification shows the loss.
+	Inferred, SkippedID bool
 	// A packet that keeps vanishing may have met an obstacle, or a burst of loss.
 	// Whoever knows the path can rule either out.
 	MayBeObstacle, MayBeBurst bool
@@ -73,6 +72,4 @@ const (
 	EitherSilent   Sign = "the $side went on just after data from the $peer; the packets do not show which was waiting for the other"
 	Overtaken      Sign = "a segment was overtaken on the path"
 	NotCaptured    Sign = "the capture lacks the packets that would explain this pause"
-	GaveUp         Sign = "the $side gave up with the alert $alert"
-	Reset          Sign = "the connection was reset$splitHello$forged"
 )

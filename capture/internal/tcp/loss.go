@@ -156,7 +156,7 @@ func (t *timeline) weighLoss(resent *event, wait fact.Wait) fact.Wait {
 	}
 	if t.far != nil {
 		switch original := first(t.logNear(side), func(e *event) bool { return e.side == side && e.covers(resent.start) }); {
-		case original == nil || original.lost || original == resent || original == resent.twin:
+		case original == nil || original.lost || original == resent || original.kind == refill:
 			return wait
 		case original.twin != nil:
 			return sawOnly(cause.PathDelay, fact.Overtaken)

@@ -133,7 +133,7 @@ func (a *walk) awaitSender(p pause) pause {
 	}
 	early := p
 	early.by, early.at = a.leaderOf(p.by), min(a.firstDue(p.by), p.at)
-	if early.length() < account.ShortestPause {
+	if early.length() < account.ShortestPause || a.leftEarly(early) {
 		return p
 	}
 	wait := a.silence(p.by.side)
