@@ -104,6 +104,15 @@ func (t *timeline) followsTimer(answer *event, syns []*event) bool {
 	return slices.ContainsFunc(syns[1:], func(syn *event) bool { return (left - syn.at).Abs() < slack })
 }
 
+// awaitOpeningACK accounts for SYN-ACKs that were sent again before a server could speak first.
+func (a *walk) awaitOpeningACK(spoke time.Duration) {
+	for e := range from(a.server, a.log) {
+		if e.has(wire.SYN) && e.kind == repeat && e.at > a.Total && e.at+a.least[a.client]/2 < spoke {
+			a.Wait(e.at, a.lostData(e, account.Turn{}, a.Total))
+		}
+	}
+}
+
 // answeredSYN finds the last SYN to reach the server's tap before the first
 // SYN-ACK left it. Those that arrived earlier were ignored. It is -1 with one tap.
 func (a *walk) answeredSYN(syns []*event) int {

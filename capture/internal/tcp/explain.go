@@ -75,6 +75,7 @@ func (a *walk) take(current, previous account.Turn, steps []advance) bool {
 	done, least := steps[last].at, a.reach[current.Side]
 	if previous.Side == current.Side { // a server that speaks first waits for the client's ACK
 		least += a.reach[1-current.Side]
+		a.awaitOpeningACK(done)
 	} else if a.rodeOnSYN(previous) {
 		least = 0
 	} else if resent := a.lastNeededRepeat(previous, done); resent != nil {

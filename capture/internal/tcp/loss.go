@@ -34,6 +34,9 @@ func (t *timeline) wasNeeded(index int) bool {
 			continue
 		}
 		answers := i > index && e.at >= soonest
+		if !answers && e.sacked == resent.end() && resent.length > 0 {
+			return false
+		}
 		if answers && e.twice > max(resent.start, 0) && e.at < soonest+t.reach[peer]/2+account.ShortestPause {
 			return false
 		}
@@ -169,15 +172,17 @@ func (t *timeline) weighLoss(resent *event, wait fact.Wait) fact.Wait {
 			copies++
 		}
 	}
+	// A retransmission may join bytes that the tap had seen to some that it had not.
+	repeated := resent.kind == repeat && first(t.log, func(e *event) bool { return e.side == side && e.covers(resent.start) }) != resent
 	_, ordered := resent.fingerprint().order(sent.fingerprint())
 	switch {
-	case t.overtookItsOriginal(resent), resent.kind == repeat && reportsOfTwice(t.log, resent) >= copies:
+	case t.overtookItsOriginal(resent), repeated && reportsOfTwice(t.log, resent) >= copies:
 		return sawOnly(cause.PathDelay, fact.Overtaken)
 	case first(t.log, func(e *event) bool { return e.side != side && e.ack >= resent.end() && e.at < resent.at }) != nil:
 		return sawOnly(cause.Unknown, fact.NotCaptured)
-	case resent.kind == repeat && !t.sack: // nothing would have told of a needless copy
+	case repeated && !t.sack: // nothing would have told of a needless copy
 		return instead(lost, fact.ResentUnacked, lost, cause.ACKLost, cause.PathDelay)
-	case resent.kind == refill && sent != resent && (!ordered || copies > 0 && resent.tsVal == 0):
+	case !repeated && sent != resent && (!ordered || resent.kind == refill && copies > 0 && resent.tsVal == 0):
 		return instead(lost, fact.LostOrLate, lost, cause.PathDelay)
 	}
 	return wait

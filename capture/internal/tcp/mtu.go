@@ -52,13 +52,14 @@ func (t *timeline) segmentSize(side uint8, offset int64) int32 {
 // learnt that the path cannot carry one so large. It also says whether timers
 // had to find that out.
 func (t *timeline) recut(resent *event) (original *event, byProbing bool) {
+	const leastCut = 200 // no path is narrower
 	wholeTries := 0
 	for e := range t.sentBy(resent.side) {
 		switch {
 		case e.length == 0:
 		case original == nil && e.covers(resent.start):
 			original, wholeTries = e, 1
-		case original == nil || e.start != original.start:
+		case original == nil || e.start != original.start || e.length < leastCut:
 		case e.length < min(original.length, t.agreedSize())-optionRoom, // offload merges first tries
 			e.length < original.length && original.length <= t.agreedSize() && e.sacked == 0:
 			return original, wholeTries > 1

@@ -30,8 +30,8 @@ func (t *timeline) ackTimes(side uint8) (least, usual time.Duration) {
 			}
 		case pending != nil && (e.ack >= pending.end() || e.has(wire.SYN) && e.ack == 0):
 			sure := pending.kind != repeat && pending.kind != reordered || pending.tsVal != 0 && e.tsEcr == pending.tsVal
-			// Whatever answers a SYN starts at 0, unless the capture missed the real answer.
-			if sample := max(e.at-pending.at, 1); sure && (!pending.has(wire.SYN) || e.start <= 0) {
+			// An empty packet that answers a SYN starts at 0, unless the capture missed the real answer.
+			if sample := max(e.at-pending.at, 1); sure && (!pending.has(wire.SYN) || e.start <= 0 || e.length > 0) {
 				if least == 0 || sample < least {
 					least = sample
 				}
@@ -53,7 +53,7 @@ func (t *timeline) ackTimes(side uint8) (least, usual time.Duration) {
 	if usual = bare[(len(bare)-1)/2]; !disorder {
 		usual = min(usual, opening)
 	}
-	if usual < least*4/3 {
+	if usual < least*4/3 || !disorder && bare[1] < least*4/3 {
 		return least, least
 	}
 	return least, usual

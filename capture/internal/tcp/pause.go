@@ -46,8 +46,17 @@ func (t *timeline) diagnose(p pause) fact.Wait {
 	case e.kind != fresh:
 		return t.lostData(e, p.turn, p.since)
 	}
+	return t.explainSilence(p)
+}
+
+// explainSilence is diagnose for a pause that ended with new data.
+func (t *timeline) explainSilence(p pause) fact.Wait {
+	e := p.by
 	if wait, found := t.heldByLink(p); found {
 		return wait
+	}
+	if t.far == nil && p.length() >= account.ShortestPause && t.leftEarly(p) {
+		return sawOnly(cause.PathDelay, fact.SlowPath)
 	}
 	if wait, found := t.heldForACK(p); found {
 		return wait
@@ -61,8 +70,8 @@ func (t *timeline) diagnose(p pause) fact.Wait {
 		}
 		return t.silence(e.side)
 	}
-	if t.leftEarly(p) {
-		return sawOnly(cause.PathDelay, fact.SlowPath)
+	if e.ack > t.sentUntil(1-e.side, p.at)+1 { // it answers what the tap missed
+		return sawOnly(cause.Unknown, fact.NotCaptured)
 	}
 	if t.answersPeer(p) {
 		wait := t.saw(e.side, cause.Unknown, fact.EitherSilent)
@@ -75,7 +84,7 @@ func (t *timeline) diagnose(p pause) fact.Wait {
 	// A lone lost segment leaves no hole: its retransmission looks like a late first try.
 	skipped, counted := t.skippedBefore(p.before, e)
 	switch {
-	case counted && skipped > 0 && t.countsByConnection(e.side) && t.fitsTimers(p, skipped):
+	case counted && skipped > 0 && e.start == p.from && t.countsByConnection(e.side) && t.fitsTimers(p, skipped):
 		e.kind = refill
 		t.lostTails[e.side]++
 		wait := t.lostData(e, p.turn, p.since)
@@ -128,7 +137,7 @@ func (t *timeline) answersPeer(p pause) bool {
 // awaitSender accounts for the time before a segment that was lost or overtaken was first due,
 // where its sender was silent. It returns the rest of the pause.
 func (a *walk) awaitSender(p pause) pause {
-	if p.by == nil || p.by.kind == fresh && !p.by.isRetransmission() || p.from > p.turn.Start && p.length() < 4*a.rtt()+2*leastTimeout {
+	if p.by == nil || p.by.kind == fresh && !p.by.isRetransmission() {
 		return p
 	}
 	early := p
@@ -137,7 +146,11 @@ func (a *walk) awaitSender(p pause) pause {
 		return p
 	}
 	wait := a.silence(p.by.side)
-	if a.far == nil && p.by.kind != reordered && a.couldBeTimer(early) {
+	if a.far == nil && p.by.kind == reordered {
+		wait = a.explainSilence(early)
+	} else if p.from > p.turn.Start && p.length() < 4*a.rtt()+2*leastTimeout {
+		return p // within a turn, it may have waited for its window
+	} else if a.far == nil && a.couldBeTimer(early) {
 		if a.fitsTimers(early, 2) {
 			return p // a probe revealed the loss
 		}
@@ -148,7 +161,7 @@ func (a *walk) awaitSender(p pause) pause {
 			return p
 		}
 	}
-	a.Wait(early.at, wait)
+	a.Resume(early.at, p.from, wait)
 	p.since = a.Total
 	return p
 }

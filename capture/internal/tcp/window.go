@@ -99,6 +99,9 @@ func (t *timeline) heldForACK(p pause) (fact.Wait, bool) {
 		wait = t.saw(side, cause.CongestionWindow, fact.WindowShrunk)
 	default:
 		wait = t.saw(side, cause.CongestionWindow, fact.WindowFull)
+		if t.far == nil && !window.endsFull && window.segments < usualInitialWindow { // it may have had no more to send
+			wait.Alternatives, wait.Evidence.Sign = []string{cause.CongestionWindow, t.busy(side)}, fact.HeldOrSilent
+		}
 	}
 	if delay := release.at - p.before.at - t.reach[1-side]; delay >= leastACKDelay && !closed {
 		const longestACKDelay = 250 * time.Millisecond
@@ -160,7 +163,11 @@ func (t *timeline) prompted(ack, sent *event, slack time.Duration) bool {
 		lag := sent.twin.at - ack.twin.at // the kernel sends from the ACK's own interrupt
 		return 0 <= lag && lag < 300*time.Microsecond
 	}
-	return t.soonestAnswer(sent.side, ack) <= sent.at && sent.at <= ack.at+t.reach[sent.side]+slack
+	soonest := t.soonestAnswer(sent.side, ack)
+	if t.reach[sent.side] < account.ShortestWait {
+		soonest = ack.at // a kernel beside the tap can beat every sample
+	}
+	return soonest <= sent.at && sent.at <= ack.at+t.reach[sent.side]+slack
 }
 
 // window is what a sender had in flight when it paused.
