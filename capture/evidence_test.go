@@ -103,7 +103,9 @@ const unrulyRTT, unrulySize = 40 * ms, 1000
 // unrulyTurns gives each turn's segments. The client's comes first.
 var unrulyTurns = [2]int{3, 6}
 
-func (u *unruly) after(d time.Duration, do func()) { u.agenda = append(u.agenda, errand{u.now + d, do}) }
+func (u *unruly) after(d time.Duration, do func()) {
+	u.agenda = append(u.agenda, errand{u.now + d, do})
+}
 
 // send puts a packet on the path, with a SACK of one segment unless that is negative.
 func (u *unruly) send(side int, flags byte, offset, length, sacked int) {

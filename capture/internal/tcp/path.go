@@ -28,7 +28,7 @@ func (t *timeline) ackTimes(side uint8) (least, usual time.Duration) {
 			if e.end() > e.start {
 				pending = e
 			}
-		case pending != nil && (e.ack >= pending.end() || e.has(wire.SYN) && e.ack == 0):
+		case pending != nil && (e.ack >= pending.end() || e.has(wire.SYN) && pending.has(wire.SYN)):
 			sure := pending.kind != repeat && pending.kind != reordered || pending.tsVal != 0 && e.tsEcr == pending.tsVal
 			// An empty packet that answers a SYN starts at 0, unless the capture missed the real answer.
 			if sample := max(e.at-pending.at, 1); sure && (!pending.has(wire.SYN) || e.start <= 0 || e.length > 0) {
