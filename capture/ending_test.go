@@ -76,6 +76,11 @@ func TestEndingsAreToldApart(t *testing.T) {
 			k.packets = k.packets[:len(k.packets)-1]
 			end(k, server, fin)
 		}, "", "", ""},
+		"at the server, a reset in the client's name has another TTL": {func(k *talk) {
+			k.packets[1].Time = k.packets[0].Time.Add(ms / 50)
+			end(hello(k).wait(5*ms), client, rst)
+			k.packets[len(k.packets)-1].Data[8] = 250
+		}, fact.WasReset, "", ""},
 		"an alert, and then a reset": {func(k *talk) {
 			hello(k).wait(20*ms).say(server, record(21, []byte{2, 40}))
 			end(k, server, rst)
