@@ -234,7 +234,7 @@ func TestNoSnapLengthMisleads(t *testing.T) {
 
 func TestNoFaultOfTheClockMisleads(t *testing.T) {
 	want, packets, path := scanned(t, whole), packetsOf(whole), filepath.Join(t.TempDir(), "a.pcap")
-	for _, step := range []time.Duration{-time.Hour, -2 * time.Second, 2 * time.Second, time.Hour} {
+	for _, step := range []time.Duration{-time.Hour, -2 * time.Second, -500 * time.Millisecond, -100 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second, time.Hour} {
 		for at := 37; at < 72; at++ { // through the second connection
 			stepped := slices.Concat(packets[:at], shifted(packets[at:], step))
 			scanned(t, save(t, path, stepped)).mustNotMislead(t, fmt.Sprint("a step of ", step, " at ", at), want)
