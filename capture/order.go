@@ -14,7 +14,7 @@ const (
 	// Packets are held back until this many bytes have followed them: few while all
 	// are in order, more once some were not or there is a second interface, and
 	// the most once that has proved too few.
-	shortHold, longHold, longestHold = 2 << 20, 6 << 20, 48 << 20
+	shortHold, longHold, longestHold = 2 << 20, 5 << 20, 48 << 20
 	// jitter is how far one machine's processors may disagree about the time.
 	jitter = int64(time.Millisecond)
 	// A writer's buffers put packets up to usualDisorder out of order. Up to
