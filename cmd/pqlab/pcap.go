@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -63,6 +64,8 @@ func explainCaptures(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	// The collector mostly runs beside the analyser, so a smaller heap costs little time.
+	defer debug.SetGCPercent(debug.SetGCPercent(70))
 	slowest := &pcapview.Slowest{View: scan.View, Limit: 1}
 	if c.IsSet("svg") {
 		scan.View, scan.Ladders, scan.Brief = slowest, true, false
