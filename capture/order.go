@@ -47,6 +47,8 @@ type block struct {
 	arrivals    [64]arrival
 	payload     []byte
 	used, taken int
+	// Its bytes count as held until the last of its packets is released, since one keeps them all.
+	bytes, released int
 }
 
 // sorter puts packets back in order of time. A time that goes back is either a
@@ -76,7 +78,8 @@ func (s *sorter) next() *arrival {
 	if s.filling == nil {
 		select {
 		case s.filling = <-s.spare:
-			s.filling.payload, s.filling.used, s.filling.taken = s.filling.payload[:0], 0, 0
+			b := s.filling
+			b.payload, b.used, b.taken, b.bytes, b.released = b.payload[:0], 0, 0, 0, 0
 		default:
 			s.filling = &block{payload: make([]byte, 0, blockPayload)}
 		}
@@ -96,7 +99,7 @@ func (s *sorter) push(p *arrival) {
 	if last := len(s.queue) - 1; !s.tangled && last >= 0 && p.at < s.queue[last].at {
 		s.tangled, s.judged = true, last
 	}
-	s.queue, s.bytes = append(s.queue, p), s.bytes+p.size()
+	s.queue, s.bytes, b.bytes = append(s.queue, p), s.bytes+p.size(), b.bytes+p.size()
 }
 
 // recycle is told of each packet that has reached its flow. It alone may run beside the other methods.
@@ -134,7 +137,10 @@ func (s *sorter) release(keep int) []*arrival {
 	count := 0
 	for ; s.bytes > keep; count++ {
 		p := s.queue[count]
-		if s.bytes -= p.size(); p.era != s.releasedEra || p.at >= s.released {
+		if p.block.released++; p.block.released == p.block.used {
+			s.bytes -= p.block.bytes
+		}
+		if p.era != s.releasedEra || p.at >= s.released {
 			s.released, s.releasedEra = p.at, p.era
 		} else {
 			p.late = s.released-p.at > jitter
