@@ -80,11 +80,16 @@ func (a *walk) answerSYN(syns []*event, answer *event) {
 
 // echoesFirstSYN reports whether a server would have echoed an earlier SYN, had one arrived. Linux does, unless
 // it uses SYN cookies and so remembers nothing. A cookie takes the low bits of the SYN-ACK's own
-// timestamp, which puts that out of step with the server's next.
+// timestamp, which puts that out of step with the server's later ones.
 func (t *timeline) echoesFirstSYN(answer *event) bool {
 	const tolerance = 2 * time.Millisecond
-	next := first(t.log, func(e *event) bool { return e.side == t.server && !e.has(wire.SYN) && e.tsVal != 0 })
-	return next != nil && t.opensLikeLinux(t.server) && clockLead(answer, next).Abs() < tolerance
+	lead := -tolerance // of the packet that the path delayed least
+	for e := range from(t.server, t.log) {
+		if !e.has(wire.SYN) && e.tsVal != 0 && e.at-answer.at < 10*time.Second {
+			lead = max(lead, clockLead(answer, e))
+		}
+	}
+	return t.opensLikeLinux(t.server) && lead.Abs() < tolerance
 }
 
 // clockLead is how much more time passed between two packets by their sender's timestamps, if those count milliseconds.
@@ -97,7 +102,7 @@ func clockLead(earlier, later *event) time.Duration {
 func (t *timeline) followsTimer(answer *event, syns []*event) bool {
 	left, slack := answer.at-t.reach[t.server], t.reach[t.server]/4+2*account.ShortestPause
 	for timer := time.Second; timer < 8*time.Second; timer = 2*timer + time.Second {
-		if late := left - syns[0].at - timer; late > -slack && late < slack+timer/16 {
+		if late := left - syns[0].at - timer; late > -slack && late < slack+timer/8 {
 			return true
 		}
 	}
