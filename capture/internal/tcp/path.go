@@ -125,6 +125,9 @@ func (t *timeline) heldByLink(p pause) (fact.Wait, bool) {
 	if t.reach[side] < account.ShortestWait || t.far != nil && side == t.client {
 		return fact.Wait{}, false // the link lies beyond the tap
 	}
+	if p.from <= p.turn.Start && p.length() < account.ShortestPause {
+		return fact.Wait{}, false // as likely the sender's work
+	}
 	if !t.rated {
 		t.rated, t.byteTimes = true, [2]time.Duration{t.byteTime(0), t.byteTime(1)}
 	}

@@ -41,7 +41,7 @@ func (t *timeline) diagnose(p pause) fact.Wait {
 		} else if e.kind != fresh {
 			return sawOnly(cause.PathDelay, fact.Overtaken)
 		}
-	case e.kind == reordered, e.kind == fresh && t.overtookItsOriginal(e):
+	case e.kind == reordered, e.kind == fresh && p.length() >= account.ShortestPause && t.overtookItsOriginal(e):
 		return sawOnly(cause.PathDelay, fact.Overtaken)
 	case e.kind != fresh:
 		return t.lostData(e, p.turn, p.since)
