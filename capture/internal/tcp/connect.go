@@ -118,6 +118,29 @@ func (a *walk) awaitOpeningACK(spoke time.Duration) {
 	}
 }
 
+// tookFirstSYNACK reports whether the client's first ACK echoes the first SYN-ACK, which was then late and not lost.
+func (t *timeline) tookFirstSYNACK(resent *event) bool {
+	original := t.synACK(t.log)
+	ack := first(t.log, func(e *event) bool { return e.side == t.client && !e.has(wire.SYN) })
+	return original != nil && ack != nil && original.tsVal != 0 && original.tsVal != resent.tsVal && ack.tsEcr == original.tsVal
+}
+
+// openedSlowly reports whether the SYN-ACK took far longer than the server's later ACKs. Those may
+// then come from a proxy or a virtual machine's NAT, with the real path behind it.
+func (t *timeline) openedSlowly() bool {
+	answer := t.synACK(t.log)
+	if answer == nil {
+		return false
+	}
+	var asked time.Duration
+	for e := range from(t.client, t.log) {
+		if e.has(wire.SYN) && e.at <= answer.at {
+			asked = e.at
+		}
+	}
+	return answer.at-asked-t.reach[t.server] >= account.ShortestPause
+}
+
 // answeredSYN finds the last SYN to reach the server's tap before the first
 // SYN-ACK left it. Those that arrived earlier were ignored. It is -1 with one tap.
 func (a *walk) answeredSYN(syns []*event) int {

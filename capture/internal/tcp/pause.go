@@ -5,6 +5,7 @@ import (
 
 	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/capture/internal/account"
+	"github.com/pqlab/pqlab/capture/internal/wire"
 	"github.com/pqlab/pqlab/internal/cause"
 )
 
@@ -73,7 +74,7 @@ func (t *timeline) explainSilence(p pause) fact.Wait {
 	if e.ack > t.sentUntil(1-e.side, p.at)+1 { // it answers what the tap missed
 		return sawOnly(cause.Unknown, fact.NotCaptured)
 	}
-	if t.answersPeer(p) {
+	if t.answersPeer(p) || t.answersClose(p) {
 		wait := t.saw(e.side, cause.Unknown, fact.EitherSilent)
 		wait.Alternatives = []string{t.busy(e.side), t.busy(1 - e.side)}
 		return wait
@@ -131,6 +132,13 @@ func (t *timeline) answersPeer(p pause) bool {
 	return first(t.log, func(e *event) bool {
 		return e.side != p.by.side && e.isFirstCopy() && e.at > p.since+p.length()/2-t.reach[p.by.side] && e.start >= p.prompt.End &&
 			p.prompt.Side == e.side && p.by.ack >= e.end() && t.prompted(e, p.by, account.ShortestPause)
+	}) != nil
+}
+
+// answersClose reports whether a server that seems to speak first only answered the FIN of a client that never spoke.
+func (t *timeline) answersClose(p pause) bool {
+	return p.prompt.Side == p.by.side && first(t.log, func(e *event) bool {
+		return e.side != p.by.side && e.has(wire.FIN) && p.by.ack > e.end()
 	}) != nil
 }
 
