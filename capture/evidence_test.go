@@ -12,6 +12,7 @@ import (
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/internal/cause"
+	"github.com/pqlab/pqlab/internal/need"
 )
 
 // listed names each wait's cause, or all that it may be.
@@ -49,6 +50,44 @@ func TestSavedCapturesGetTheRightWaits(t *testing.T) {
 		b := connections[0].Breakdown
 		equal(t, name, []any{listed(b.Waits), b.Total.Truncate(ms), retransmissions}, []any{want.waits, want.total, want.retransmissions})
 	}
+}
+
+// A retransmission overtook the first flight, which the client then discarded as too old. Nothing was lost.
+func TestADiscardedFlightIsNoLossFromEitherTap(t *testing.T) {
+	for _, name := range []string{"discarded-at-client.pcap", "discarded-seen-from-server.pcap"} {
+		c := onlyIn(t, "testdata/"+name, nil)
+		if requireNoSureLoss(t, name, c); !strings.Contains(fmt.Sprint(c.Breakdown.Waits), cause.PathDelay) {
+			t.Errorf("%s: the waits are %+v", name, c.Breakdown.Waits)
+		}
+	}
+}
+
+func requireNoSureLoss(t *testing.T, what string, c *capture.Connection) {
+	t.Helper()
+	isHarmless := func(name string) bool { return !cause.Is(name, cause.Loss) }
+	for _, wait := range slices.Concat(c.Breakdown.Waits, c.Breakdown.Later) {
+		if !isHarmless(wait.Cause) && !slices.ContainsFunc(wait.Alternatives, isHarmless) {
+			t.Errorf("%s: at %v, %s", what, wait.Start, wait.Text)
+		}
+	}
+}
+
+// The second SYN-ACK of this stream comes 5 ms after the client's hello, and does not answer it.
+func TestARepeatedSYNACKGivesNoRoundTrip(t *testing.T) {
+	connections, _ := analyseFile(t, readFile(t, "../cmd/pqlab/testdata/lossy.pcapng"), nil)
+	c := connections[3]
+	equal(t, "stream 3", []any{c.RTT.Round(ms), listed(c.Breakdown.Waits)}, []any{20 * ms, "synack-lost congestion-window congestion-window"})
+}
+
+// In this capture of 2011, the client numbers all its connections' packets together, and the server predates tail-loss probes.
+func TestOlderSystemsAreNotReadAsTodaysLinux(t *testing.T) {
+	connections, _ := analyseFile(t, readFile(t, need.Shared(t, "captures")+"/syn-retransmit.pcap"), nil)
+	slow, lossy := connections[0], connections[1]
+	equal(t, "stream 0", []any{listed(slow.Breakdown.Waits), slow.C2S.Retransmissions}, []any{"host server-busy", 0})
+	for _, wait := range lossy.Breakdown.Later {
+		equal(t, wait.Packet, wait.Recovery, capture.RecoveryFastRetransmit)
+	}
+	equal(t, "losses", len(lossy.Breakdown.Later), 16)
 }
 
 func TestASkippedIdentificationIsALossOnlyFromLinux(t *testing.T) {
@@ -219,12 +258,7 @@ func TestNoLossIsNamedOnAPathThatLosesNothing(t *testing.T) {
 			c := connections[0]
 			checkBreakdown(t, c)
 			retransmissions += c.C2S.Retransmissions + c.S2C.Retransmissions
-			for _, wait := range slices.Concat(c.Breakdown.Waits, c.Breakdown.Later) {
-				isHarmless := func(name string) bool { return !cause.Is(name, cause.Loss) }
-				if !isHarmless(wait.Cause) && !slices.ContainsFunc(wait.Alternatives, isHarmless) {
-					t.Errorf("seed %d (%d), %s: at %v, %s", seed, seed&7, view, wait.Start, wait.Text)
-				}
-			}
+			requireNoSureLoss(t, fmt.Sprintf("seed %d (%d), %s", seed, seed&7, view), c)
 		}
 	}
 	if retransmissions < 2000 {

@@ -178,6 +178,29 @@ func TestTwoInterfacesShowEachPacketOnce(t *testing.T) {
 	}
 }
 
+func TestTheSummaryNamesWhatWasPassedOver(t *testing.T) {
+	const protocol = 14 + 9
+	packets := packetsOf(whole)
+	for _, number := range []byte{50, 253, 50} {
+		p := packets[len(packets)-1]
+		p.Data = bytes.Clone(p.Data)
+		p.Data[protocol] = number
+		packets = append(packets, p)
+	}
+	for path, want := range map[string]string{
+		whole:                              "",
+		saved + "two-interfaces.pcapng.gz": "copies from another interface (189)",
+		save(t, filepath.Join(t.TempDir(), "a.pcap"), packets): "ESP (2), IP protocol 253 (1)",
+	} {
+		var text bytes.Buffer
+		must((&Scan{View: newPlainText(&text), Stderr: io.Discard}).Run(t.Context(), []string{path}))
+		_, rest, found := strings.Cut(text.String(), "\nPassed over")
+		if got, _, _ := strings.Cut(rest, "\n"); found != (want != "") || strings.TrimSpace(got) != want {
+			t.Errorf("%s: want %q passed over in:\n%s", path, want, &text)
+		}
+	}
+}
+
 func TestWhatACaptureHidesIsUnknown(t *testing.T) {
 	for file, want := range map[string]struct{ warning, hidden string }{
 		"snaplen.pcap":          {"snap length of 256 bytes", "snap-length"},

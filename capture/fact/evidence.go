@@ -53,7 +53,7 @@ const (
 	ACKDelayed     Sign = "the $peer delayed an ACK that the $side was waiting for"
 	HeldByNagle    Sign = "the $side held a segment until its last was acknowledged, as Nagle's algorithm does"
 	WindowFull     Sign = "the $side's congestion window was full at $count segments"
-	WindowShrunk   Sign = "the $side's congestion window, shrunk by an earlier loss, was full"
+	WindowShrunk   Sign = "the $side's congestion window, shrunk after a retransmission, was full"
 	WindowClosed   Sign = "the $side had filled the $peer's receive window"
 	SlowPath       Sign = "packets took longer on the path than its usual round trip"
 	SlowLink       Sign = "packets were spaced by their size, as a slow link spaces them"
@@ -69,7 +69,7 @@ const (
 	ACKsLostOrLate Sign = "the $side seems to have waited for ACKs; this tap cannot tell whether they were lost or late"
 	ACKLate        Sign = "the $side waited for an ACK that the $peer or the path held up"
 	HeldOrSilent   Sign = "the $side waited for an ACK or was slow to send; this tap cannot tell which"
-	EitherSilent   Sign = "the $side went on just after data from the $peer; the packets do not show which was waiting for the other"
+	EitherSilent   Sign = "the $side went on just after it heard from the $peer; the packets do not show which was waiting for the other"
 	Overtaken      Sign = "a segment was overtaken on the path"
 	NotCaptured    Sign = "the capture lacks the packets that would explain this pause"
 )

@@ -117,6 +117,22 @@ func isStale(before []event, e *event) bool {
 	return e.tsVal != 0 && first(before, func(ack *event) bool { return ack.side != e.side && ack.tsEcr != 0 && int32(ack.tsEcr-e.tsVal) > 0 }) != nil
 }
 
+// mayHaveComeStale reports whether, before a packet was sent again, its receiver echoed a later
+// timestamp and then answered something without taking it: an ACK that tells nothing new.
+func (t *timeline) mayHaveComeStale(sent, resent *event) bool {
+	var last *event
+	for e := range from(1-sent.side, t.log) {
+		if e.at > resent.at || e.kind == duplicate || sent.tsVal == 0 || e.tsEcr == 0 || int32(e.tsEcr-sent.tsVal) <= 0 {
+			continue
+		}
+		if last != nil && e.length == 0 && e.twice <= 0 && e.ack == last.ack && e.sacked == last.sacked && !e.has(wire.SYN|wire.FIN|wire.RST) {
+			return true
+		}
+		last = e
+	}
+	return false
+}
+
 // reportsOfTwice counts the ACKs which say that a packet's bytes arrived again.
 func reportsOfTwice(log []event, sent *event) (reports int) {
 	for e := range from(1-sent.side, log) {
@@ -150,11 +166,12 @@ func (t *timeline) weighLoss(resent *event, wait fact.Wait) fact.Wait {
 	}
 	arrivals := t.logNear(1 - side)
 	for i := range arrivals {
-		if e := &arrivals[i]; e.side == side && e.discarded && e.covers(resent.start) {
-			if isStale(arrivals[:i], e) {
+		if e := &arrivals[i]; e.side == side && e.covers(resent.start) {
+			if (e.discarded || t.far == nil && e.at < resent.at) && isStale(arrivals[:i], e) {
 				return instead(cause.PathDelay, fact.DiscardedStale)
+			} else if e.discarded {
+				return instead(cause.Unknown, fact.Discarded, lost, t.busy(1-side))
 			}
-			return instead(cause.Unknown, fact.Discarded, lost, t.busy(1-side))
 		}
 	}
 	if t.far != nil {
@@ -182,7 +199,7 @@ func (t *timeline) weighLoss(resent *event, wait fact.Wait) fact.Wait {
 		return sawOnly(cause.Unknown, fact.NotCaptured)
 	case repeated && !t.sack: // nothing would have told of a needless copy
 		return instead(lost, fact.ResentUnacked, lost, cause.ACKLost, cause.PathDelay)
-	case !repeated && sent != resent && (!ordered || resent.kind == refill && copies > 0 && resent.tsVal == 0):
+	case repeated && t.mayHaveComeStale(sent, resent), !repeated && sent != resent && (!ordered || resent.kind == refill && copies > 0 && resent.tsVal == 0):
 		return instead(lost, fact.LostOrLate, lost, cause.PathDelay)
 	}
 	return wait

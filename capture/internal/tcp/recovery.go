@@ -68,7 +68,18 @@ func (t *timeline) answersProbe(ack *event, due time.Duration) bool {
 		return false
 	}
 	// New data that is only a little late was waiting for a signature.
-	return sent.at-due >= account.ShortestPause || sent.isRetransmission()
+	return sent.at-due >= account.ShortestPause && !t.followsProgress(sent) || sent.isRetransmission()
+}
+
+// followsProgress reports whether a packet closely follows an ACK of new data, which restarts a probe's timer.
+func (t *timeline) followsProgress(sent *event) bool {
+	var progress *event
+	for e := range from(1-sent.side, t.log) {
+		if t.couldAnswer(sent, e) && (progress == nil || e.ack > progress.ack) {
+			progress = e
+		}
+	}
+	return progress != nil && sent.at-progress.at-t.reach[sent.side] < min(t.rtt(), account.ShortestPause)
 }
 
 // isRetransmission reports whether either tap shows that a packet's payload was sent before.
