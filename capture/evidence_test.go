@@ -184,6 +184,13 @@ func (u *unruly) send(side int, flags byte, offset, length, sacked int) {
 
 func (u *unruly) receive(side int, flags byte, offset, length, acked int, stamp uint32) {
 	end := &u.ends[side]
+	if u.timestamps && length > 0 && stamp+1 < end.echo { // too old, so it is answered and not taken (RFC 7323, section 5)
+		if offset >= end.next {
+			offset = -1
+		}
+		u.send(side, ack, u.reached(side), 0, offset)
+		return
+	}
 	if offset <= end.next {
 		end.echo = max(end.echo, stamp)
 	}

@@ -117,18 +117,17 @@ func isStale(before []event, e *event) bool {
 	return e.tsVal != 0 && first(before, func(ack *event) bool { return ack.side != e.side && ack.tsEcr != 0 && int32(ack.tsEcr-e.tsVal) > 0 }) != nil
 }
 
-// mayHaveComeStale reports whether, before a packet was sent again, its receiver echoed a later
+// mayHaveComeStale reports whether a packet's receiver echoed a later
 // timestamp and then answered something without taking it: an ACK that tells nothing new.
-func (t *timeline) mayHaveComeStale(sent, resent *event) bool {
-	var last *event
+func (t *timeline) mayHaveComeStale(sent *event) bool {
+	var acked, sacked int64
 	for e := range from(1-sent.side, t.log) {
-		if e.at > resent.at || e.kind == duplicate || sent.tsVal == 0 || e.tsEcr == 0 || int32(e.tsEcr-sent.tsVal) <= 0 {
-			continue
-		}
-		if last != nil && e.length == 0 && e.twice <= 0 && e.ack == last.ack && e.sacked == last.sacked && !e.has(wire.SYN|wire.FIN|wire.RST) {
+		echoesLater := sent.tsVal != 0 && e.tsEcr != 0 && int32(e.tsEcr-sent.tsVal) > 0
+		isBare := e.length == 0 && e.twice <= 0 && e.kind != duplicate && !e.has(wire.SYN|wire.FIN|wire.RST)
+		if echoesLater && isBare && e.ack <= acked && e.ack <= sent.start && e.sacked <= sacked {
 			return true
 		}
-		last = e
+		acked, sacked = max(acked, e.ack), max(sacked, e.sacked)
 	}
 	return false
 }
@@ -199,7 +198,7 @@ func (t *timeline) weighLoss(resent *event, wait fact.Wait) fact.Wait {
 		return sawOnly(cause.Unknown, fact.NotCaptured)
 	case repeated && !t.sack: // nothing would have told of a needless copy
 		return instead(lost, fact.ResentUnacked, lost, cause.ACKLost, cause.PathDelay)
-	case repeated && t.mayHaveComeStale(sent, resent), !repeated && sent != resent && (!ordered || resent.kind == refill && copies > 0 && resent.tsVal == 0):
+	case repeated && t.mayHaveComeStale(sent), !repeated && sent != resent && (!ordered || resent.kind == refill && copies > 0 && resent.tsVal == 0):
 		return instead(lost, fact.LostOrLate, lost, cause.PathDelay)
 	}
 	return wait
