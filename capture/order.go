@@ -99,6 +99,9 @@ func (s *sorter) push(p *arrival) {
 	if last := len(s.queue) - 1; !s.tangled && last >= 0 && p.at < s.queue[last].at {
 		s.tangled, s.judged = true, last
 	}
+	if len(s.queue) == cap(s.queue) { // it slides along its array, which append would replace far more often
+		s.queue = slices.Grow(s.queue, 2*len(s.queue))
+	}
 	s.queue, s.bytes, b.bytes = append(s.queue, p), s.bytes+p.size(), b.bytes+p.size()
 }
 

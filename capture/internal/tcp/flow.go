@@ -18,12 +18,17 @@ import (
 // maxLog bounds how many packets of one connection are kept for explaining it.
 const maxLog = 1024
 
+// smallDetail is more bytes than the detail of a usual handshake takes.
+const smallDetail = 24 << 10
+
 // Transport opens flows, and uses the memory of finished ones again. The zero value is ready.
 type Transport struct {
 	spareFlow *flow
 	spare     []*detail
-	ways      ways
-	ids       recentIDs
+	// filling gathers flows to explain, and running is the batch before it.
+	filling, running *batch
+	ways             ways
+	ids              recentIDs
 }
 
 // Open starts a flow.
@@ -46,6 +51,13 @@ func (t *Transport) Open(first *wire.Segment, at time.Time, options transport.Op
 	return f
 }
 
+// recycle keeps the detail of a flow that has been explained.
+func (t *Transport) recycle(d *detail) {
+	if cap(d.log) <= 128 && len(t.spare) < 2*batchSize {
+		t.spare = append(t.spare, d)
+	}
+}
+
 // flow is the running state of one connection. Side 0 sent its first packet.
 type flow struct {
 	ends    [2]netip.AddrPort
@@ -59,6 +71,8 @@ type flow struct {
 	// far is the same connection at the server's tap, where there is one.
 	far  *flow
 	pool *Transport
+	// batch is set while another goroutine may be explaining it.
+	batch *batch
 }
 
 // detail is the bulky part of a flow, which goes once conclusions are drawn.
@@ -66,6 +80,8 @@ type detail struct {
 	log     []event
 	streams [2]reassembly
 	tls     tlsrecord.Parser
+	// summary is what tls came to, once the flow is settled.
+	summary *tlsmsg.Summary
 }
 
 // size is roughly how many bytes a detail takes.
@@ -117,6 +133,7 @@ func (f *flow) sideOf(segment *wire.Segment) int {
 
 // IsReusedBy reports whether a SYN opens a new connection on the same ports.
 func (f *flow) IsReusedBy(segment *wire.Segment) bool {
+	f.await()
 	if segment.Flags&wire.SYN == 0 {
 		return false
 	}
@@ -153,6 +170,7 @@ func (f *flow) isAnswered() bool {
 
 // Add counts a segment, and logs it until the flow is settled.
 func (f *flow) Add(segment *wire.Segment, now time.Time) transport.State {
+	f.await()
 	side := f.sideOf(segment)
 	own, peer := &f.senders[side], &f.senders[1-side]
 	// Merged captures can step back in time; durations must not.
@@ -216,13 +234,14 @@ func (f *flow) noteSYN(side int, segment *wire.Segment) {
 	}
 }
 
-// conclude works out the roles and the times. The counts go on until the flow ends.
-func (f *flow) conclude() *timeline {
+// Settle works out what depends on other flows or on the keys, and has the rest explained.
+// The counts go on until the flow ends.
+func (f *flow) Settle(keepPackets bool) int {
 	d, c := f.detail, &f.result
 	for side := range d.streams {
 		d.streams[side].flush(&d.tls, f.senders[1-side].acked)
 	}
-	tls := d.tls.Finish()
+	d.summary = d.tls.Finish()
 	if c.ClientBasis == "" && d.tls.Found {
 		f.client, c.ClientBasis = d.tls.Client, "hello"
 	} else if c.ClientBasis == "" {
@@ -232,7 +251,23 @@ func (f *flow) conclude() *timeline {
 		}
 	}
 	f.findHidden()
-	t := newTimeline(f, tls)
+	// Few flows linger once they are over, so what small ones come to need not be counted.
+	if f.isOver() && !keepPackets && f.far == nil && d.size() <= smallDetail {
+		f.pool.explainLater(f)
+		return 0
+	}
+	size := f.explain(keepPackets)
+	if !keepPackets {
+		f.pool.recycle(d)
+	}
+	return size
+}
+
+// explain draws the conclusions, and returns their size. It must touch nothing that flows share.
+func (f *flow) explain(keepPackets bool) int {
+	const usualSentence = 128
+	d, c := f.detail, &f.result
+	t := newTimeline(f, d.summary)
 	if f.far != nil {
 		t.addWitness(f.far, f)
 	}
@@ -243,13 +278,6 @@ func (f *flow) conclude() *timeline {
 		f.senders[side].counts.Retransmissions += count
 		f.senders[side].counts.InferredRetransmissions += count
 	}
-	return t
-}
-
-// Settle draws the flow's conclusions.
-func (f *flow) Settle(keepPackets bool) int {
-	const maxSpare, usualSentence = 64, 128
-	d, t := f.detail, f.conclude()
 	size := (cap(f.result.Breakdown.Waits) + cap(f.result.Breakdown.Later)) * (int(unsafe.Sizeof(fact.Wait{})) + usualSentence)
 	if t.tls != nil {
 		f.result.TLS = t.tls.Copy(keepPackets || !d.tls.Brief, !d.tls.Brief)
@@ -257,16 +285,16 @@ func (f *flow) Settle(keepPackets bool) int {
 	}
 	if f.detail = nil; keepPackets {
 		fact.Keep(&f.result, t)
-	} else if cap(d.log) <= 128 && len(f.pool.spare) < maxSpare {
-		d.log, d.streams = d.log[:0], [2]reassembly{}
+	} else {
+		d.log, d.streams, d.summary = d.log[:0], [2]reassembly{}, nil
 		d.tls.Reset()
-		f.pool.spare = append(f.pool.spare, d)
 	}
 	return size
 }
 
 // Close adds the final counts to the conclusions.
 func (f *flow) Close() *fact.Connection {
+	f.await()
 	c := f.result
 	c.Client, c.Server = f.ends[f.client], f.ends[1-f.client]
 	c.C2S, c.S2C = *f.senders[f.client].counts, *cmp.Or(f.far, f).senders[1-f.client].counts

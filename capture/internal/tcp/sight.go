@@ -45,6 +45,7 @@ func (f *flow) look(e *event, segment *wire.Segment) {
 
 // Continues reports whether a flow's first packet in a later file follows on from what it has seen.
 func (f *flow) Continues(segment *wire.Segment) bool {
+	f.await()
 	const mostInFlight = 1 << 24
 	side := f.sideOf(segment)
 	own, peer := &f.senders[side], &f.senders[1-side]
@@ -68,6 +69,7 @@ func (f *flow) Continues(segment *wire.Segment) bool {
 
 // Mistime says that the next packet's time is unsound. Once in the log, it would spoil the round trip, and so every wait.
 func (f *flow) Mistime(reason fact.Hidden) {
+	f.await()
 	if f.detail == nil || len(f.detail.log) == maxLog && f.detail.tls.Answered() {
 		f.mistime(reason, f.result.Duration)
 	} else {
