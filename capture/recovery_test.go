@@ -128,3 +128,44 @@ func TestALossRepairedOnlyAfterTheClientGaveUpIsWhyItFailed(t *testing.T) {
 		t.Errorf("the breakdown is %+v", b)
 	}
 }
+
+func TestARepairThatASACKPromptedIsFastThoughAQueueHasGrown(t *testing.T) {
+	c := &lossyTalk{talk: talk{first: [2]uint32{1, 5000}, options: []byte{1, 1, 4, 2}}}
+	c.put(client, syn, -1, nil)
+	c.wait(20*ms).put(server, syn|ack, -1, nil)
+	stamp := func(value, echo int) {
+		c.options = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte{1, 1, 8, 10}, uint32(value)), uint32(echo))
+	}
+	stamp(1, 1)
+	c.say(client, []byte("ask"))
+	for round := 1; round < 5; round++ {
+		stamp(100*round, round)
+		if c.wait(100 * ms); round == 4 {
+			c.sent[server] += 1000 // lost before the tap
+		}
+		c.say(server, make([]byte, 1000))
+		if stamp(round+1, 100*round); round < 4 {
+			c.say(client, nil)
+		}
+	}
+	c.acknowledge(client, 3000, 4000, 5000)
+	stamp(500, 5)
+	c.wait(100*ms).put(server, ack, 3000, make([]byte, 1000))
+	later := c.only(t).Breakdown.Later
+	if len(later) != 1 || later[0].Recovery != capture.RecoveryFastRetransmit {
+		t.Errorf("the later waits are %+v", later)
+	}
+}
+
+func TestAStreamCutAnewForANarrowPathLostNothing(t *testing.T) {
+	c := &lossyTalk{talk: *connect(1, 2)}
+	c.say(client, []byte("ask"))
+	c.wait(20*ms).say(server, []byte("go"))
+	c.say(client, make([]byte, 1460), make([]byte, 1460), make([]byte, 1460))
+	for offset := 3; offset < 3+3*1452; offset += 1452 {
+		c.wait(2*ms).put(client, ack, offset, make([]byte, 1452))
+		c.wait(20 * ms)
+		c.acknowledge(server, offset+1452)
+	}
+	equal(t, "later waits", listed(c.only(t).Breakdown.Later), "path-mtu path-mtu path-mtu")
+}

@@ -53,12 +53,18 @@ func (t *timeline) segmentSize(side uint8, offset int64) int32 {
 // had to find that out.
 func (t *timeline) recut(resent *event) (original *event, byProbing bool) {
 	const leastCut = 200 // no path is narrower
-	wholeTries := 0
+	wholeTries, straddled := 0, false
 	for e := range t.sentBy(resent.side) {
 		switch {
 		case e.length == 0:
 		case original == nil && e.covers(resent.start):
 			original, wholeTries = e, 1
+		case original != nil && !straddled && e.start < original.start && e.covers(original.start) && e.length < original.length:
+			// Some senders cut the whole stream anew, so only the first piece starts where its original did.
+			straddled = true
+			if earlier, probed := t.recut(e); earlier != nil {
+				return original, probed
+			}
 		case original == nil || e.start != original.start || e.length < leastCut:
 		case e.length < min(original.length, t.agreedSize())-optionRoom, // offload merges first tries
 			e.length < original.length && original.length <= t.agreedSize() && e.sacked == 0:

@@ -36,7 +36,7 @@ func (t *timeline) recovery(resent *event, due time.Duration) string {
 		}
 	}
 	// RACK waits a quarter of a round trip, and some timer ticks, for stragglers.
-	if prompt != nil && resent.at-prompt.at-t.reach[side] < t.rtt()/2+30*time.Millisecond {
+	if prompt != nil && resent.at-prompt.at-t.reachAt(resent) < t.rtt()/2+30*time.Millisecond {
 		if t.answersProbe(prompt, due) {
 			return fact.RecoveryTailLossProbe
 		}
@@ -47,6 +47,25 @@ func (t *timeline) recovery(resent *event, due time.Duration) string {
 		return fact.RecoveryTailLossProbe
 	}
 	return fact.RecoveryTimeout
+}
+
+// reachAt is the round trip to a packet's sender around that time. A queue makes it longer than
+// the usual one, which shows in how late the sender's last few timestamp echoes came.
+func (t *timeline) reachAt(sent *event) time.Duration {
+	var lags [3]time.Duration
+	var echo uint32
+	count := 0
+	for e := range from(sent.side, t.log) {
+		if e.at > sent.at || e.length == 0 || e.kind != fresh || e.tsEcr == echo {
+			continue
+		}
+		echo = e.tsEcr
+		if echoed := first(t.log, func(ack *event) bool { return ack.side != e.side && ack.tsVal == echo }); echoed != nil {
+			lags[count%len(lags)] = e.at - echoed.at
+			count++
+		}
+	}
+	return max(t.reach[sent.side], min(lags[0], lags[1], lags[2]))
 }
 
 // couldAnswer reports whether a packet came late enough to be a reaction to another.
@@ -79,7 +98,7 @@ func (t *timeline) followsProgress(sent *event) bool {
 			progress = e
 		}
 	}
-	return progress != nil && sent.at-progress.at-t.reach[sent.side] < min(t.rtt(), account.ShortestPause)
+	return progress != nil && sent.at-progress.at-t.reachAt(sent) < min(t.rtt(), account.ShortestPause)
 }
 
 // isRetransmission reports whether either tap shows that a packet's payload was sent before.
