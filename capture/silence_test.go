@@ -50,3 +50,19 @@ func TestASYNACKThatTheClientEchoesWasNotLost(t *testing.T) {
 		equal(t, want, listed(talk.only(t).Breakdown.Waits), want)
 	}
 }
+
+func TestASYNACKTakenAfterARepeatedSYNMayHaveBeenLate(t *testing.T) {
+	talk := &talk{first: [2]uint32{1, 2}}
+	talk.put(client, syn, -1, nil)
+	talk.put(server, syn|ack, -1, nil)
+	talk.wait(2300*ms).put(server, syn|ack, -1, nil)
+	talk.wait(700*ms).put(client, syn, -1, nil)
+	talk.wait(4*time.Second).say(client, nil, []byte("ask"))
+	talk.say(server, []byte("answer"))
+	talk.say(client, nil)
+	var alternatives [][]string
+	for _, wait := range talk.only(t).Breakdown.Waits {
+		alternatives = append(alternatives, wait.Alternatives)
+	}
+	equal(t, "alternatives", alternatives, [][]string{{"synack-lost", "ack-lost", "path-delay"}, {"host", "path-delay"}})
+}

@@ -125,6 +125,20 @@ func (t *timeline) tookFirstSYNACK(resent *event) bool {
 	return original != nil && ack != nil && original.tsVal != 0 && original.tsVal != resent.tsVal && ack.tsEcr == original.tsVal
 }
 
+// tookLateSYNACK reports whether the client repeated its SYN after the last SYN-ACK had passed
+// the tap, and still went on. The path then held one, and may hold any packet.
+func (t *timeline) tookLateSYNACK() bool {
+	unanswered := false
+	for i := range t.log {
+		if e := &t.log[i]; e.has(wire.SYN) && e.kind != duplicate {
+			unanswered = e.side == t.client && e.kind == repeat
+		} else if e.side == t.client && !e.has(wire.SYN|wire.RST) {
+			return unanswered
+		}
+	}
+	return false
+}
+
 // openedSlowly reports whether the SYN-ACK took far longer than the server's later ACKs. Those may
 // then come from a proxy or a virtual machine's NAT, with the real path behind it.
 func (t *timeline) openedSlowly() bool {

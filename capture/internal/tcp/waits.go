@@ -72,7 +72,7 @@ func (t *timeline) lostData(resent *event, within account.Turn, due time.Duratio
 	if resent.has(wire.SYN) {
 		wait := lostSYNACK(fact.RecoveryTimeout)
 		// A client that repeats its SYN has had no SYN-ACK.
-		if t.far == nil && first(t.log, func(e *event) bool { return e.side == t.client && e.has(wire.SYN) && e.kind == repeat }) == nil {
+		if t.far == nil && (t.tookLateSYNACK() || first(t.log, func(e *event) bool { return e.side == t.client && e.has(wire.SYN) && e.kind == repeat }) == nil) {
 			wait.Alternatives, wait.Evidence.Sign = []string{cause.SYNACKLost, cause.ACKLost, cause.PathDelay}, fact.SYNACKOrACK
 		} else if t.far == nil && t.tookFirstSYNACK(resent) {
 			wait = t.saw(t.client, cause.PathDelay, fact.SilentOrQueued)
@@ -125,7 +125,7 @@ func (t *timeline) lostACKs(side uint8) fact.Wait {
 func (t *timeline) silence(side uint8) fact.Wait {
 	wait := t.saw(side, t.busy(side), fact.Silent)
 	overtaken := func(e *event) bool { return e.side == side && e.kind == reordered }
-	if t.far == nil && (t.reach[side] > account.ShortestWait || side == t.server && t.openedSlowly() || first(t.log, overtaken) != nil) {
+	if t.far == nil && (t.reach[side] > account.ShortestWait || side == t.server && t.openedSlowly() || t.tookLateSYNACK() || first(t.log, overtaken) != nil) {
 		wait.Alternatives, wait.Evidence.Sign = []string{wait.Cause, cause.PathDelay}, fact.SilentOrQueued
 	}
 	return wait
