@@ -15,6 +15,8 @@ const (
 	NoResponse = -1
 	// CommandClient is the Client of a profile with a client_command.
 	CommandClient = "command"
+	// TCP and QUIC are the values of Transport.
+	TCP, QUIC = "tcp", "quic"
 
 	none, same = value.None, value.Same
 )
@@ -64,6 +66,11 @@ type Values struct {
 	Compression            bool
 	ClientCPUs, ServerCPUs []int
 	Primitive              string
+
+	// Transport is TCP or QUIC.
+	Transport string
+	// Retry makes a QUIC server validate the client's address before it answers.
+	Retry bool
 
 	// Network is the preset that filled the path's axes, or "".
 	Network string
@@ -141,6 +148,12 @@ var All = []Axis{
 		Field: value.At(func(v *Values) *string { return &v.Client }, clients()),
 	},
 	{
+		Key: "transport", Default: TCP, Roles: SetUp,
+		Help:  "what carries TLS: tcp or quic",
+		Words: Words{"transport", "", "Transport"},
+		Field: value.At(func(v *Values) *string { return &v.Transport }, value.OneOf(TCP, QUIC)),
+	},
+	{
 		Key: "group", Names: Groups, Roles: Compared | TLS | PartOfTLS | MatchedIfKnown,
 		Help:  "key exchange, such as X25519MLKEM768, in place of --tls",
 		Field: value.At(func(v *Values) *string { return &v.Group }, value.Name, "X25519", "X25519MLKEM768", "MLKEM768", "P-256"),
@@ -210,6 +223,11 @@ var All = []Axis{
 		Key: "hrr", Default: "false", Roles: Handshake,
 		Help:  "true forces a HelloRetryRequest, with a first key share that the server refuses",
 		Field: value.At(func(v *Values) *bool { return &v.HRR }, value.Switch),
+	},
+	{
+		Key: "retry", Default: "false", Roles: Handshake,
+		Help:  "true makes a QUIC server check the client's address with a Retry before it answers",
+		Field: value.At(func(v *Values) *bool { return &v.Retry }, value.Switch),
 	},
 	{
 		Key: "compression", Default: "false", Roles: Handshake,
