@@ -10,6 +10,10 @@ import (
 type Config struct {
 	// Addr is where the server listens and the client connects.
 	Addr netip.AddrPort
+	// QUIC makes it HTTP/3 on that UDP port, in place of HTTP/1 over TCP.
+	QUIC bool
+	// Retry has a QUIC server prove each client's address before it answers the hello.
+	Retry bool
 	// Group is the only key-exchange group offered or accepted.
 	Group       string
 	Credentials pki.Credentials

@@ -36,8 +36,12 @@ type Driver interface {
 type Abilities struct {
 	// NoCompression says why it cannot compress certificates, or is nil.
 	NoCompression error
-	// NoSession says why its server cannot give a kind of session. It lists no other.
+	// NoSession says why its server cannot give a kind of session over TCP. It lists no other.
 	NoSession map[string]error
+	// NoQUIC says why neither end speaks QUIC, and NoQUICServer why only its client does.
+	NoQUIC, NoQUICServer error
+	// NoQUICSession says why neither end has a kind of session over QUIC.
+	NoQUICSession map[string]error
 	// PayloadPath is what follows "/" in a request for a response of a chosen size.
 	PayloadPath string
 	// Parallel says that its server uses every CPU, and not just one.

@@ -17,7 +17,11 @@ import (
 // process, which ignores standard input and runs until it is killed.
 func (s *Stack) Server(e endpoint.Config) (endpoint.Command, error) {
 	g, err := s.check(e)
-	switch err = cmp.Or(err, s.CheckGroup(g), s.Abilities().NoSession[e.Session]); {
+	refusal := s.Abilities().NoSession[e.Session]
+	if e.QUIC {
+		refusal = s.Abilities().NoQUICServer
+	}
+	switch err = cmp.Or(err, s.CheckGroup(g), refusal); {
 	case err != nil:
 		return endpoint.Command{}, err
 	case e.Credentials.Cert == "" || e.Credentials.Key == "":
@@ -31,7 +35,8 @@ func (s *Stack) Server(e endpoint.Config) (endpoint.Command, error) {
 // Client returns the command of a client that sends its standard input and
 // writes only the response to standard output. With NoRequest its input must be
 // empty, and it closes after the handshake. On failure it exits non-zero, with
-// the reason on standard error.
+// the reason on standard error. Over QUIC both are still HTTP/1's text, which
+// it translates to and from HTTP/3.
 func (s *Stack) Client(e endpoint.Config) (endpoint.Command, error) {
 	g, err := s.checkClient(e)
 	if err != nil {
@@ -86,6 +91,9 @@ func (s *Stack) checkClient(e endpoint.Config) (algorithm.Group, error) {
 // check is for both ends.
 func (s *Stack) check(e endpoint.Config) (algorithm.Group, error) {
 	g, err := algorithm.FindGroup(e.Group)
+	if err == nil && e.QUIC {
+		err = cmp.Or(s.Abilities().NoQUIC, s.Abilities().NoQUICSession[e.Session])
+	}
 	if err == nil && e.Compression {
 		err = s.Abilities().NoCompression
 	}
@@ -93,6 +101,8 @@ func (s *Stack) check(e endpoint.Config) (algorithm.Group, error) {
 	case err != nil:
 	case !e.Addr.IsValid():
 		err = errors.New("an endpoint needs an address")
+	case e.Retry && !e.QUIC:
+		err = endpoint.Unsupported("only QUIC has Retry", "use transport: quic")
 	case e.Response < endpoint.NoRequest:
 		err = fmt.Errorf("a response cannot have %d bytes", e.Response)
 	case !slices.Contains([]string{"", endpoint.Fresh, endpoint.Resumed, endpoint.ZeroRTT, endpoint.KeptAlive}, e.Session):

@@ -27,6 +27,10 @@ func (o *Driver) Abilities() endpoint.Abilities {
 		endpoint.ZeroRTT:   refusal("accepts no 0-RTT data while it serves HTTP"),
 		endpoint.KeptAlive: refusal("closes the connection after each response"),
 	}}
+	a.NoQUICSession = map[string]error{endpoint.ZeroRTT: o.Lacks("0-RTT over QUIC", "use stack: go")}
+	if !o.atLeast(3, 5) {
+		a.NoQUIC = o.Lacks("QUIC for pqlab to run, which needs OpenSSL 3.5", endpoint.UseNative+", or the go stack")
+	}
 	if !o.atLeast(3, 2) {
 		a.NoCompression = o.Lacks("certificate compression, which came with OpenSSL 3.2", endpoint.UseCompressing)
 	} else if !o.compresses {
