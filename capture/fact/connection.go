@@ -7,15 +7,18 @@ import (
 	"time"
 )
 
-// Connection is everything that the analyser found out about one TCP connection.
+// Connection is everything that the analyser found out about one TCP or QUIC connection.
 type Connection struct {
 	// Stream numbers connections from 0, in the order of their first packets.
 	Stream         int
 	Client, Server netip.AddrPort
+	// Transport is "tcp" or "quic", and QUIC is nil over TCP.
+	Transport string
+	QUIC      *QUIC
 	// File and LastFile number the files that hold its first and last packets, where Analyzer.ReadPart joins several.
 	File, LastFile int
 	// ClientBasis says how the client was told from the server: "syn", "synack",
-	// "hello", or "port", a guess that the higher port is the client's.
+	// "initial", "hello", or "port", a guess that the higher port is the client's.
 	ClientBasis string
 	// Start is the time of its first packet, and Duration runs from there to its last.
 	Start    time.Time
@@ -165,4 +168,7 @@ type Segment struct {
 	Forged bool
 	// Messages names the TLS messages that it carries any part of.
 	Messages []string
+	// Packets is set over QUIC, where a rung is a datagram and Length its size.
+	// Number then counts those with more than ACKs and padding.
+	Packets []QUICPacket
 }

@@ -38,7 +38,7 @@ func (t *Transport) Open(first *wire.Segment, at time.Time, options transport.Op
 		f = new(flow)
 	}
 	*f = flow{ends: [2]netip.AddrPort{first.Src, first.Dst}, pool: t}
-	f.result.Stream, f.result.Start = options.Stream, at
+	f.result.Stream, f.result.Start, f.result.Transport = options.Stream, at, fact.OverTCP
 	f.senders[0].counts, f.senders[1].counts = &f.result.C2S, &f.result.S2C
 	if last := len(t.spare) - 1; last >= 0 {
 		f.detail, t.spare = t.spare[last], t.spare[:last]
