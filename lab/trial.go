@@ -29,8 +29,8 @@ type Drop struct {
 	Time           time.Time // when it reached the link
 	ToServer       bool
 	ClientPort     uint16
-	Packet         string // as ParseDrops takes it, or "other" outside a TCP connection
-	Offset, Length int    // the payload's place in the sender's stream, from 0
+	Packet         string // as ParseDrops takes it, or "other" outside a connection
+	Offset, Length int    // the payload's place in the sender's stream, from 0; for QUIC, among its UDP payloads
 	Reason         string // "loss", "chosen", "overflow", "mtu" or "middlebox"
 }
 

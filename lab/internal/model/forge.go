@@ -47,16 +47,27 @@ func (f *forge) start(cause *datagram, back bool, from []byte, protocol byte, si
 	return d
 }
 
-// tooBig tells cause's sender the MTU. It quotes as much as RFC 1812 and RFC 4443 allow.
+// icmpKind is the type and the code of a message, for each version of IP.
+type icmpKind struct{ ipv4, ipv6 [2]byte }
+
+// tooBig tells cause's sender the MTU.
 func (f *forge) tooBig(cause *datagram, mtu int) []byte {
-	const unreachable, fragmentationNeeded, packetTooBig = 3, 4, 2
-	from, protocol, room, kind, code := RouterIPv4[:], byte(protocolICMP), 576-ipv4Header, byte(unreachable), byte(fragmentationNeeded)
+	return f.icmp(cause, icmpKind{ipv4: [2]byte{3, 4}, ipv6: [2]byte{2, 0}}, mtu)
+}
+
+func (f *forge) portUnreachable(cause *datagram) []byte {
+	return f.icmp(cause, icmpKind{ipv4: [2]byte{3, 3}, ipv6: [2]byte{1, 4}}, 0)
+}
+
+// icmp answers cause, and quotes as much of it as RFC 1812 and RFC 4443 allow.
+func (f *forge) icmp(cause *datagram, kinds icmpKind, mtu int) []byte {
+	from, protocol, room, kind := RouterIPv4[:], byte(protocolICMP), 576-ipv4Header, kinds.ipv4
 	if cause.ipv6() {
-		from, protocol, room, kind, code = RouterIPv6[:], protocolICMPv6, 1280-ipv6Header, packetTooBig, 0
+		from, protocol, room, kind = RouterIPv6[:], protocolICMPv6, 1280-ipv6Header, kinds.ipv6
 	}
 	quoted := cause.frame[ethernetHeader:]
 	d := f.start(cause, true, from, protocol, min(room, icmpHeader+len(quoted)))
-	d.body[0], d.body[1] = kind, code
+	copy(d.body, kind[:])
 	be.PutUint16(d.body[6:], uint16(mtu))
 	copy(d.body[icmpHeader:], quoted)
 	d.setChecksum()

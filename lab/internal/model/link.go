@@ -138,7 +138,7 @@ func (l *Link) Arrive(d Direction, frame []byte, at time.Duration) {
 	p := l.namer.identify(frame, d == ToServer, l.number)
 	impaired := l.number > 0
 	if l.trial.Isolated {
-		impaired = l.open && (p.openedIn(l.number) || !p.tcp)
+		impaired = l.open && (p.openedIn(l.number) || p.stray())
 	}
 	l.admit(d, frame, &p, at, impaired)
 }

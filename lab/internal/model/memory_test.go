@@ -21,7 +21,7 @@ func TestALongTransferKeepsItsNamesAndWorstLatenessInBoundedMemory(t *testing.T)
 	if len(log.Drops) != 1 || log.Drops[0].Offset != segments-1 {
 		t.Errorf("dropped %+v, want the last segment", log.Drops)
 	}
-	if spans := cap(l.namer.find(ports{1000, 443}).server.segments); spans > 2048 || len(log.Lateness) != mostLateness || slices.Max(log.Lateness) != worst {
+	if spans := cap(l.namer.find(ports{client: 1000, server: 443}).server.segments); spans > 2048 || len(log.Lateness) != mostLateness || slices.Max(log.Lateness) != worst {
 		t.Errorf("%d spans, and %d times of which the worst is %v", spans, len(log.Lateness), slices.Max(log.Lateness))
 	}
 }

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// Kind is the part a packet plays in its TCP connection.
+// Kind is the part a packet plays in its connection.
 type Kind uint8
 
-// The kinds of packet. Other is anything outside a known TCP connection.
+// The kinds of packet. Other is anything outside a known connection.
 const (
 	Other Kind = iota
 	Syn
@@ -26,8 +26,10 @@ const (
 type Name struct {
 	Kind     Kind
 	ToServer bool
-	Number   int // Data: the segment, from 1. Ack: the bytes acknowledged.
-	Attempt  int // from 1
+	// Number is the segment, from 1, for Data, and the bytes acknowledged for an Ack.
+	// In QUIC it counts the sender's datagrams of that kind, from 1.
+	Number  int
+	Attempt int // from 1; QUIC never sends a datagram twice
 }
 
 var spellings = []struct {
@@ -91,6 +93,19 @@ func ParseName(text string) (Name, error) {
 		}
 	}
 	return name, nil
+}
+
+// CheckQUIC says why no QUIC datagram can have this name.
+func (n Name) CheckQUIC() error {
+	switch {
+	case n.Kind != Data && n.Kind != Ack:
+		return fmt.Errorf("QUIC has no %s: use client-data:N, server-data:N, client-ack:N or server-ack:N", n)
+	case n.Attempt > 1:
+		return fmt.Errorf("QUIC has no %s: what is sent again goes in a new datagram, with a number of its own", n)
+	case n.Number == 0:
+		return fmt.Errorf("QUIC has no %s: its datagrams are counted from 1", n)
+	}
+	return nil
 }
 
 func atLeast(text string, least int) (int, bool) {

@@ -3,23 +3,30 @@ package model
 import (
 	"slices"
 	"sort"
+
+	quic "github.com/pqlab/pqlab/internal/datagram"
 )
 
 // packet is a frame with its place in a connection.
 type packet struct {
 	name           Name
-	connection     *connection // nil outside a known TCP connection
+	connection     *connection // nil outside a known connection
 	tcp            bool
 	clientPort     uint16
 	offset, length int
 	finAttempt     int  // a FIN may ride on a payload segment
+	splitHello     bool // a QUIC datagram with only a part of the first ClientHello
 	tooBig         bool // an ICMP message from the narrow hop
 }
+
+// stray is neither TCP nor a part of a QUIC connection, so no trial can be told to be its own.
+func (p *packet) stray() bool { return !p.tcp && p.connection == nil }
 
 func (p *packet) openedIn(trial int) bool { return p.connection != nil && p.connection.trial == trial }
 
 type connection struct {
-	trial          int // the trial during which its first SYN came
+	trial          int           // the trial during which its first packet came
+	quic           *quic.Counter // nil for TCP
 	client, server sender
 	acksCovering   []int // for each rule, the bare ACKs that have covered its byte
 	splitHello     int   // the size of a ClientHello that the middlebox saw span segments
@@ -39,9 +46,20 @@ type sender struct {
 // span is a payload segment as first transmitted.
 type span struct{ end, attempts int }
 
-type ports struct{ client, server uint16 }
+type ports struct {
+	client, server uint16
+	udp            bool
+}
 
-// namer follows TCP connections in order to name their packets. It keeps two
+// portsOf reads the start of a TCP or UDP header.
+func portsOf(header []byte, toServer, udp bool) ports {
+	if toServer {
+		return ports{client: be.Uint16(header), server: be.Uint16(header[2:]), udp: udp}
+	}
+	return ports{client: be.Uint16(header[2:]), server: be.Uint16(header), udp: udp}
+}
+
+// namer follows connections in order to name their packets. It keeps two
 // generations of them, so that forgetting idle ones needs no scan.
 type namer struct{ recent, older map[ports]*connection }
 
@@ -77,12 +95,10 @@ func (n *namer) identify(frame []byte, toServer bool, trial int) packet {
 	p := packet{name: Name{ToServer: toServer, Attempt: 1}}
 	s, ok := parseSegment(frame)
 	if !ok {
+		n.identifyQUIC(&p, frame, trial)
 		return p
 	}
-	key := ports{client: s.destination, server: s.source}
-	if toServer {
-		key = ports{client: s.source, server: s.destination}
-	}
+	key := portsOf(s.body, toServer, false)
 	c := n.find(key)
 	if toServer && s.flags&(flagSyn|flagAck) == flagSyn && (c == nil || c.client.initialSeq != s.seq) {
 		c = &connection{trial: trial}
@@ -173,7 +189,7 @@ func (p *packet) chosenBy(rules []Name) bool {
 		case rule.ToServer != p.name.ToServer:
 		case rule.Kind == Fin:
 			chosen = chosen || rule.Attempt == p.finAttempt
-		case rule.Kind == Ack && p.name.Kind == Ack && p.name.Number >= rule.Number:
+		case rule.Kind == Ack && p.tcp && p.name.Kind == Ack && p.name.Number >= rule.Number:
 			// Which bytes get an ACK of their own varies from run to run, so a
 			// rule takes the ACKs that cover its byte.
 			c := p.connection

@@ -2,7 +2,7 @@ package model
 
 import "time"
 
-// What a middlebox does to a ClientHello that spans segments.
+// What a middlebox does to a ClientHello that spans segments or datagrams.
 const (
 	MiddleboxDrop  = "drop"
 	MiddleboxReset = "reset"
@@ -37,7 +37,10 @@ func (p *Path) obstacle(frame []byte, named *packet) string {
 			return ReasonMTU
 		}
 	}
-	if p.Middlebox == "" || named.name.Kind != Data || !named.name.ToServer {
+	if p.Middlebox != "" && named.splitHello {
+		return ReasonMiddlebox
+	}
+	if p.Middlebox == "" || !named.tcp || named.name.Kind != Data || !named.name.ToServer {
 		return ""
 	}
 	c := named.connection
@@ -71,7 +74,12 @@ func (l *Link) answer(d Direction, frame []byte, p *packet, at time.Duration, re
 		cause, _ := parseDatagram(frame)
 		message := packet{name: Name{ToServer: d == ToClient, Attempt: 1}, tooBig: true}
 		l.admit(1-d, l.forge.tooBig(&cause, l.path.MTU), &message, at, true)
-	case reason == ReasonMiddlebox && l.path.Middlebox == MiddleboxReset && p.offset == 0:
+	case reason != ReasonMiddlebox || l.path.Middlebox != MiddleboxReset:
+	case !p.tcp:
+		// UDP has no reset, so a firewall that rejects it says that the port is closed.
+		cause, _ := parseDatagram(frame)
+		l.lanes[ToClient].hold(held{frame: l.buffers.copyOf(l.forge.portUnreachable(&cause))}, at, false)
+	case p.offset == 0:
 		// These are never lost: nothing would repeat the server's, and it would wait for ever.
 		cause, _ := parseSegment(frame)
 		for way := range Direction(2) {

@@ -11,10 +11,10 @@ const (
 
 // Header sizes without options, and the numbers that name protocols.
 const (
-	ethernetHeader, ipv4Header, ipv6Header, tcpHeader, icmpHeader = 14, 20, 40, 20, 8
+	ethernetHeader, ipv4Header, ipv6Header, tcpHeader, udpHeader, icmpHeader = 14, 20, 40, 20, 8, 8
 
-	etherIPv4, etherIPv6                      = 0x0800, 0x86dd
-	protocolICMP, protocolTCP, protocolICMPv6 = 1, 6, 58
+	etherIPv4, etherIPv6                                   = 0x0800, 0x86dd
+	protocolICMP, protocolTCP, protocolUDP, protocolICMPv6 = 1, 6, 17, 58
 )
 
 var be = binary.BigEndian
