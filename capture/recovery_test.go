@@ -169,3 +169,15 @@ func TestAStreamCutAnewForANarrowPathLostNothing(t *testing.T) {
 	}
 	equal(t, "later waits", listed(c.only(t).Breakdown.Later), "path-mtu path-mtu path-mtu")
 }
+
+func TestARetransmissionThatJoinsTwoSegmentsIsNumberedFromOne(t *testing.T) {
+	talk := connect(1, 1)
+	talk.put(client, ack, 485, make([]byte, 300))
+	talk.wait(600*ms).put(client, ack, 0, make([]byte, 785))
+	talk.wait(20*ms).say(server, []byte("answer"))
+	waits := talk.only(t).Breakdown.Waits
+	if len(waits) != 1 {
+		t.Fatalf("the waits are %+v", waits)
+	}
+	equal(t, "the segment, and of how many", []int{waits[0].Evidence.Segment, waits[0].Evidence.Of}, []int{1, 2})
+}

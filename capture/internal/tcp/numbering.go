@@ -13,12 +13,26 @@ type numbering []int64
 func (t *timeline) numbering(side uint8) numbering {
 	var starts numbering
 	for e := range t.sentBy(side) {
-		if e.isFirstCopy() {
+		// A retransmission may join bytes that the tap has seen to earlier ones that it has not.
+		if e.isFirstCopy() || e.length > 0 && e.kind == repeat && e.start >= 0 && !t.carriedBefore(e) {
 			starts = append(starts, max(e.start, 0))
 		}
 	}
 	slices.Sort(starts)
 	return starts
+}
+
+// carriedBefore reports whether an earlier packet had a packet's first byte.
+func (t *timeline) carriedBefore(resent *event) bool {
+	for e := range t.sentBy(resent.side) {
+		if e == resent {
+			break
+		}
+		if e.length > 0 && e.start <= resent.start && resent.start < e.end() {
+			return true
+		}
+	}
+	return false
 }
 
 // of returns the number, from 1, of the segment that first carried a byte.
