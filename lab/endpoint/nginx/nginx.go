@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"text/template"
 
 	"github.com/pqlab/pqlab/lab/algorithm"
@@ -23,6 +24,7 @@ import (
 type Driver struct {
 	*openssl.Driver
 	path, version string
+	http3         bool
 }
 
 const (
@@ -62,7 +64,12 @@ http {
     keepalive_timeout 1d;
     keepalive_time 7d;
     server {
+{{- if .QUIC}}
+        listen {{.Addr}} quic;
+        quic_retry {{if .Retry}}on{{else}}off{{end}};
+{{- else}}
         listen {{.Addr}} ssl backlog=65535;
+{{- end}}
         ssl_protocols TLSv1.3;
         ssl_ecdh_curve {{.Group}};
         ssl_certificate chain.pem;
@@ -109,7 +116,7 @@ func Inspect(path, want string, o *openssl.Driver) (*Driver, error) {
 	case library != own:
 		return nil, fmt.Errorf("the OpenSSL that %s loads is %s, not %s", path, library, own)
 	}
-	return &Driver{Driver: o, path: path, version: version}, nil
+	return &Driver{Driver: o, path: path, version: version, http3: strings.Contains(out, "--with-http_v3_module")}, nil
 }
 
 // Abilities has every kind of session, and the same response at every path.
@@ -118,6 +125,10 @@ func (n *Driver) Abilities() endpoint.Abilities {
 	a.NoSession, a.PayloadPath, a.ProgramDirs = nil, "", slices.Insert(a.ProgramDirs, 0, filepath.Dir(n.path))
 	if a.NoCompression == nil && !openssl.AtLeast(n.version, 1, 29, 1) {
 		a.NoCompression = n.Lacks("certificate compression, which came with nginx 1.29.1", "use a later nginx")
+	}
+	if !n.http3 {
+		a.NoQUICServer = n.Lacks("QUIC server, since its nginx was built without HTTP/3",
+			"run an nginx that has it as a server_command, as examples/nginx/nginx-http3.yaml does, or use openssl-3.5.0 or the go stack")
 	}
 	return a
 }
@@ -146,7 +157,7 @@ func (n *Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.C
 	}
 	var config bytes.Buffer
 	err = nginxConfig.Execute(&config, map[string]any{
-		"Addr": e.Addr, "Group": n.GroupSpelling(g),
+		"Addr": e.Addr, "QUIC": e.QUIC, "Retry": e.Retry, "Group": n.GroupSpelling(g),
 		"EarlyData": e.Session == endpoint.ZeroRTT, "Compression": e.Compression, "Mutual": e.IsMutual(),
 		// As root, nginx looks up its default group, nobody, which Debian lacks.
 		"Root": os.Geteuid() == 0 && !e.OtherUser,
