@@ -23,6 +23,11 @@ type LossMap struct {
 	Disturbed  int `json:"disturbed"`
 	// Trials holds every request of the map.
 	Trials []Trial `json:"trials"`
+	// Search marks a map of single losses only, made for a limit on hangs.
+	Search bool `json:"search,omitempty"`
+	// Patience is how long each try of a Suspect was given, in ms. It is 0 in a map that did not look for hangs.
+	Patience float64   `json:"patience_ms,omitempty"`
+	Suspects []Suspect `json:"suspects,omitempty"`
 }
 
 // Trial is one request of a LossMap.

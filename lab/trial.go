@@ -34,6 +34,9 @@ type Drop struct {
 	Reason         string // "loss", "chosen", "overflow", "mtu" or "middlebox"
 }
 
+// ReasonChosen is the Reason of a packet that the trial chose to lose.
+const ReasonChosen = model.ReasonChosen
+
 // DropRule chooses one packet of a connection. Its String is as ParseDrops takes it.
 type DropRule = model.Name
 

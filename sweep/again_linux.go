@@ -22,10 +22,7 @@ func (r *Session) startOverIfSpent(wanted []grid.Profile) error {
 	if err != nil {
 		return err
 	}
-	ended, gaps := map[string]bool{}, map[string]bool{}
-	for _, id := range *r.idsIn(&endings) {
-		ended[id] = true
-	}
+	gaps := map[string]bool{}
 	for _, run := range r.Writer.Runs() {
 		for _, gap := range run.Gaps {
 			for _, id := range gap.Profiles {
@@ -37,7 +34,7 @@ func (r *Session) startOverIfSpent(wanted []grid.Profile) error {
 	for _, p := range wanted {
 		held, planned := r.stored(p)
 		if p.HasCommand() && held > 0 {
-			begun, spent = true, spent || ended[p.ID]
+			begun, spent = true, spent || slices.Contains(*r.idsIn(&endings, p), p.ID)
 		}
 		resumable = resumable || held < planned && (held > 0 || !gaps[p.ID])
 	}
@@ -54,7 +51,7 @@ func (r *Session) startOverIfSpent(wanted []grid.Profile) error {
 
 // stored counts a profile's batches in the archive and in the plan. A loss map counts as one.
 func (r *Session) stored(p grid.Profile) (held, planned int) {
-	if r.maps {
+	if r.maps[p.ID] {
 		if r.Writer.HasMap(p.ID) {
 			return 1, 1
 		}
@@ -74,9 +71,9 @@ func (r *Session) holds(p grid.Profile) bool {
 	return held == planned
 }
 
-// idsIn is the part of an ending that this kind of run fills.
-func (r *Session) idsIn(e *archive.Ending) *[]string {
-	if r.maps {
+// idsIn is the part of an ending that lists a profile.
+func (r *Session) idsIn(e *archive.Ending, p grid.Profile) *[]string {
+	if r.maps[p.ID] {
 		return &e.Maps
 	}
 	return &e.Profiles
@@ -86,14 +83,14 @@ func (r *Session) idsIn(e *archive.Ending) *[]string {
 // interrupts one. After any other error the program is likely to be changed.
 func (r *Session) end(ctx context.Context, wanted []grid.Profile, failure error) error {
 	var ending archive.Ending
-	ids := r.idsIn(&ending)
 	for _, p := range wanted {
 		if held, _ := r.stored(p); held > 0 && p.HasCommand() {
+			ids := r.idsIn(&ending, p)
 			*ids = append(*ids, p.ID)
 		}
 	}
 	short := slices.ContainsFunc([]error{unix.ENOSPC, unix.EDQUOT, unix.EMFILE}, func(lack error) bool { return errors.Is(failure, lack) })
-	if len(*ids) == 0 || failure != nil && (ctx.Err() != nil || short) {
+	if len(ending.Profiles)+len(ending.Maps) == 0 || failure != nil && (ctx.Err() != nil || short) {
 		return failure
 	}
 	return errors.Join(failure, r.Writer.AddEnding(r.RunID, ending))

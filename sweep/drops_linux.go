@@ -49,7 +49,7 @@ func matched(rule lab.DropRule, result *rig.Result) bool {
 	if slices.ContainsFunc(result.Record.Drops, func(d archive.Drop) bool { return d.Packet == rule.String() }) {
 		return true
 	}
-	if result.Connection == nil {
+	if result.Connection == nil || result.Connection.Transport == "quic" {
 		return false
 	}
 	// The link logs a FIN that rides on data, and an ACK that covers more than

@@ -49,6 +49,15 @@ func Single(overrides ...grid.Override) (*Plan, error) {
 	return &Plan{Grid: g, Profiles: g.Profiles, single: true}, g.CheckWorkers(g.Profiles)
 }
 
+// Pick is Single for the profile that filters select of a grid.
+func Pick(load func(...grid.Override) (*grid.Grid, error), only []string, overrides ...grid.Override) (*Plan, error) {
+	g, err := grid.Pick(load, only, overrides...)
+	if err != nil {
+		return nil, err
+	}
+	return &Plan{Grid: g, Profiles: g.Profiles, single: true}, g.CheckWorkers(g.Profiles)
+}
+
 // HasCommands reports whether a user's program is in any profile that the plan selects.
 func (p *Plan) HasCommands() bool { return slices.ContainsFunc(p.Profiles, grid.Profile.HasCommand) }
 

@@ -16,24 +16,25 @@ import (
 	"github.com/pqlab/pqlab/sweep/rig"
 )
 
-// Run measures whatever part of the plan the archive still lacks.
-func (p *Plan) Run(ctx context.Context, options Options) error {
+// Run measures whatever part of the plan the archive still lacks, and then any further work.
+func (p *Plan) Run(ctx context.Context, options Options, further ...Work) error {
 	p = p.withBaselines()
 	profiles := slices.SortedFunc(slices.Values(p.Profiles), func(a, b grid.Profile) int { return strings.Compare(a.ID, b.ID) })
 	drops := dropTally{requests: map[[2]string]int{}, misses: map[[2]string]int{}}
 	defer drops.warn(cmp.Or(options.Log, io.Discard), p.Profiles)
-	return p.Do(ctx, options, Work{Profiles: profiles, Measure: func(ctx context.Context, r *Session, _ []grid.Profile) error {
+	sweep := Work{Profiles: profiles, Measure: func(ctx context.Context, r *Session, profiles []grid.Profile) error {
 		links := map[string]bool{}
-		for _, setup := range r.Setups {
-			links[setup.Lab.Link] = true
+		for _, profile := range profiles {
+			links[r.Setups[profile.ID].Lab.Link] = true
 		}
-		fmt.Fprintf(r.Log, "measuring %s into %s; link: %s\n", words.Count(len(r.Setups), "profile"), r.Out, strings.Join(slices.Sorted(maps.Keys(links)), " and "))
+		fmt.Fprintf(r.Log, "measuring %s into %s; link: %s\n", words.Count(len(profiles), "profile"), r.Out, strings.Join(slices.Sorted(maps.Keys(links)), " and "))
 		jobs := slices.DeleteFunc(p.jobs(), func(j engine.Job) bool {
 			_, ready := r.Setups[j.Profile.ID]
 			return !ready || r.Writer.Has(j.Profile.ID, j.Index)
 		})
 		return r.Engine.Sweep(ctx, jobs, func(ctx context.Context, j engine.Job) error { return r.addBatch(ctx, j, &drops) })
-	}})
+	}}
+	return p.Do(ctx, options, append([]Work{sweep}, further...)...)
 }
 
 func (r *Session) addBatch(ctx context.Context, j engine.Job, drops *dropTally) error {
@@ -41,7 +42,7 @@ func (r *Session) addBatch(ctx context.Context, j engine.Job, drops *dropTally) 
 		Job: j, Capture: r.Plan.Grid.Capture,
 		Trial: func(i int) lab.Trial { return r.Plan.trial(j, i) },
 		Observe: func(_ int, result *rig.Result) {
-			r.concealPackets(j.Profile, result)
+			r.Conceal(j.Profile, result)
 			drops.note(j.Profile, result)
 		},
 	})

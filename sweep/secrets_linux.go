@@ -15,8 +15,9 @@ import (
 // handshakeSecret opens the handshake's messages, and no other key derives from it.
 var handshakeSecret = regexp.MustCompile(`(?m)^(CLIENT|SERVER)_HANDSHAKE_TRAFFIC_SECRET .*\n`)
 
-// concealPackets keeps what a user's program said out of a request's keys and packets.
-func (r *Session) concealPackets(p *grid.Profile, result *rig.Result) {
+// Conceal keeps what a user's program said out of a request's keys and packets, and this machine's paths out of its record.
+func (r *Session) Conceal(p *grid.Profile, result *rig.Result) {
+	result.Record.Error, result.Record.Diagnosis = r.hideScratch(result.Record.Error), r.hideScratch(result.Record.Diagnosis)
 	if p.HasCommand() && !r.Plan.Grid.KeepSecrets {
 		result.KeyLog = bytes.Join(handshakeSecret.FindAll(result.KeyLog, -1), nil)
 		result.ClientPackets, result.ServerPackets = cleartext.Erase(result.ClientPackets, result.ServerPackets)
@@ -33,10 +34,6 @@ func (r *Session) conceal(p *grid.Profile, batch *archive.Batch) {
 		return r.withoutScratch(ran)
 	}
 	batch.ClientCommand, batch.ServerCommand = stored(batch.ClientCommand, p.ClientCommand), stored(batch.ServerCommand, p.ServerCommand)
-	for i := range batch.Requests {
-		request := &batch.Requests[i]
-		request.Error, request.Diagnosis = r.hideScratch(request.Error), r.hideScratch(request.Diagnosis)
-	}
 }
 
 // hideScratch names the run's temporary folder, which says nothing once it is gone, by a variable.

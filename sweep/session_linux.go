@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/words"
@@ -58,16 +59,26 @@ type Session struct {
 	// Setups holds a set-up for each profile that can run, by ID.
 	Setups map[string]rig.Setup
 
-	maps    bool
+	// maps holds the IDs of the profiles that get a loss map.
+	maps map[string]bool
+	// once keeps a disturbed batch from being measured again.
+	once    bool
 	scratch string
 }
 
 // Do opens the archive, prepares the profiles that it lacks, and has them measured.
-func (p *Plan) Do(ctx context.Context, options Options, work Work) (err error) {
+// At most one of the works is a sweep, and one loss maps.
+func (p *Plan) Do(ctx context.Context, options Options, works ...Work) (err error) {
 	if err := cmp.Or(engine.CheckDescriptors(), lab.CheckPrivilege()); err != nil {
 		return err
 	}
-	r := &Session{Options: options, Plan: p, maps: work.Maps}
+	r := &Session{Options: options, Plan: p, maps: map[string]bool{}, once: p.single}
+	var wanted []grid.Profile
+	for _, work := range works {
+		for _, profile := range work.Profiles {
+			wanted, r.maps[profile.ID] = append(wanted, profile), work.Maps
+		}
+	}
 	if r.Log = cmp.Or(r.Log, io.Discard); r.Trace == nil {
 		r.Trace = func(preflight.Trace) {}
 	}
@@ -76,19 +87,19 @@ func (p *Plan) Do(ctx context.Context, options Options, work Work) (err error) {
 			err = errors.Join(err, r.Writer.Close())
 		}
 	}()
-	lacking := slices.Clone(work.Profiles)
+	lacking := slices.Clone(wanted)
 	// An existing archive is checked first; a new one is not made until there is work for it.
 	if _, err := os.Lstat(r.Out); err == nil {
 		if err := r.openArchive(); err != nil {
 			return err
 		}
-		if err := r.startOverIfSpent(work.Profiles); err != nil {
+		if err := r.startOverIfSpent(wanted); err != nil {
 			return err
 		}
 		lacking = slices.DeleteFunc(lacking, r.holds)
 	}
 	if len(lacking) == 0 {
-		fmt.Fprintf(r.Log, "%s already holds every %s\n", r.Out, map[bool]string{false: "request", true: "map"}[r.maps])
+		fmt.Fprintf(r.Log, "%s already holds every %s\n", r.Out, map[bool]string{false: "request", true: "map"}[works[0].Maps])
 		return nil
 	}
 	checks, err := preflight.New(p.Grid, r.Log)
@@ -96,7 +107,7 @@ func (p *Plan) Do(ctx context.Context, options Options, work Work) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, checks.Remove()) }()
-	r.scratch, checks.Trace, checks.AnyClient = checks.Path, r.Trace, work.AnyClient
+	r.scratch, checks.Trace, checks.AnyClient = checks.Path, r.Trace, works[0].AnyClient
 	if err := r.prepare(ctx, checks, lacking); err != nil {
 		return engine.ExplainShortage(err, r.scratch)
 	}
@@ -106,9 +117,22 @@ func (p *Plan) Do(ctx context.Context, options Options, work Work) (err error) {
 		return !ready || r.holds(profile)
 	})
 	r.Engine = engine.Start(p.Grid, r.scratch, r.Log)
-	err = work.Measure(ctx, r, lacking)
+	for _, work := range works {
+		own := slices.DeleteFunc(slices.Clone(lacking), func(profile grid.Profile) bool { return r.maps[profile.ID] != work.Maps })
+		if err == nil && len(own) > 0 {
+			err = work.Measure(ctx, r, own)
+		}
+	}
 	r.Engine.Stop()
-	return r.end(ctx, work.Profiles, err)
+	return r.end(ctx, wanted, err)
+}
+
+// Patient returns a session that gives one profile's requests another timeout, and measures each batch once.
+func (r *Session) Patient(p *grid.Profile, timeout time.Duration) *Session {
+	patient, setup := *r, r.Setups[p.ID]
+	setup.Timeout = timeout
+	patient.Setups, patient.once = map[string]rig.Setup{p.ID: setup}, true
+	return &patient
 }
 
 // Measure has the engine measure a task in its profile's rig. It fills in Open and Remeasure.
@@ -123,7 +147,7 @@ func (r *Session) Measure(ctx context.Context, task engine.Task) (attempts []arc
 		observe(i, result)
 		r.Trace(preflight.Trace{Result: result, Server: bench.ServerCommand, Client: bench.ClientCommand})
 	}
-	if !r.Plan.single {
+	if !r.once {
 		task.Remeasure = r.Plan.Grid.Remeasure
 	}
 	if task.Profile.Primitive != "" {

@@ -22,6 +22,7 @@ import (
 
 // All is in the order of the report's sections.
 var All = []question.Question{
+	loss.Hangs,
 	loss.Tail,
 	loss.Map,
 	cost.Packetization,

@@ -20,6 +20,10 @@ func (g Gate) Judge(dir, absent string) (Outcome, error) {
 	if err := a.CheckGrid(g.Plan); err != nil {
 		return nil, err
 	}
+	var maps []archive.LossMap
+	if slices.ContainsFunc(g.Limits, func(l expect.Limit) bool { return l.Measure == expect.Hangs }) {
+		maps, err = a.Maps()
+	}
 	samples := map[string]*sample{}
 	outcome := g.checks(func(p archive.Profile) *sample {
 		if samples[p.ID] == nil {
@@ -27,6 +31,9 @@ func (g Gate) Judge(dir, absent string) (Outcome, error) {
 			err = cmp.Or(err, readErr)
 			if s.requests < p.Requests {
 				s.lacking = lacking(a, p, s.requests, absent)
+			}
+			if at := slices.IndexFunc(maps, func(m archive.LossMap) bool { return m.ID == archive.SearchID(p.ID) }); at >= 0 {
+				s.search = &maps[at]
 			}
 			samples[p.ID] = s
 		}

@@ -45,6 +45,8 @@ func (l bound) judge(s *sample) (Verdict, string) {
 	switch {
 	case l.Measure == expect.Status:
 		return l.judgeStatus(s)
+	case l.Measure == expect.Hangs:
+		return l.judgeHangs(s.search)
 	case l.countsFailures():
 		return l.judgeFailures(s, s.failures, fmt.Sprintf("%d of %d requests failed", s.failures, s.requests))
 	case l.Measure == expect.FailuresPct:

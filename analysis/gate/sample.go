@@ -70,6 +70,8 @@ type sample struct {
 	// reasons counts the failures by diagnosis, or else by error.
 	reasons   map[string]int
 	disturbed bool
+	// search is the profile's search for hangs, or nil.
+	search *archive.LossMap
 }
 
 func readSample(a *archive.Archive, p archive.Profile) (*sample, error) {

@@ -2,6 +2,7 @@
 package inspect
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -69,25 +70,32 @@ func Replay(a *archive.Archive, batch archive.Batch, request archive.Request) (*
 // storedTap is a tap's file, which may be too large to hold.
 type storedTap struct {
 	path string
+	// data stands in for a file.
+	data []byte
 	// keyLog holds the keys embedded in the file, once packets has run.
 	keyLog []byte
 	err    error
 }
 
 func (t *storedTap) packets(yield func(capture.Packet) bool) {
-	if t.path == "" {
+	if t.data != nil {
+		t.err = t.readFrom(bytes.NewReader(t.data), yield)
+	} else if t.path == "" {
 		t.err = errors.New("a capture of its batch is missing")
 	} else if err := t.read(yield); err != nil {
 		t.err = fmt.Errorf("%s: %w", t.path, err)
 	}
 }
 
-func (t *storedTap) read(yield func(capture.Packet) bool) (err error) {
+func (t *storedTap) read(yield func(capture.Packet) bool) error {
 	file, err := os.Open(t.path)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, file.Close()) }()
+	return errors.Join(t.readFrom(file, yield), file.Close())
+}
+
+func (t *storedTap) readFrom(file io.Reader, yield func(capture.Packet) bool) (err error) {
 	reader, err := capture.NewReader(file)
 	if err != nil {
 		return err

@@ -32,7 +32,11 @@ func (s *Study) loadMaps(from *Source) error {
 	})
 	for _, m := range stored {
 		p := &Profile{Source: from, Planned: archive.Profile{ID: m.ID, Axes: m.Axes}, Hosts: []string{from.Hosts[m.Run]}, Links: []string{loggingLink}}
-		s.Maps = append(s.Maps, &LossMap{Profile: p, Stored: m, Model: predict.New(m)})
+		if m.Search {
+			s.Searches = append(s.Searches, &LossMap{Profile: p, Stored: m})
+		} else {
+			s.Maps = append(s.Maps, &LossMap{Profile: p, Stored: m, Model: predict.New(m)})
+		}
 	}
 	return err
 }

@@ -26,8 +26,9 @@ type Study struct {
 	Profiles []*Profile
 	// Primitives holds those that timed cryptographic operations.
 	Primitives []*Profile
-	Maps       []*LossMap
-	Overlays   func() []Overlay
+	// Searches are the maps that only looked for hangs.
+	Maps, Searches []*LossMap
+	Overlays       func() []Overlay
 }
 
 // Source is one archive of a study.

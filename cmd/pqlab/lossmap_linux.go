@@ -27,7 +27,7 @@ var notMapped = axis.Columns(axis.NoMapFlag)
 func lossMapCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "lossmap",
-		Usage:     "lose each packet in turn, and predict the tail at any loss rate",
+		Usage:     "lose each packet in turn, find hangs, and predict the tail at any loss rate",
 		ArgsUsage: "[DIR]",
 		Description: "It maps the profiles of the flags or of --grid. Given DIR, it reads that archive's maps, and needs no root.\n" +
 			"--loss lists the rates to predict.\n\nExamples:\n" +

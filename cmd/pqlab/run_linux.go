@@ -42,8 +42,11 @@ func runCommand() *cli.Command {
 		Usage: "run one profile, and show its packets, its waits and the commands behind it",
 		Description: "Without --tls, --group, --cert or --chain, the configuration is hybrid. --drop may be repeated.\n\nExamples:\n" +
 			"   sudo pqlab run --rtt 50ms --drop syn\n" +
-			"   sudo pqlab run --stack openssl-3.5.0 --tls fullpqc --rtt 50ms --drop server-data:8 --svg ladder.svg",
+			"   sudo pqlab run --stack openssl-3.5.0 --tls fullpqc --rtt 50ms --drop server-data:8 --svg ladder.svg\n" +
+			"   sudo pqlab run --grid paper.yaml --only stack=openssl-3.5.0 --only tls=hybrid --rtt 50ms --mtu 1500 --loss 0%",
 		Flags: append(profileFlags(),
+			&cli.StringFlag{Name: "grid", Usage: "take the profile, with any commands and files of yours, from the grid `FILE`", TakesFile: true},
+			&cli.StringSliceFlag{Name: "only", Usage: "choose the grid's profile with `AXIS=VALUE`"},
 			&cli.StringFlag{Name: "requests", DefaultText: "1", Usage: "make `N` requests, and show the slowest"},
 			&cli.StringFlag{Name: "timeout", DefaultText: "5s", Usage: "give a request up after `TIME`"},
 			&cli.StringFlag{Name: "seed", DefaultText: "1", Usage: "draw random losses from the seed `N`"},
@@ -69,7 +72,7 @@ func runProfile(c *cli.Context) error {
 	if c.Args().Present() {
 		return badInput("run takes only flags, and %q is none; write it as in `pqlab run --tls hybrid --rtt 50ms`", c.Args().First())
 	}
-	plan, err := sweep.Single(overrides(c, append(profileKeys(), "requests", "timeout", "seed")...)...)
+	plan, err := planOfRun(c)
 	if err != nil {
 		return sweepError(err)
 	}
@@ -101,6 +104,14 @@ func runProfile(c *cli.Context) error {
 		return err
 	}
 	return saveLadderSVG(c, drawing)
+}
+
+func planOfRun(c *cli.Context) (*sweep.Plan, error) {
+	flags := overrides(c, append(profileKeys(), "requests", "timeout", "seed")...)
+	if !c.IsSet("grid") && !c.IsSet("only") {
+		return sweep.Single(flags...)
+	}
+	return sweep.Pick(func(flags ...grid.Override) (*grid.Grid, error) { return gridOf(c, flags) }, c.StringSlice("only"), flags...)
 }
 
 func liveRequest(t *preflight.Trace) *inspect.Live {

@@ -14,6 +14,7 @@ import (
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/sweep"
 	"github.com/pqlab/pqlab/sweep/grid"
+	"github.com/pqlab/pqlab/sweep/lossmap"
 )
 
 func init() { commands = append(commands, sweepCommand) }
@@ -80,7 +81,10 @@ func runSweep(c *cli.Context) error {
 			return inputError{err}
 		}
 	}
+	searches, err := lossmap.Searches(plan)
 	switch {
+	case err != nil:
+		return sweepError(err)
 	case len(plan.Profiles) == 0:
 		fmt.Fprintln(c.App.Writer, share)
 		return nil
@@ -96,7 +100,7 @@ func runSweep(c *cli.Context) error {
 	if c.Bool("judge-only") {
 		return judgeStored(c, plan, out)
 	}
-	err = sweepError(plan.Run(c.Context, sweep.Options{Out: out, Strict: c.Bool("strict"), Log: c.App.ErrWriter, Version: version(), Command: os.Args}))
+	err = sweepError(plan.Run(c.Context, sweep.Options{Out: out, Strict: c.Bool("strict"), Log: c.App.ErrWriter, Version: version(), Command: os.Args}, searches))
 	switch {
 	case err == nil:
 		if err := summariseAndReport(c, out); err != nil {
@@ -111,22 +115,24 @@ func runSweep(c *cli.Context) error {
 	return applyGate(c, plan, out, err)
 }
 
-// planOf plans the slice that --only selects of --grid or, without one, of the grid
-// that the flags make. Unless they name another, its configuration is hybrid.
-func planOf(c *cli.Context, flags []grid.Override) (_ *sweep.Plan, err error) {
-	var g *grid.Grid
-	switch {
-	case c.IsSet("grid"):
-		g, err = grid.Load(c.String("grid"), flags...)
-	case slices.ContainsFunc(axis.Columns(axis.TLS), c.IsSet):
-		g, err = grid.FromFlags(c.Command.Name, flags...)
-	default:
-		g, err = grid.FromFlags(c.Command.Name, append(flags, grid.Override{Key: "tls", Value: "hybrid"})...)
-	}
+// planOf plans the slice that --only selects of gridOf's grid.
+func planOf(c *cli.Context, flags []grid.Override) (*sweep.Plan, error) {
+	g, err := gridOf(c, flags)
 	if err != nil {
 		return nil, err
 	}
 	return sweep.NewPlan(g, c.StringSlice("only"))
+}
+
+// gridOf reads --grid or, without one, makes a grid of the flags. Unless they name another, its configuration is hybrid.
+func gridOf(c *cli.Context, flags []grid.Override) (*grid.Grid, error) {
+	switch {
+	case c.IsSet("grid"):
+		return grid.Load(c.String("grid"), flags...)
+	case slices.ContainsFunc(axis.Columns(axis.TLS), c.IsSet):
+		return grid.FromFlags(c.Command.Name, flags...)
+	}
+	return grid.FromFlags(c.Command.Name, append(flags, grid.Override{Key: "tls", Value: "hybrid"})...)
 }
 
 // overrides collects those of the named flags that were given.

@@ -17,6 +17,7 @@ const (
 	P99         = "p99_ms"
 	Group       = "group"
 	Status      = "status"
+	Hangs       = "hangs" // a count of single losses that a request never recovers from
 )
 
 // A Limit is one thing that a grid expects of its profiles.

@@ -16,7 +16,7 @@ import (
 
 const expectKey = "expect"
 
-var expectKeys = []string{"failures", "round_trips", "p50", "p95", "p99", "group", "status", "where", "versus", "startup"}
+var expectKeys = []string{"failures", "round_trips", "p50", "p95", "p99", "group", "status", "hangs", "where", "versus", "startup"}
 
 var failures, roundTrips, statuses = value.Count(0, maxRequests), value.Count(0, 1000), value.Count(200, 599)
 
@@ -83,6 +83,9 @@ func (g *Grid) readLimits(n *tree.Node) ([]expect.Limit, error) {
 		if (limit.Measure == expect.Group || limit.Measure == expect.Status) && versus != "" {
 			return nil, f.At.Errorf("expect: a %s has no difference for versus to bound; give it an entry of its own", limit.Measure)
 		}
+		if limit.Measure == expect.Hangs && versus != "" {
+			return nil, f.At.Errorf("expect: hangs are counted in each profile, not against another; give them an entry without versus")
+		}
 		if i := slices.IndexFunc(limits, func(l expect.Limit) bool { return l.Measure == limit.Measure }); i >= 0 {
 			return nil, f.At.Errorf("expect: %s repeats the limit on line %d; keep one", f.Key, limits[i].Line)
 		}
@@ -114,7 +117,7 @@ func readLimit(f tree.Field) (limit expect.Limit, err error) {
 		}
 	case expect.FailuresPct:
 		parse = value.Implying("%", asFloat(value.Percent))
-	case expect.RoundTrips:
+	case expect.RoundTrips, expect.Hangs:
 		parse = asFloat(roundTrips)
 	case "p50", "p95", "p99":
 		limit.Measure, parse = limit.Measure+"_ms", asFloat(milliseconds)

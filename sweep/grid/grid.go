@@ -47,6 +47,9 @@ type Grid struct {
 
 	canonical    map[string]string
 	archivedText string
+	// file and overrides are what it was made from.
+	file      string
+	overrides []Override
 }
 
 // Error is a mistake in a grid or a flag.
@@ -96,10 +99,12 @@ func FromFlags(name string, overrides ...Override) (*Grid, error) {
 	return build(name, "", "", &tree.Node{}, overrides)
 }
 
+var singleSettings = []Override{{"requests", "1"}, {"warmup", "0"}, {"capture", "all"}, {"lanes", "1"}}
+
 // Single makes a grid of one profile, whose every packet is kept.
 func Single(name string, overrides ...Override) (*Grid, error) {
 	defaults := &tree.Node{Kind: tree.Mapping}
-	for _, o := range []Override{{"tls", "hybrid"}, {"requests", "1"}, {"warmup", "0"}, {"capture", "all"}, {"lanes", "1"}} {
+	for _, o := range append([]Override{{"tls", "hybrid"}}, singleSettings...) {
 		defaults.Fields = append(defaults.Fields, tree.Field{Key: o.Key, Value: &tree.Node{Text: o.Value}})
 	}
 	g, err := build(name, "", "", defaults, overrides)

@@ -158,6 +158,7 @@ func limitKeys() map[string]schema {
 		expect.Failures:    one(failures.Form.Or(value.Percent.Form.Pattern, 0, "1%")).about("the most failed requests in a profile: a count, or a share"),
 		expect.FailuresPct: one(value.Percent.Form.OrBare()).about("the most failed requests in a profile, where a bare number is in %"),
 		expect.RoundTrips:  one(roundTrips.Form.Like(3)).about("the most round trips from the first SYN to the first byte"),
+		expect.Hangs:       one(roundTrips.Form.Like(0)).about("the most packets whose loss alone a request never recovers from"),
 		expect.Group:       one(axis.Of("group").Form).about("the group that must be negotiated"),
 		expect.Status:      list(statuses.Form.Like(404), "#/properties/expect/properties/status").about("the HTTP statuses that responses must have; any other 4xx or 5xx fails a request"),
 		"startup":          one(value.Switch.Form).about("false counts the set's percentiles from the first SYN, without the client's start-up (default: true)"),

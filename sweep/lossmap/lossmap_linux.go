@@ -37,8 +37,8 @@ const (
 func Make(ctx context.Context, p *sweep.Plan, options sweep.Options, client string) error {
 	var profiles []grid.Profile
 	for _, profile := range p.Profiles {
-		if profile.Response == axis.NoResponse || profile.Session == endpoint.KeptAlive {
-			return &grid.Error{Source: p.Grid.Name, Message: profile.String() + " cannot be mapped: a map follows a new connection to its first response byte; leave it out with --only"}
+		if err := refuseUnmappable(p, profile, "leave it out with --only"); err != nil {
+			return err
 		}
 		if mapped := profile.ForMap(client); !slices.ContainsFunc(profiles, func(other grid.Profile) bool { return other.ID == mapped.ID }) {
 			profiles = append(profiles, mapped)
@@ -46,38 +46,63 @@ func Make(ctx context.Context, p *sweep.Plan, options sweep.Options, client stri
 	}
 	return p.Do(ctx, options, sweep.Work{Profiles: profiles, Maps: true, AnyClient: client == "", Measure: func(ctx context.Context, r *sweep.Session, profiles []grid.Profile) error {
 		fmt.Fprintf(r.Log, "making %s in %s\n", words.Count(len(profiles), "loss map"), r.Out)
-		for i := range profiles {
-			r.Engine.Expect(&profiles[i], expectedTrials())
-		}
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(mapsAtOnce)
-		// Long round trips need lanes and short ones CPU, so they do best mixed.
-		for _, i := range rand.New(rand.NewPCG(p.Seed("maps"), 0)).Perm(len(profiles)) {
-			group.Go(func() error { return mapLosses(ctx, r, &profiles[i]) })
-		}
-		return group.Wait()
+		return mapAll(ctx, r, profiles, false)
 	}})
 }
 
+func refuseUnmappable(p *sweep.Plan, profile grid.Profile, remedy string) error {
+	if profile.Response == axis.NoResponse || profile.Session == endpoint.KeptAlive {
+		return &grid.Error{Source: p.Grid.Name, Message: profile.String() + " cannot be mapped: a map follows a new connection to its first response byte; " + remedy}
+	}
+	return nil
+}
+
+// mapAll makes maps, or with search only as much of each as finds its hangs.
+func mapAll(ctx context.Context, r *sweep.Session, profiles []grid.Profile, search bool) error {
+	for i := range profiles {
+		r.Engine.Expect(&profiles[i], expectedTrials(search))
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(mapsAtOnce)
+	// Long round trips need lanes and short ones CPU, so they do best mixed.
+	for _, i := range rand.New(rand.NewPCG(r.Plan.Seed("maps"), 0)).Perm(len(profiles)) {
+		group.Go(func() error { return mapLosses(ctx, r, &profiles[i], search) })
+	}
+	return group.Wait()
+}
+
+// extent is how many requests a map makes without loss, how often at most it loses
+// each packet, and how many trials have two losses, three, and so on.
+func extent(search bool) (clean, repeats int, multiple []int) {
+	if search {
+		return searchClean, leastRepeats, nil
+	}
+	return cleanTrials, singleRepeats, multipleTrials
+}
+
 // expectedTrials is about how many requests a map makes, before its packets are counted.
-func expectedTrials() int {
-	trials := cleanTrials + singleRepeats*usualPackets
-	for _, count := range multipleTrials {
+func expectedTrials(search bool) int {
+	clean, repeats, multiple := extent(search)
+	trials := clean + repeats*usualPackets
+	for _, count := range multiple {
 		trials += count
 	}
 	return trials + trials/mapBatch
 }
 
 // mapLosses works in three rounds, since each tells how many packets the next can lose.
-func mapLosses(ctx context.Context, r *sweep.Session, p *grid.Profile) error {
+func mapLosses(ctx context.Context, r *sweep.Session, p *grid.Profile, search bool) error {
+	cleanCount, repeats, multipleCounts := extent(search)
+	patience := max(leastPatience, patienceFactor*r.Plan.Grid.Timeout)
 	m := archive.LossMap{ID: p.ID, Run: r.RunID, Axes: p.Columns(), Timeout: rig.Millis(r.Plan.Grid.Timeout).Value, Spans: []int{0}}
+	m.Search, m.Patience = search, rig.Millis(patience).Value
 	delete(m.Axes, "loss_pct")
 	delete(m.Axes, "repeat")
-	if r.Setups[p.ID].Persistent == nil {
+	if p.ClientCommand == nil && r.Setups[p.ID].Persistent == nil {
 		m.Axes["client"] = "s_client"
 	}
 	random := rand.New(rand.NewPCG(r.Plan.Seed(p.ID, "map"), 0))
-	round := func(trials []archive.Trial) error {
+	round := func(ctx context.Context, trials []archive.Trial) error {
 		// Shuffled, the batches take about equally long, and a bad moment is not one packet's alone.
 		random.Shuffle(len(trials), func(a, b int) { trials[a], trials[b] = trials[b], trials[a] })
 		err := try(ctx, r, p, &m, trials)
@@ -85,27 +110,33 @@ func mapLosses(ctx context.Context, r *sweep.Session, p *grid.Profile) error {
 		return err
 	}
 
-	if err := round(make([]archive.Trial, cleanTrials)); err != nil {
+	if err := round(ctx, make([]archive.Trial, cleanCount)); err != nil {
 		return err
 	}
 	clean := mostPackets(m.Trials)
-	if clean == 0 {
+	if clean == 0 && search {
+		return r.Writer.AddMap(m) // the gate says so
+	} else if clean == 0 {
 		return fmt.Errorf("%s: no request succeeds even without loss, so there is nothing to map; `pqlab run` shows why", p)
 	}
-	singles := singleLosses(clean)
-	r.Engine.Expect(p, (len(singles)-singleRepeats*usualPackets)*(mapBatch+1)/mapBatch)
-	if err := round(singles); err != nil {
+	singles := singleLosses(clean, repeats)
+	r.Engine.Expect(p, (len(singles)-repeats*usualPackets)*(mapBatch+1)/mapBatch)
+	if err := round(ctx, singles); err != nil {
 		return err
 	}
 	// A loss lengthens the exchange by its retransmission and a few ACKs.
 	const growth = 2
 	m.Spans = append(m.Spans, clean)
 	var multiple []archive.Trial
-	for i, count := range multipleTrials {
+	for i, count := range multipleCounts {
 		span := max(mostPackets(m.Trials)+i*growth, i+2)
 		m.Spans, multiple = append(m.Spans, span), append(multiple, multipleLosses(random, i+2, span, count)...)
 	}
-	if err := round(multiple); err != nil {
+	m.Suspects = suspectsAmong(m.Trials)
+	group, both := errgroup.WithContext(ctx)
+	group.Go(func() error { return examine(both, r, p, m.Suspects, patience) })
+	group.Go(func() error { return round(both, multiple) })
+	if err := group.Wait(); err != nil {
 		return err
 	}
 	return r.Writer.AddMap(m)
@@ -149,6 +180,9 @@ func observe(trial *archive.Trial, result *rig.Result) {
 	if result.Record.OK {
 		trial.TTFB = result.Record.TTFB
 	}
+	if drop, lost := chosenDrop(result); lost && len(trial.Lose) == 1 {
+		trial.Packet, trial.Bytes = drop.Packet, drop.Length
+	}
 	c := result.Connection
 	if c == nil {
 		return
@@ -165,7 +199,6 @@ func observe(trial *archive.Trial, result *rig.Result) {
 	if len(trial.Lose) != 1 || len(result.Record.Drops) != 1 {
 		return
 	}
-	trial.Packet, trial.Bytes = result.Record.Drops[0].Packet, result.Record.Drops[0].Length
 	for _, segment := range ladder {
 		if segment.Lost {
 			trial.Message = strings.Join(segment.Messages, ", ")

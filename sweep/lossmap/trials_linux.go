@@ -36,8 +36,8 @@ func mostPackets(trials []archive.Trial) (most int) {
 }
 
 // singleLosses tries each of the first span packets equally often.
-func singleLosses(span int) (trials []archive.Trial) {
-	for range min(max(mostSingleTrials/span, leastRepeats), singleRepeats) {
+func singleLosses(span, mostRepeats int) (trials []archive.Trial) {
+	for range min(max(mostSingleTrials/span, leastRepeats), mostRepeats) {
 		for place := range span {
 			trials = append(trials, archive.Trial{Lose: []int{place + 1}})
 		}

@@ -10,10 +10,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/inspect"
+	"github.com/pqlab/pqlab/analysis/internal/english"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/maptext"
 	"github.com/pqlab/pqlab/analysis/internal/predict"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
+	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/axis"
@@ -45,12 +48,13 @@ func WriteMaps(s *study.Study, w io.Writer, format string, q MapQuery) (err erro
 			return q.Profiles != nil && !slices.Contains(q.Profiles, p.ID) || !study.Serves(m.Stored, p)
 		})
 	}
-	maps := slices.DeleteFunc(slices.Clone(s.Maps), func(m *study.LossMap) bool { return len(asked(m)) == 0 })
-	if len(maps) == 0 {
+	wanted := func(m *study.LossMap) bool { return len(asked(m)) > 0 }
+	maps, all := lists.Where(s.Maps, wanted), lists.Where(searched(s), wanted)
+	if len(all) == 0 {
 		return ErrNoMaps
 	}
 	content := maptext.Content{
-		Packets: tableOfMaps(s, maps), Budgets: tableOfBudgets(s, maps, q.BudgetMS), Titles: map[string]string{},
+		Packets: tableOfMaps(s, maps), Budgets: tableOfBudgets(s, maps, q.BudgetMS), Titles: titlesOf(s, all),
 		Predictions: tableOfPredictions(s, maps, func(m *study.LossMap) []float64 {
 			if q.LossPct != nil {
 				return q.LossPct
@@ -59,16 +63,57 @@ func WriteMaps(s *study.Study, w io.Writer, format string, q MapQuery) (err erro
 		}),
 	}
 	if format == "json" {
-		return writeTogether(w, []string{"packets", "predictions", "budgets"}, content.Packets, content.Predictions, content.Budgets)
+		return writeTogether(w, []string{"hangs", "packets", "predictions", "budgets"}, tableOfHangs(s, all), content.Packets, content.Predictions, content.Budgets)
 	}
-	for _, m := range maps {
-		words := []string{m.On("stack"), m.On("tls"), "mtu " + m.On("mtu"), "rtt " + m.On("rtt_ms") + " ms"}
-		for _, key := range study.Varying(s.AxesBut(axis.Columns(axis.Fixed|axis.TLS)...), lists.Map(maps, func(m *study.LossMap) *study.Profile { return m.Profile })) {
-			words = append(words, key+" "+m.On(key))
-		}
-		content.Titles[m.Stored.ID] = strings.Join(words, ", ")
+	if err := writeHangs(w, all, content.Titles); err != nil || len(maps) == 0 {
+		return err
 	}
 	return maptext.Write(w, content)
+}
+
+// writeHangs opens the text with the losses that failed a request, or says that none hangs.
+func writeHangs(w io.Writer, maps []*study.LossMap, titles map[string]string) error {
+	var out strings.Builder
+	for i, h := range unrecovered(maps) {
+		label := "Undecided"
+		if h.Fate() == archive.Hangs {
+			label = "HANG"
+		}
+		fmt.Fprintf(&out, "%s: %s\n%s\n", label, table.Visible(titles[h.in.Stored.ID]), maptext.Wrap(table.Visible(english.Sentence(h.sentence()))))
+		if h.Diagnosis != "" {
+			fmt.Fprintln(&out, maptext.Wrap(table.Visible(english.Sentence(h.Diagnosis))))
+		}
+		fmt.Fprintf(&out, "To repeat it:\n  %s\n\n", inspect.Repeat(h.Suspect))
+		if c := inspect.ReplaySuspect(h.Suspect); c != nil && i < mostHangLadders && ladder.Text(&out, c) == nil {
+			out.WriteString("\n")
+		}
+	}
+	// A map of an earlier release did not look.
+	if out.Len() == 0 && !slices.ContainsFunc(maps, func(m *study.LossMap) bool { return m.Stored.Patience == 0 || len(m.Stored.Spans) < 2 }) {
+		out.WriteString("No hang: the request recovers from the loss of any one packet before its first byte.\n\n")
+	}
+	for _, h := range suspectsOf(maps, archive.Recovers) {
+		fmt.Fprintf(&out, "%s\n\n", maptext.Wrap(table.Visible(titles[h.in.Stored.ID]+": "+h.sentence()+".")))
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// titlesOf names each map, by its ID.
+func titlesOf(s *study.Study, maps []*study.LossMap) map[string]string {
+	titles := map[string]string{}
+	for _, m := range maps {
+		words := []string{m.On("stack"), m.On("tls"), "mtu " + m.On("mtu"), "rtt " + m.On("rtt_ms") + " ms"}
+		varying := study.Varying(s.AxesBut(axis.Columns(axis.Fixed|axis.TLS)...), lists.Map(maps, func(m *study.LossMap) *study.Profile { return m.Profile }))
+		for _, key := range s.AxesBut(axis.Columns(axis.Fixed | axis.TLS)...) {
+			telling := key == "transport" || axis.Of(key).Has(axis.Command)
+			if slices.Contains(varying, key) || telling && !axis.AtDefault(key, m.On(key)) {
+				words = append(words, key+" "+m.On(key))
+			}
+		}
+		titles[m.Stored.ID] = strings.Join(words, ", ")
+	}
+	return titles
 }
 
 func tableOfBudgets(s *study.Study, maps []*study.LossMap, budgetMS float64) *table.Table {

@@ -58,12 +58,15 @@ func Write(w io.Writer, c Content) error {
 		notes = append(notes, "* "+flag.String())
 	}
 	for _, note := range notes {
-		for line := range strings.SplitSeq(text.WrapSoft(note, 110), "\n") {
-			out.WriteString("\n" + strings.TrimRight(line, " "))
-		}
+		out.WriteString("\n" + Wrap(note))
 	}
 	_, err := fmt.Fprintln(w, out.String())
 	return err
+}
+
+// Wrap breaks a paragraph into lines.
+func Wrap(paragraph string) string {
+	return strings.Join(lists.Map(strings.Split(text.WrapSoft(paragraph, 110), "\n"), func(line string) string { return strings.TrimRight(line, " ") }), "\n")
 }
 
 // split groups the rows that agree on a column.
