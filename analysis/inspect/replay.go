@@ -39,7 +39,7 @@ func Replay(a *archive.Archive, batch archive.Batch, request archive.Request) (*
 		return nil, fmt.Errorf("request %d: %w; `pqlab archive verify %s` checks the archive", request.Index, err, a.Dir)
 	}
 	onPort := slices.DeleteFunc(connections, func(c *capture.Connection) bool {
-		return c.ClientBasis != "syn" || int(c.Client.Port()) != request.ClientPort.Value
+		return c.ClientBasis != "syn" && c.ClientBasis != "initial" || int(c.Client.Port()) != request.ClientPort.Value
 	})
 	slices.SortFunc(onPort, func(a, b *capture.Connection) int { return cmp.Compare(a.Stream, b.Stream) })
 	// A port can recur in a batch, so the request's place among its users decides.

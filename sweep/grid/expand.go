@@ -71,7 +71,7 @@ func build(name, file, text string, keys *tree.Node, overrides []Override) (*Gri
 		return nil, err
 	}
 	d, at := document{keys, flags, dir}, places{}
-	g := &Grid{Name: name, Text: text, Dir: dir, canonical: map[string]string{}, file: file, overrides: overrides}
+	g := &Grid{Name: name, Text: text, Dir: dir, canonical: map[string]string{}}
 	dimensions, err := g.readAxes(d)
 	if err := cmp.Or(err, g.readSettings(d, at)); err != nil {
 		return nil, err

@@ -91,12 +91,20 @@ func Load(nameOrPath string, overrides ...Override) (*Grid, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(file, data, overrides)
+	g, err := parse(file, data, overrides)
+	if err == nil {
+		g.file, g.overrides = file, overrides
+	}
+	return g, err
 }
 
 // FromFlags makes a grid that has no file.
 func FromFlags(name string, overrides ...Override) (*Grid, error) {
-	return build(name, "", "", &tree.Node{}, overrides)
+	g, err := build(name, "", "", &tree.Node{}, overrides)
+	if err == nil {
+		g.overrides = overrides
+	}
+	return g, err
 }
 
 var singleSettings = []Override{{"requests", "1"}, {"warmup", "0"}, {"capture", "all"}, {"lanes", "1"}}

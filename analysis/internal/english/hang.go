@@ -2,9 +2,18 @@ package english
 
 import (
 	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pqlab/pqlab/archive"
 )
+
+// Sentence gives a clause a capital and a full stop.
+func Sentence(clause string) string {
+	first, size := utf8.DecodeRuneInString(clause)
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(clause[size:], ".") + "."
+}
 
 // Suspect says what became of a loss that failed a request, given patience ms to recover.
 func Suspect(s archive.Suspect, patience float64) string {
