@@ -61,6 +61,10 @@ type Ending struct {
 	Unread int
 	// Alert is empty where it was encrypted.
 	Alert string
+	// Datagrams says that the transport is QUIC. Code is then the error of its CONNECTION_CLOSE,
+	// where that was no alert, and NoVersion says that the server offered only other versions.
+	Datagrams, NoVersion bool
+	Code                 string
 	// Hello is the last ClientHello.
 	Hello Hello
 	// Origin is set for a reset.
@@ -121,6 +125,9 @@ func (e *Ending) Sentence() string {
 		text = "the handshake completed"
 	case Refused:
 		text = "the connection was refused: a reset answered the SYN" + e.Origin.phrase()
+		if e.Datagrams {
+			text = "the server refused the connection" + when(e.NoVersion, ": it does not speak the client's version of QUIC")
+		}
 	case WasReset:
 		text = cmp.Or(when(e.By == "server", "the server reset the connection"), "the connection was reset") + when(e.Origin.Client, " in the client's name") + e.after() + e.Origin.phrase()
 	case Closed:
@@ -134,7 +141,7 @@ func (e *Ending) Sentence() string {
 	default:
 		text = "the capture has no more of this connection" + e.after()
 	}
-	return text + when(e.Then != "", "; later the "+cmp.Or(when(e.ThenBy != "", e.ThenBy+" "+e.Then+" the connection"), "connection was "+e.Then))
+	return text + when(e.Code != "", " ("+e.Code+")") + when(e.Then != "", "; later the "+cmp.Or(when(e.ThenBy != "", e.ThenBy+" "+e.Then+" the connection"), "connection was "+e.Then))
 }
 
 func (e *Ending) after() string {
@@ -144,7 +151,7 @@ func (e *Ending) after() string {
 	case e.Hello.Missing > 0:
 		what = fmt.Sprintf("part of a %s, whose last %d bytes never came", hello, e.Hello.Missing)
 	case e.After == "ClientHello":
-		what = "a " + hello + when(e.Hello.Segments == 1, " in one segment") + when(e.Hello.Segments > 1, fmt.Sprintf(" that spans %d segments", e.Hello.Segments))
+		what = "a " + hello + when(e.Hello.Segments == 1, " in one "+unit(e.Datagrams)) + when(e.Hello.Segments > 1, fmt.Sprintf(" that spans %d %ss", e.Hello.Segments, unit(e.Datagrams)))
 	case e.After == "":
 		return ""
 	default:

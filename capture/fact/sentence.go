@@ -24,13 +24,21 @@ func (w *Wait) Describe() {
 
 // phrase fills one place in a Sign.
 func (w *Wait) phrase(place string) string {
-	switch e := &w.Evidence; place {
+	e := &w.Evidence
+	switch place {
+	case "unit", "units":
+		return unit(e.Datagrams) + when(place == "units", "s")
+	case "limit":
+		return strconv.Itoa(e.Limit)
 	case "side", "peer":
 		return Side(e.Client == (place == "side"))
 	case "segment":
-		return Side(e.Client) + " segment " + strconv.Itoa(e.Segment) + when(e.Of > 0, " of "+strconv.Itoa(e.Of)) +
+		return Side(e.Client) + " " + unit(e.Datagrams) + " " + strconv.Itoa(e.Segment) + when(e.Of > 0, " of "+strconv.Itoa(e.Of)) +
 			when(w.Message != "", " ("+w.Message+when(e.Inferred, ", inferred")+")") + when(e.Bytes > 0, ", of "+strconv.Itoa(e.Bytes)+" bytes,")
 	case "recovery":
+		if w.Recovery == RecoveryClientProbe || w.Recovery == RecoveryServerProbe {
+			return "; the " + w.Recovery + " recovered it"
+		}
 		return cmp.Or(when(w.Recovery != "", "; a "+w.Recovery+" recovered it"), "; nothing recovered it")
 	case "count":
 		return strconv.Itoa(e.Count)
@@ -41,7 +49,7 @@ func (w *Wait) phrase(place string) string {
 	case "offset":
 		return strconv.FormatInt(e.Offset, 10)
 	case "passed":
-		return cmp.Or(when(e.Passed > 0, fmt.Sprintf("segments of up to %d bytes", e.Passed)), "its empty packets")
+		return cmp.Or(when(e.Passed > 0, fmt.Sprintf("%ss of up to %d bytes", unit(e.Datagrams), e.Passed)), "its empty packets")
 	case "obstacle":
 		return when(e.MayBeObstacle, ", as "+obstacles[e.Sign]+when(e.MayBeBurst, ", or in a long burst of loss"))
 	}
@@ -51,7 +59,10 @@ func (w *Wait) phrase(place string) string {
 var obstacles = map[Sign]string{
 	LargeVanished: "on a path with a smaller MTU and no ICMP",
 	HelloVanished: "behind a middlebox that cannot read a split hello",
+	HelloCutOff:   "behind a middlebox that cannot read a split hello",
 }
+
+func unit(datagrams bool) string { return cmp.Or(when(datagrams, "datagram"), "segment") }
 
 func when(holds bool, words string) string {
 	if holds {

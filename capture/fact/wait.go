@@ -6,12 +6,16 @@ import (
 	"github.com/pqlab/pqlab/internal/cause"
 )
 
-// The values of Wait.Recovery: how TCP recovered from a loss.
+// The values of Wait.Recovery: how the transport recovered from a loss.
 const (
 	RecoveryTimeout        = "timeout"
 	RecoveryTailLossProbe  = "tail-loss probe"
 	RecoveryFastRetransmit = "fast retransmit"
 	RecoverySmallerSegment = "smaller segment"
+	// QUIC's sender has one timer. Its peer's can also bring a repeat about.
+	RecoveryProbeTimeout = "probe timeout"
+	RecoveryClientProbe  = "client's probe"
+	RecoveryServerProbe  = "server's probe"
 )
 
 // The values of Breakdown.Until.
@@ -46,8 +50,8 @@ type Wait struct {
 	Text string
 }
 
-// Breakdown accounts for the time from a connection's first SYN to the first
-// whole record of its response, or to as far as it got. Network, Processing and
+// Breakdown accounts for the time from a connection's first packet to the start
+// of its response, or to as far as it got. Network, Processing and
 // the costs of Waits add up to Total exactly.
 type Breakdown struct {
 	Total time.Duration

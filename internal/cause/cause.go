@@ -4,25 +4,28 @@ package cause
 
 // The names, as archives and JSON hold them.
 const (
-	SYNLost           = "syn-lost"
-	SYNACKLost        = "synack-lost"
-	ClientDataLost    = "client-data-lost"
-	ServerDataLost    = "server-data-lost"
-	ACKLost           = "ack-lost"
-	CongestionWindow  = "congestion-window"
-	DelayedACK        = "delayed-ack"
-	ServerBusy        = "server-busy"
-	Host              = "host"
-	MTUBlackHole      = "mtu-black-hole"
-	ConnectionReset   = "connection-reset"
-	ConnectionRefused = "connection-refused"
-	ConnectionClosed  = "connection-closed"
-	Bandwidth         = "bandwidth"
-	PathDelay         = "path-delay"
-	PathMTU           = "path-mtu"
-	ReceiveWindow     = "receive-window"
-	None              = "none"
-	Unknown           = "unknown"
+	SYNLost            = "syn-lost"
+	SYNACKLost         = "synack-lost"
+	ClientDataLost     = "client-data-lost"
+	ServerDataLost     = "server-data-lost"
+	ACKLost            = "ack-lost"
+	CongestionWindow   = "congestion-window"
+	DelayedACK         = "delayed-ack"
+	ServerBusy         = "server-busy"
+	Host               = "host"
+	MTUBlackHole       = "mtu-black-hole"
+	ConnectionReset    = "connection-reset"
+	ConnectionRefused  = "connection-refused"
+	ConnectionClosed   = "connection-closed"
+	Bandwidth          = "bandwidth"
+	PathDelay          = "path-delay"
+	PathMTU            = "path-mtu"
+	ReceiveWindow      = "receive-window"
+	AmplificationLimit = "amplification-limit"
+	Retry              = "retry"
+	Pacing             = "pacing"
+	None               = "none"
+	Unknown            = "unknown"
 )
 
 // Cause is one entry of the list.
@@ -69,6 +72,9 @@ var All = []Cause{
 	{PathDelay, "were delayed on the path", 0x0077bb, 0},
 	{PathMTU, "had to learn the path's MTU", 0xee3377, 0},
 	{ReceiveWindow, "waited for the receive window", 0x33bbee, 0},
+	{AmplificationLimit, "waited at QUIC's amplification limit", 0xe69f00, 0},
+	{Retry, "were sent a Retry", 0x6699cc, 0},
+	{Pacing, "waited for a sender that paced its packets", 0xbbcc33, 0},
 	{None, "had no wait in their packets", 0x999999, NoAnswer},
 	{Unknown, "had a wait that the packets cannot explain", 0xdddddd, NoAnswer},
 }

@@ -16,6 +16,9 @@ const (
 	// ShortestPause is the least that silence must last to be a wait, and not
 	// the ordinary cost of signing and verifying.
 	ShortestPause = 10 * time.Millisecond
+	// LongSilence, beyond a round trip, tells a peer that went silent from one that was not
+	// given time. It is just under the usual first timeout.
+	LongSilence = 900 * time.Millisecond
 )
 
 // Turn is what one side must send before the other can go on: its stream from Start up to End.
@@ -99,6 +102,20 @@ func (a *Account) Stall() {
 	if a.Until = fact.UntilStall; a.Ending.Cause == "" && len(a.Waits) > 0 {
 		a.Ending = a.Waits[len(a.Waits)-1]
 	}
+}
+
+// CarryTo extends a breakdown to the refusal, reset or close that ended its exchange,
+// given the round trip from the tap to the server.
+func CarryTo(b fact.Breakdown, e *fact.Ending, reach time.Duration) fact.Breakdown {
+	a := Account{Breakdown: b}
+	if e.How == fact.Refused {
+		a.Travel(e.At, e.At)
+	} else if a.Travel(reach, e.At); e.At-a.Total >= ShortestPause {
+		a.Wait(e.At, fact.Wait{Cause: e.Cause(), Evidence: fact.Evidence{Sign: fact.HeldOpen}})
+	}
+	a.Work(e.At)
+	a.Until = fact.UntilEnding
+	return a.Close()
 }
 
 // CountRoundTrips adds the waits' round trips to the turns'. ICMP comes from part

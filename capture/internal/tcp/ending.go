@@ -1,8 +1,6 @@
 package tcp
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/pqlab/pqlab/capture/fact"
@@ -10,10 +8,6 @@ import (
 	"github.com/pqlab/pqlab/capture/internal/tlsmsg"
 	"github.com/pqlab/pqlab/capture/internal/wire"
 )
-
-// longSilence, beyond a round trip, tells a peer that went silent from one that was not
-// given time. It is just under the usual first timeout.
-const longSilence = 900 * time.Millisecond
 
 // brokenOff stands for an ending that is itself why no response came. It has no cause otherwise.
 func (t *timeline) brokenOff() fact.Wait {
@@ -38,15 +32,7 @@ func (t *timeline) noteEnding(c *fact.Connection) {
 		e.How, e.Then, e.ThenBy = fact.WentSilent, then, thenBy
 	case e.Cause() == "" || b.Ending.Cause == "":
 	case e.How != fact.Alerted:
-		a := account.Account{Breakdown: *b}
-		if e.How == fact.Refused {
-			a.Travel(e.At, e.At)
-		} else if a.Travel(t.reach[t.server], e.At); e.At-a.Total >= account.ShortestPause {
-			a.Wait(e.At, sawOnly(e.Cause(), fact.HeldOpen))
-		}
-		a.Work(e.At)
-		a.Until = fact.UntilEnding
-		*b = a.Close()
+		*b = account.CarryTo(*b, e, t.reach[t.server])
 		fallthrough
 	default:
 		b.Ending.Text = e.Sentence()
@@ -120,7 +106,7 @@ func (t *timeline) ending() fact.Ending {
 	}
 	e := t.stoppedAt(until)
 	awaited := t.awaited(&e)
-	long := until-last > t.rtt()+longSilence
+	long := until-last > t.rtt()+account.LongSilence
 	switch {
 	case long && (closer == nil || closer.side == t.client || awaited == t.client || !t.allDelivered(until)):
 		if t.tls == nil && !e.AfterFromClient {
@@ -173,7 +159,7 @@ func (t *timeline) endingOfSYN() fact.Ending {
 		if t.far != nil {
 			e.Origin, e.By = t.origin(reset)
 		}
-	} else if e.At >= longSilence {
+	} else if e.At >= account.LongSilence {
 		e.How = fact.WentSilent
 	} else if t.log[len(t.log)-1].has(wire.RST) {
 		e.How, e.By = fact.Abandoned, "client"
@@ -288,20 +274,9 @@ func (t *timeline) stoppedAt(at time.Duration) fact.Ending {
 			hellos, e.Hello.Segments = hellos+1, m.Segments
 		}
 	}
-	shares := t.tls.KeyShares
-	if hellos > 1 { // the second has the one that the server asked for
-		shares = []string{t.tls.Group}
-	}
-	e.Hello.PostQuantum = slices.ContainsFunc(shares, isPostQuantum)
-	// A hello that was cut, or an unknown group, may hide a key share.
-	e.Hello.Classical = hellos > 0 && !e.Hello.PostQuantum && t.tls.HelloMissing == 0 &&
-		!slices.ContainsFunc(shares, func(name string) bool { return name == "" || strings.HasPrefix(name, "group-") })
+	e.Hello.PostQuantum, e.Hello.Classical = t.tls.KindOfHello(hellos)
 	e.Unread = int(max(t.sentUntil(t.server, at)-t.readOf(t.server), 0))
 	return e
-}
-
-func isPostQuantum(group string) bool {
-	return strings.Contains(group, "MLKEM") || strings.Contains(group, "Kyber") || strings.Contains(group, "CECPQ")
 }
 
 // sentUntil is how far a side's payload had reached by a moment.

@@ -1,0 +1,22 @@
+package tlsmsg
+
+import (
+	"slices"
+	"strings"
+)
+
+// KindOfHello says whether the last of some ClientHellos had a post-quantum key share, or is known to have had none.
+func (s *Summary) KindOfHello(hellos int) (postQuantum, classical bool) {
+	shares := s.KeyShares
+	if hellos > 1 { // the second has the one that the server asked for
+		shares = []string{s.Group}
+	}
+	postQuantum = slices.ContainsFunc(shares, isPostQuantum)
+	// A hello that was cut, or an unknown group, may hide a key share.
+	return postQuantum, hellos > 0 && !postQuantum && s.HelloMissing == 0 &&
+		!slices.ContainsFunc(shares, func(name string) bool { return name == "" || strings.HasPrefix(name, "group-") })
+}
+
+func isPostQuantum(group string) bool {
+	return strings.Contains(group, "MLKEM") || strings.Contains(group, "Kyber") || strings.Contains(group, "CECPQ")
+}
