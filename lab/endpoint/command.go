@@ -18,6 +18,9 @@ const QueryTimeout = 20 * time.Second
 // Command is a program to start. Env is its whole environment.
 type Command struct {
 	Argv, Env []string
+	// Unshared says that a persistent client spreads each request over its threads,
+	// so that only a process for each session can tell how a request was served.
+	Unshared bool
 }
 
 // Process prepares the command, which ends with the context.

@@ -1,7 +1,9 @@
 package endpoint
 
 import (
+	"cmp"
 	"net/netip"
+	"time"
 
 	"github.com/pqlab/pqlab/lab/pki"
 )
@@ -57,6 +59,15 @@ const (
 	ZeroRTT   = "0rtt"
 	KeptAlive = "kept-alive"
 )
+
+// QUICIdleTimeout is the silence after which a stack's QUIC connection ends.
+const QUICIdleTimeout = time.Hour
+
+// pageSize is near that of s_server -www, so that every server's page takes as many packets.
+const pageSize = 5000
+
+// BodySize is the size of the response from a server that has no page of its own.
+func (e Config) BodySize() int { return cmp.Or(max(e.Response, 0), pageSize) }
 
 // IsMutual reports whether the client shows a chain too.
 func (e Config) IsMutual() bool { return e.Mutual.Cert != "" }

@@ -36,12 +36,15 @@ var keyMakers = map[string]func() (crypto.Signer, error){
 // Issuer is crypto/x509, whose keys every stack can read.
 func (d Driver) Issuer() pki.Issuer { return d }
 
-// CheckKey passes RSA, ECDSA and Ed25519.
+// CheckKey passes RSA, ECDSA and Ed25519, and from Go 1.27 ML-DSA.
 func (Driver) CheckKey(k algorithm.Key) error {
-	if keyMakers[k.Name] == nil {
-		return endpoint.Lacks(Name, k.Name+" certificates", endpoint.UseNative)
+	switch {
+	case keyMakers[k.Name] != nil:
+		return nil
+	case k.Family == algorithm.MLDSA:
+		return endpoint.Lacks(Name, k.Name+" certificates", useNativeOrNewer)
 	}
-	return nil
+	return endpoint.Lacks(Name, k.Name+" certificates", endpoint.UseNative)
 }
 
 // Issue runs no command.

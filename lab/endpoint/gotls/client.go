@@ -13,6 +13,7 @@ import (
 // client sends standard input over one connection and prints the response.
 type client struct {
 	Addr netip.AddrPort
+	QUIC bool `json:",omitempty"`
 	// Group is the only one offered, or 0 for crypto/tls's own.
 	Group      uint16
 	ServerName string

@@ -1,5 +1,6 @@
 // Package gotls is the embedded stack: a crypto/tls client and server that
-// behave like openssl s_client and s_server -www, and their certificates.
+// behave like openssl s_client and s_server -www, the same for HTTP/3 through
+// quic-go, and their certificates.
 package gotls
 
 import (
@@ -8,6 +9,7 @@ import (
 	"crypto/tls"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/pqlab/pqlab/internal/worker"
 	"github.com/pqlab/pqlab/lab/algorithm"
@@ -18,6 +20,7 @@ import (
 const (
 	clientJob     = "tls-client"
 	persistentJob = "tls-persistent-client"
+	quicClientJob = "quic-client"
 	serverJob     = "tls-server"
 )
 
@@ -26,6 +29,15 @@ func init() {
 	worker.RegisterWith(serverJob, server.run)
 }
 
+// groups are those of crypto/tls.
+var groups = []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521, tls.X25519MLKEM768, tls.SecP256r1MLKEM768, tls.SecP384r1MLKEM1024}
+
+// mlkem1024 and ML-DSA came with Go 1.27, which is their second remedy.
+const (
+	mlkem1024        tls.CurveID = 514
+	useNativeOrNewer             = endpoint.UseNative + ", or a pqlab built with Go 1.27"
+)
+
 // decoy returns a group that a client can add to its own, so that it sends a key
 // share for the decoy alone. crypto/tls ranks groups in a fixed order and sends a
 // share for the first, so its favourite has no decoy, and the result is 0.
@@ -33,7 +45,7 @@ func decoy(group uint16) uint16 {
 	switch tls.CurveID(group) {
 	case tls.X25519MLKEM768:
 		return 0
-	case tls.SecP256r1MLKEM768, tls.SecP384r1MLKEM1024:
+	case tls.SecP256r1MLKEM768, tls.SecP384r1MLKEM1024, mlkem1024:
 		return uint16(tls.X25519MLKEM768)
 	case tls.X25519:
 		// X25519MLKEM768 would bring a share for X25519 with it.
@@ -56,7 +68,7 @@ type Driver struct{}
 // Open returns the driver, which is always there.
 func Open() (endpoint.Driver, error) { return Driver{}, nil }
 
-// Abilities leaves 0-RTT to checkGo, since both ends lack it.
+// Abilities leaves 0-RTT over TCP to checkGo, since both ends lack it.
 func (Driver) Abilities() endpoint.Abilities {
 	return endpoint.Abilities{NoCompression: endpoint.Lacks(Name, "certificate compression", endpoint.UseCompressing), Parallel: true, Standby: true}
 }
@@ -74,12 +86,13 @@ func (Driver) Files(context.Context) (parts map[string]string, loaded []string, 
 
 // CheckGroup goes by what crypto/tls has.
 func (Driver) CheckGroup(g algorithm.Group) error {
-	switch tls.CurveID(g.ID) {
-	case tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521, tls.X25519MLKEM768, tls.SecP256r1MLKEM768, tls.SecP384r1MLKEM1024:
+	switch id := tls.CurveID(g.ID); {
+	case slices.Contains(groups, id):
 		return nil
-	default:
-		return endpoint.Lacks(Name, "group "+g.Name, endpoint.UseNative)
+	case id == mlkem1024:
+		return endpoint.Lacks(Name, "group "+g.Name, useNativeOrNewer)
 	}
+	return endpoint.Lacks(Name, "group "+g.Name, endpoint.UseNative)
 }
 
 // CheckLeaf passes every key that it can make.
@@ -92,31 +105,43 @@ func (d Driver) CheckLeaf(k algorithm.Key) error {
 
 // ServerCommand runs pqlab as the server.
 func (Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
-	s := server{Addr: e.Addr, Group: g.ID, Chain: goChain(e.Credentials), ClientRoot: e.Mutual.Root, Size: max(e.Response, 0), KeepAlive: e.Session == endpoint.KeptAlive}
-	return job(serverJob, s, checkGo(e, false, true))
+	s := server{Addr: e.Addr, Group: g.ID, Chain: goChain(e.Credentials), ClientRoot: e.Mutual.Root, Size: e.BodySize(),
+		KeepAlive: e.Session == endpoint.KeptAlive, QUIC: e.QUIC, Retry: e.Retry, Early: e.Session == endpoint.ZeroRTT}
+	return job(e, serverJob, s, checkGo(e, false, true))
 }
 
 // ClientCommand runs pqlab as the client.
 func (Driver) ClientCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
 	c, err := newClient(e, g)
 	c.KeyLog, c.Bind, c.NoRequest = e.KeyLog, e.Bind, e.Response == endpoint.NoRequest
-	return job(clientJob, c, err)
+	if e.QUIC {
+		return job(e, quicClientJob, c, err)
+	}
+	return job(e, clientJob, c, err)
 }
 
 // PersistentClientCommand runs pqlab as the persistent client.
 func (Driver) PersistentClientCommand(_ context.Context, e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
 	c, err := newClient(e, g)
-	c.Tickets = e.Session == endpoint.Resumed
-	return job(persistentJob, c, err)
+	c.Tickets = e.Session == endpoint.Resumed || e.Session == endpoint.ZeroRTT
+	return job(e, persistentJob, c, err)
 }
 
-func job(name string, settings any, refusal error) (endpoint.Command, error) {
+func job(e endpoint.Config, name string, settings any, refusal error) (endpoint.Command, error) {
 	argv, err := worker.ArgvWith(name, settings)
-	return endpoint.Command{Argv: argv, Env: []string{"LC_ALL=C"}}, cmp.Or(refusal, err)
+	command := endpoint.Command{Argv: argv, Env: []string{"LC_ALL=C"}}
+	if e.QUIC {
+		command.Env = append(command.Env, quicEnvironment...)
+	}
+	if e.QUIC && name != serverJob {
+		// On two processors, quic-go would race the request's writes and send them in one datagram or in three.
+		command.Env, command.Unshared = append(command.Env, "GOMAXPROCS=1"), true
+	}
+	return command, cmp.Or(refusal, err)
 }
 
 func newClient(e endpoint.Config, g algorithm.Group) (client, error) {
-	c := client{Addr: e.Addr, Group: g.ID, ServerName: e.Credentials.ServerName(), Root: e.Root(), Chain: goChain(e.Mutual)}
+	c := client{Addr: e.Addr, QUIC: e.QUIC, Group: g.ID, ServerName: e.Credentials.ServerName(), Root: e.Root(), Chain: goChain(e.Mutual)}
 	if e.HRR && g.ID != 0 {
 		if c.Decoy = decoy(g.ID); c.Decoy == 0 {
 			return c, &endpoint.UnsupportedError{
@@ -136,8 +161,8 @@ func checkGo(e endpoint.Config, verifiesServer, verifiesClient bool) error {
 	serverKey, serverSignature := goChain(e.Credentials).Foreign()
 	clientKey, clientSignature := goChain(e.Mutual).Foreign()
 	switch {
-	case e.Session == endpoint.ZeroRTT:
-		return &endpoint.UnsupportedError{Reason: "the go stack has no 0-RTT", Remedy: "use nginx, with an OpenSSL client"}
+	case e.Session == endpoint.ZeroRTT && !e.QUIC:
+		return &endpoint.UnsupportedError{Reason: "the go stack has no 0-RTT over TCP", Remedy: "use transport: quic, or nginx with an OpenSSL client"}
 	case serverKey || clientKey || serverSignature && verifiesServer || clientSignature && verifiesClient:
 		return &endpoint.UnsupportedError{Reason: "the go stack lacks an algorithm of these certificates", Remedy: "use RSA, ECDSA or Ed25519, or OpenSSL at both ends"}
 	}

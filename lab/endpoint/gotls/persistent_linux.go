@@ -14,13 +14,20 @@ func init() {
 		if err != nil {
 			return err
 		}
-		return persistent.Serve(library{config, c.Tickets}, c.Addr)
+		return persistent.Serve(library{c, config}, c.Addr)
+	})
+	worker.RegisterWith(quicClientJob, func(c client) error {
+		config, err := c.config()
+		if err != nil {
+			return err
+		}
+		return persistent.Once(library{c, config}, c.Addr, c.Bind, c.KeyLog)
 	})
 }
 
 type library struct {
-	config  *tls.Config
-	tickets bool
+	client
+	base *tls.Config
 }
 
 func (l library) NewClient() persistent.Client { return &session{library: l} }
@@ -33,10 +40,13 @@ type session struct {
 }
 
 func (s *session) Handshake(socket *persistent.Socket, request persistent.Request, keyLog io.Writer) (persistent.Conn, bool, error) {
-	config := s.config.Clone()
+	config := s.base.Clone()
 	config.KeyLogWriter = keyLog
-	if s.resume = request.Resume; s.tickets {
+	if s.resume = request.Resume; s.Tickets {
 		config.ClientSessionCache = s
+	}
+	if s.QUIC {
+		return s.dialQUIC(socket, request, config)
 	}
 	conn := tls.Client(socket, config)
 	return conn, false, conn.Handshake()

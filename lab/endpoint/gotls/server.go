@@ -2,7 +2,7 @@ package gotls
 
 import (
 	"bufio"
-	"cmp"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -12,9 +12,6 @@ import (
 	"strings"
 )
 
-// pageSize is near that of s_server -www, so both take as many segments.
-const pageSize = 5000
-
 // server answers every HTTP request with the same page. It gives a ticket to a
 // client that asks, and a HelloRetryRequest to one that sent no share for Group.
 type server struct {
@@ -23,16 +20,22 @@ type server struct {
 	Chain Chain
 	// ClientRoot, if set, must have signed a certificate that the client shows.
 	ClientRoot string `json:",omitempty"`
-	// Size is the page's, in bytes, if not the usual.
-	Size int `json:",omitempty"`
+	// Size is the page's, in bytes.
+	Size int
 	// KeepAlive leaves it to the client to close.
 	KeepAlive bool `json:",omitempty"`
+	// Over QUIC, Retry proves each client's address first, and Early accepts 0-RTT data.
+	QUIC, Retry, Early bool `json:",omitempty"`
 }
 
 func (s server) run() error {
 	config, err := s.config()
 	if err != nil {
 		return err
+	}
+	page := append(bytes.Repeat([]byte("."), s.Size-1), '\n')
+	if s.QUIC {
+		return s.serveQUIC(config, page)
 	}
 	// Go would otherwise add keep-alive probes and listen with Multipath TCP.
 	options := net.ListenConfig{KeepAlive: -1}
@@ -41,11 +44,11 @@ func (s server) run() error {
 	if err != nil {
 		return err
 	}
-	version, size := "1.0", cmp.Or(s.Size, pageSize)
+	version := "1.0"
 	if s.KeepAlive {
 		version = "1.1"
 	}
-	response := fmt.Appendf(nil, "HTTP/%s 200 ok\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s\n", version, size, strings.Repeat(".", size-1))
+	response := fmt.Appendf(nil, "HTTP/%s 200 ok\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s", version, s.Size, page)
 	for {
 		conn, err := listener.Accept()
 		if err != nil {

@@ -1,6 +1,7 @@
 package openssl
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -13,8 +14,17 @@ import (
 // VerifyDepth is more than any chain that is worth measuring.
 const VerifyDepth = "20"
 
-// ServerCommand is s_server.
+// ServerCommand is s_server, which has no QUIC. For that, pqlab loads libssl.
 func (o *Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+	if e.QUIC && e.HRR && !o.atLeast(3, 5, 3) { // openssl/openssl#28189
+		return endpoint.Command{}, endpoint.Unsupported("the QUIC server of stack "+o.Name+" fails every handshake after a HelloRetryRequest",
+			"use openssl-3.5.3 or later, or the go stack")
+	}
+	if e.QUIC {
+		settings, err := o.settings(context.Background(), e, e.Credentials)
+		settings.Groups, settings.Root = o.GroupSpelling(g), e.Mutual.Root
+		return o.worker(libssl.Server{Settings: settings, Size: e.BodySize(), Retry: e.Retry}.Argv, err)
+	}
 	mode := "-www"
 	if e.Response > 0 {
 		mode = "-HTTP"
@@ -37,8 +47,13 @@ func (o *Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.C
 	return server.Serving(e.Dir, header, e.Response)
 }
 
-// ClientCommand is s_client.
+// ClientCommand is s_client, which has no HTTP/3. For that, pqlab loads libssl.
 func (o *Driver) ClientCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+	if e.QUIC {
+		client, err := o.client(context.Background(), e, g)
+		client.Once, client.KeyLog, client.Bind = true, e.KeyLog, e.Bind
+		return o.worker(client.Argv, err)
+	}
 	args := []string{"-connect", e.Addr.String(), "-servername", e.Credentials.ServerName(), "-quiet", "-verify_quiet", "-tls1_3"}
 	if groups := o.clientGroups(e, g); groups != "" {
 		args = append(args, "-groups", groups)
@@ -109,21 +124,32 @@ func (o *Driver) noCAFolders() []string {
 
 // PersistentClientCommand loads the libssl that s_client does.
 func (o *Driver) PersistentClientCommand(ctx context.Context, e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+	client, err := o.client(ctx, e, g)
+	return o.worker(client.Argv, err)
+}
+
+func (o *Driver) client(ctx context.Context, e endpoint.Config, g algorithm.Group) (libssl.Client, error) {
+	settings, err := o.settings(ctx, e, e.Mutual)
+	settings.Groups, settings.Root = o.clientGroups(e, g), e.Root()
+	return libssl.Client{Settings: settings, ServerName: e.Credentials.ServerName()}, err
+}
+
+// settings are those of an end with its own chain.
+func (o *Driver) settings(ctx context.Context, e endpoint.Config, own pki.Credentials) (libssl.Settings, error) {
 	files, _, err := o.Files(ctx)
-	if err != nil {
-		return endpoint.Command{}, err
+	if err == nil && (files["libssl"] == "" || files["libcrypto"] == "") {
+		err = endpoint.Unsupported("stack "+o.Name+" is linked statically, so QUIC and the persistent client have no libssl to load",
+			"use client: s_client over TCP, or a build with shared libraries")
 	}
-	if files["libssl"] == "" || files["libcrypto"] == "" {
-		return endpoint.Command{}, &endpoint.UnsupportedError{
-			Reason: "stack " + o.Name + " is linked statically, so the persistent client has no libssl to load",
-			Remedy: "use client: s_client, or a build with shared libraries",
-		}
-	}
-	argv, err := libssl.Client{
-		Libssl: files["libssl"], Libcrypto: files["libcrypto"], Provider: files["provider"],
-		Addr: e.Addr, Groups: o.clientGroups(e, g), ServerName: e.Credentials.ServerName(), Root: e.Root(),
-		Cert: e.Mutual.Cert, Key: e.Mutual.Key, Intermediates: e.Mutual.Intermediates, Compression: e.Compression,
-	}.Argv()
+	return libssl.Settings{
+		Libssl: files["libssl"], Libcrypto: files["libcrypto"], Provider: files["provider"], Addr: e.Addr, QUIC: e.QUIC,
+		Cert: own.Cert, Key: own.Key, Intermediates: own.Intermediates, Compression: e.Compression,
+	}, err
+}
+
+// worker runs pqlab with this OpenSSL's libraries, unless there is a refusal.
+func (o *Driver) worker(commandLine func() ([]string, error), refusal error) (endpoint.Command, error) {
+	argv, err := commandLine()
 	// glibc would give each of a hundred threads a heap of its own, and never shrink one.
-	return endpoint.Command{Argv: argv, Env: append(o.Environment(), "MALLOC_ARENA_MAX=2")}, err
+	return endpoint.Command{Argv: argv, Env: append(o.Environment(), "MALLOC_ARENA_MAX=2")}, cmp.Or(refusal, err)
 }

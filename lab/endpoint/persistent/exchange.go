@@ -62,7 +62,7 @@ func (c *caller) open(fd int, request Request) (delivered bool, err error) {
 		return false, nil
 	}
 	c.hangUp(false)
-	c.socket = &Socket{FD: fd, session: c.session, deadline: request.Deadline}
+	c.socket = newSocket(fd, c.session, request.Deadline)
 	if err = c.socket.connect(c.server); err == nil {
 		c.conn, delivered, err = c.client.Handshake(c.socket, request, &c.keyLog)
 	}
@@ -78,7 +78,7 @@ func (c *caller) hangUp(linger bool) {
 		_ = c.conn.Close() // the server may have closed first, which fails nothing
 	}
 	if c.socket != nil {
-		if linger {
+		if linger && !c.socket.udp {
 			c.socket.linger(c.buffer)
 		}
 		_ = unix.Close(c.socket.FD)

@@ -28,13 +28,18 @@ type Client interface {
 	Close()
 }
 
+// rester is a Client with work to do between requests. A kept socket's Await fails when the next one comes.
+type rester interface{ Rest() }
+
 // Conn is a TLS connection. Close says goodbye and leaves the socket open.
 type Conn interface{ io.ReadWriteCloser }
 
 // Serve is the worker: it takes sessions until its standard input closes.
 func Serve(library Library, server netip.AddrPort) error {
 	// A thread back from a blocking call must never wait for the Go scheduler.
-	runtime.GOMAXPROCS(8)
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(8)
+	}
 	buffer := make([]byte, maxMessage)
 	for {
 		session, err := receive(unix.Stdin, buffer, new(struct{}))
@@ -66,6 +71,12 @@ func serveSession(session int, client Client, server netip.AddrPort) error {
 		}
 		if err != nil {
 			return err
+		}
+		if resting, ok := client.(rester); ok {
+			if c.socket != nil {
+				c.socket.deadline = never
+			}
+			resting.Rest()
 		}
 		var request Request
 		fd, err := receive(session, c.buffer, &request)

@@ -1,9 +1,7 @@
 package libssl
 
 import (
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
 	"sync"
@@ -14,115 +12,69 @@ import (
 	"github.com/pqlab/pqlab/lab/endpoint/persistent"
 )
 
-func init() { worker.RegisterWith(job, Client.serve) }
+func init() { worker.RegisterWith(clientJob, Client.serve) }
 
 // library is a configured SSL_CTX.
 type library struct {
 	api
-	context    uintptr
-	serverName string
-	// keyLogs holds each open connection's io.Writer, by its SSL pointer.
+	settings Client
+	context  uintptr
+	// keyLogs holds each open connection's io.Writer, by its SSL pointer, for the callback logKey.
 	keyLogs sync.Map
+	logKey  uintptr
 }
 
-func (c Client) serve() error {
+func (c Client) serve() (err error) {
 	runtime.LockOSThread() // OpenSSL keeps errors by thread
-	l := &library{serverName: c.ServerName}
-	if err := l.loadWithProviders(c); err != nil {
+	l := &library{settings: c}
+	if l.api, err = c.load(); err != nil {
 		return err
 	}
-	if l.context = l.call("SSL_CTX_new", l.call("TLS_client_method")); l.context == 0 {
-		return l.lastError()
-	}
-	l.call("SSL_CTX_set_keylog_callback", l.context, purego.NewCallback(func(ssl, line uintptr) {
+	l.logKey = purego.NewCallback(func(ssl, line uintptr) {
 		if keyLog, ok := l.keyLogs.Load(ssl); ok {
 			_, _ = io.WriteString(keyLog.(io.Writer), goString(line)+"\n")
 		}
-	}))
-	l.call("SSL_CTX_set_options", l.context, ignoreUnexpectedEOF)
-	err := errors.Join(
-		l.must("SSL_CTX_ctrl", l.context, ctrlSetMinVersion, tls.VersionTLS13, 0),
-		l.must("SSL_CTX_ctrl", l.context, ctrlSetMaxVersion, tls.VersionTLS13, 0),
-		l.offer(c.Groups), l.trust(c.Root), l.identify(c), l.allowCompression(c.Compression))
-	if err != nil {
+	})
+	switch l.context, err = l.newContext(); {
+	case err != nil:
 		return err
+	case c.Once:
+		return persistent.Once(newQUICLibrary(l), c.Addr, c.Bind, c.KeyLog)
+	case c.QUIC:
+		return persistent.Serve(newQUICLibrary(l), c.Addr)
 	}
 	return persistent.Serve(l, c.Addr)
 }
 
-func (l *library) loadWithProviders(c Client) (err error) {
-	if c.Provider == "" {
-		l.api, err = load(c.Libcrypto, c.Libssl)
-		return err
+// newContext loads the trusted certificates only for the first.
+func (l *library) newContext() (uintptr, error) {
+	c, method := l.settings, "TLS_client_method"
+	if c.QUIC {
+		method = "OSSL_QUIC_client_method"
 	}
-	if l.api, err = load(c.Libcrypto, c.Libssl, "OSSL_PROVIDER_load"); err != nil {
-		return err
+	context, err := c.context(l.api, method)
+	if err != nil {
+		return 0, err
 	}
-	for _, provider := range []string{c.Provider, "default"} {
-		if l.call("OSSL_PROVIDER_load", 0, uintptr(cString(provider))) == 0 {
-			return l.lastError()
-		}
+	l.call("SSL_CTX_set_keylog_callback", context, l.logKey)
+	if l.context == 0 {
+		err = l.trust(context, c.Root)
+	} else {
+		l.call("SSL_CTX_set1_cert_store", context, l.call("SSL_CTX_get_cert_store", l.context))
 	}
-	return nil
+	if err == nil && c.Root != "" {
+		err = errors.Join(l.demand(context, verifyPeer),
+			l.must("X509_VERIFY_PARAM_set1_host", l.call("SSL_CTX_get0_param", context), uintptr(cString(c.ServerName)), 0))
+	}
+	if err != nil {
+		return 0, err
+	}
+	return context, nil
 }
 
-func (l *library) offer(groups string) error {
-	if groups == "" {
-		return nil
-	}
-	return l.must("SSL_CTX_ctrl", l.context, ctrlSetGroupsList, 0, uintptr(cString(groups)))
-}
-
-func (l *library) trust(root string) error {
-	if root == "" {
-		return l.must("SSL_CTX_set_default_verify_paths", l.context)
-	}
-	l.call("SSL_CTX_set_verify", l.context, verifyPeer, 0)
-	checks := l.call("SSL_CTX_get0_param", l.context)
+// attach gives a new connection its socket and the server's name.
+func (l *library) attach(ssl uintptr, socket *persistent.Socket) error {
 	return errors.Join(
-		l.must("SSL_CTX_load_verify_locations", l.context, uintptr(cString(root)), 0),
-		l.must("X509_VERIFY_PARAM_set1_host", checks, uintptr(cString(l.serverName)), 0),
-		l.must("X509_VERIFY_PARAM_set_flags", checks, flagNoCheckTime))
-}
-
-// identify loads the client's own chain, as s_client's -cert, -key and -cert_chain do.
-func (l *library) identify(c Client) error {
-	if c.Cert == "" {
-		return nil
-	}
-	// libssl would complete the chain from the certificates that it trusts, and send a root.
-	l.call("SSL_CTX_ctrl", l.context, ctrlMode, modeNoAutoChain, 0)
-	if err := l.must("SSL_CTX_use_certificate_file", l.context, uintptr(cString(c.Cert)), filePEM); err != nil {
-		return err
-	}
-	if err := l.must("SSL_CTX_use_PrivateKey_file", l.context, uintptr(cString(c.Key)), filePEM); err != nil || c.Intermediates == "" {
-		return err
-	}
-	file := l.call("BIO_new_file", uintptr(cString(c.Intermediates)), uintptr(cString("r")))
-	if file == 0 {
-		return fmt.Errorf("open %s: %w", c.Intermediates, l.lastError())
-	}
-	defer l.call("BIO_free", file)
-	for {
-		certificate := l.call("PEM_read_bio_X509", file, 0, 0, 0)
-		if certificate == 0 {
-			l.call("ERR_clear_error") // the end of the file counts as one
-			return nil
-		}
-		if err := l.must("SSL_CTX_ctrl", l.context, ctrlAddChainCert, 0, certificate); err != nil {
-			return err
-		}
-	}
-}
-
-// allowCompression only ever turns it off: a libssl that has it uses it unasked.
-func (l *library) allowCompression(allow bool) error {
-	switch known := l.api[compressionMarker] != 0; {
-	case allow && !known:
-		return errors.New("this libssl has no certificate compression")
-	case !allow && known:
-		options := noCertCompression
-		l.call("SSL_CTX_set_options", l.context, uintptr(options))
-	}
-	return nil
+		l.must("SSL_set_fd", ssl, uintptr(socket.FD)),
+		l.must("SSL_ctrl", ssl, ctrlSetHostName, 0, uintptr(cString(l.settings.ServerName))))
 }

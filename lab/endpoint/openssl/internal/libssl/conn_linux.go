@@ -1,7 +1,6 @@
 package libssl
 
 import (
-	"errors"
 	"io"
 	"unsafe"
 
@@ -27,6 +26,20 @@ func (s *session) keep(ticket uintptr) {
 	s.ticket = ticket
 }
 
+func (s *session) offerTicket(ssl uintptr) error {
+	offer := s.call("SSL_SESSION_dup", s.ticket)
+	defer s.call("SSL_SESSION_free", offer)
+	return s.must("SSL_set_session", ssl, offer)
+}
+
+// keepTicket takes a connection's latest, since each that arrives replaces its session.
+func (s *session) keepTicket(ssl uintptr) {
+	latest := s.call("SSL_get_session", ssl)
+	if latest != 0 && int32(s.call("SSL_SESSION_has_ticket", latest)) == 1 && int32(s.call("SSL_SESSION_is_resumable", latest)) == 1 {
+		s.keep(s.call("SSL_SESSION_dup", latest))
+	}
+}
+
 // conn is one SSL object on its socket.
 type conn struct {
 	*session
@@ -42,9 +55,7 @@ func (s *session) Handshake(socket *persistent.Socket, request persistent.Reques
 		return c, false, s.lastError()
 	}
 	s.keyLogs.Store(c.ssl, keyLog)
-	err := errors.Join(
-		s.must("SSL_set_fd", c.ssl, uintptr(socket.FD)),
-		s.must("SSL_ctrl", c.ssl, ctrlSetHostName, 0, uintptr(cString(s.serverName))))
+	err := s.attach(c.ssl, socket)
 	if err == nil && (request.Resume || request.Early) && s.ticket != 0 {
 		err = c.resume(request)
 	}
@@ -56,9 +67,7 @@ func (s *session) Handshake(socket *persistent.Socket, request persistent.Reques
 
 // resume offers the ticket, and sends the payload early where the ticket allows that much.
 func (c *conn) resume(request persistent.Request) error {
-	offer := c.call("SSL_SESSION_dup", c.ticket)
-	err := c.must("SSL_set_session", c.ssl, offer)
-	c.call("SSL_SESSION_free", offer)
+	err := c.offerTicket(c.ssl)
 	if err != nil || !request.Early || len(request.Payload) == 0 {
 		return err
 	}
@@ -103,11 +112,7 @@ func (c *conn) Close() error {
 	if !c.failed {
 		c.call("SSL_shutdown", c.ssl)
 	}
-	// Each ticket that arrives replaces the connection's session.
-	latest := c.call("SSL_get_session", c.ssl)
-	if latest != 0 && int32(c.call("SSL_SESSION_has_ticket", latest)) == 1 && int32(c.call("SSL_SESSION_is_resumable", latest)) == 1 {
-		c.keep(c.call("SSL_SESSION_dup", latest))
-	}
+	c.keepTicket(c.ssl)
 	c.keyLogs.Delete(c.ssl)
 	c.call("SSL_free", c.ssl)
 	c.call("ERR_clear_error")
