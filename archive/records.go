@@ -191,6 +191,7 @@ type Request struct {
 
 	// TTFB runs from the client's launch to its first response byte. It is the sum of
 	// Startup (to the first SYN), Connect, Handshake and the remainder, Response.
+	// QUIC has no Connect, and its Handshake starts with its first Initial.
 	TTFB      Optional[float64] `column:"ttfb_ms"`
 	Startup   Optional[float64] `column:"startup_ms"`
 	Connect   Optional[float64] `column:"connect_ms"`
@@ -205,18 +206,18 @@ type Request struct {
 	Group string `column:"negotiated_group"`
 
 	// WireSession is fresh, resumed, 0rtt or kept-alive, and WireFeatures joins
-	// hrr, mutual and compression with "+", as the packets show them.
+	// retry, hrr, mutual and compression with "+", as the packets show them.
 	WireSession  string `column:"wire_session"`
 	WireFeatures string `column:"wire_features"`
-	// Unconfirmed names what the profile asked for and the packets do not show.
+	// Unconfirmed names what the packets do not show as the profile asked for it.
 	Unconfirmed string `column:"unconfirmed"`
 	// StartLag is how long after its place in a schedule the request began. The
 	// request's other times count from that place.
 	StartLag Optional[float64] `column:"start_lag_ms"`
-	// ServerBytes is all the TCP payload that the server sent, repeats included.
+	// ServerBytes is all the TCP or UDP payload that the server sent, repeats included.
 	ServerBytes Optional[int] `column:"server_bytes"`
 
-	// Each side's segments are counted at its own tap, repeats included.
+	// Each side's segments, or datagrams, are counted at its own tap, repeats included.
 	ClientSegments        Optional[int] `column:"client_segments"`
 	ServerSegments        Optional[int] `column:"server_segments"`
 	ClientPayloadSegments Optional[int] `column:"client_payload_segments"`
@@ -267,6 +268,8 @@ type Request struct {
 	// Alert names the fatal TLS alert that ended a failure, and AlertFrom is "client" or "server".
 	Alert     string `column:"alert"`
 	AlertFrom string `column:"alert_from"`
+	// WireTransport is "tcp" or "quic", as the packets show it.
+	WireTransport string `column:"wire_transport"`
 }
 
 // Wait is a stretch of a request in which nothing moved, as the packets explain it.

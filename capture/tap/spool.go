@@ -39,7 +39,7 @@ type extent struct{ offset, length int64 }
 
 // NewSpool returns a spool whose file, if it comes to need one, is in dir. With
 // a serverPort of 0, all frames are stream 0. Otherwise it keeps only that
-// port's TCP, and a stream's number is the port at the other end.
+// port's TCP and UDP, and a stream's number is the port at the other end.
 func NewSpool(dir string, serverPort uint16) *Spool {
 	return &Spool{dir: dir, serverPort: serverPort, pending: map[uint16][]byte{}, written: map[uint16][]extent{}}
 }
@@ -65,7 +65,7 @@ func (s *Spool) streamOf(packet capture.Packet) (stream uint16, wanted bool) {
 	switch {
 	case s.serverPort == 0:
 		return 0, true
-	case s.decoder.Decode(packet.Link, packet.Data, packet.Length, &s.segment) != wire.TCP:
+	case !hasPorts(s.decoder.Decode(packet.Link, packet.Data, packet.Length, &s.segment)):
 		return 0, false
 	case s.segment.Dst.Port() == s.serverPort:
 		return s.segment.Src.Port(), true

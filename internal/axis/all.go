@@ -17,6 +17,8 @@ const (
 	CommandClient = "command"
 	// TCP and QUIC are the values of Transport.
 	TCP, QUIC = "tcp", "quic"
+	// Inapplicable is a QUIC profile's column on a TCPOnly axis.
+	Inapplicable = "n/a"
 
 	none, same = value.None, value.Same
 )
@@ -148,7 +150,7 @@ var All = []Axis{
 		Field: value.At(func(v *Values) *string { return &v.Client }, clients()),
 	},
 	{
-		Key: "transport", Default: TCP, Roles: SetUp,
+		Key: "transport", Default: TCP, Roles: Compared | SetUp,
 		Help:  "what carries TLS: tcp or quic",
 		Words: Words{"transport", "", "Transport"},
 		Field: value.At(func(v *Values) *string { return &v.Transport }, value.OneOf(TCP, QUIC)),
@@ -165,8 +167,8 @@ var All = []Axis{
 	},
 	{Key: "chain", Roles: Derived | TLS | PartOfTLS | MatchedIfKnown},
 	{
-		Key: "initcwnd", Default: "10", Roles: Timing,
-		Help:  "initial congestion window, in segments",
+		Key: "initcwnd", Default: "10", Roles: Timing | TCPOnly,
+		Help:  "TCP's initial congestion window, in segments",
 		Words: Words{"initial window", " segments", "Initial congestion window (segments)"},
 		Field: value.At(func(v *Values) *int { return &v.InitCwnd }, value.Count(1, 1000, "segments"), 10, 20),
 	},
@@ -266,12 +268,12 @@ var All = []Axis{
 		Field: value.At(func(v *Values) *bool { return &v.ICMP }, value.OnOff),
 	},
 	{
-		Key: "clamp", Default: "false", Roles: Path,
+		Key: "clamp", Default: "false", Roles: Path | TCPOnly,
 		Help:  "true makes the path lower each SYN's MSS to fit path_mtu",
 		Field: value.At(func(v *Values) *bool { return &v.Clamp }, value.Switch),
 	},
 	{
-		Key: "mtu_probing", Default: "false", Roles: Path, Heading: "mtu\nprobing",
+		Key: "mtu_probing", Default: "false", Roles: Path | TCPOnly, Heading: "mtu\nprobing",
 		Help:  "true lets both hosts try smaller segments when large ones vanish",
 		Field: value.At(func(v *Values) *bool { return &v.MTUProbing }, value.Switch),
 	},
@@ -286,8 +288,8 @@ var All = []Axis{
 		Field: value.At(func(v *Values) *bool { return &v.IPv6 }, value.IPv6),
 	},
 	{
-		Key: "congestion", Default: "cubic", Roles: Timing,
-		Help:  "congestion control of both hosts, such as cubic, reno or bbr",
+		Key: "congestion", Default: "cubic", Roles: Timing | TCPOnly,
+		Help:  "TCP's congestion control on both hosts, such as cubic, reno or bbr",
 		Field: value.At(func(v *Values) *string { return &v.Congestion }, value.Congestion, "cubic", "reno", "bbr"),
 	},
 	{

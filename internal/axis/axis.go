@@ -96,7 +96,7 @@ func Further(column string) bool {
 	return a.Default != "" && !a.Has(Fixed)
 }
 
-// AtDefault reports whether a further axis is at its default, or unset.
+// AtDefault reports whether a further axis is at its default, unset or inapplicable.
 func AtDefault(column, value string) bool {
-	return Further(column) && (value == "" || value == Of(column).Default)
+	return Further(column) && (value == "" || value == Of(column).Default || value == Inapplicable && Of(column).Has(TCPOnly))
 }

@@ -38,6 +38,8 @@ const (
 	Path
 	// Handshake axes ask for something that the packets can confirm.
 	Handshake
+	// TCPOnly axes set the kernel's TCP, so a QUIC profile has no value on them.
+	TCPOnly
 	// SpannedByMap marks an axis for all of whose values one loss map stands.
 	SpannedByMap
 	// SetByMap marks an axis that a loss map sets for itself, whatever the grid says.

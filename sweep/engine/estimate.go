@@ -71,6 +71,9 @@ func requestSeconds(p *grid.Profile) float64 {
 	// Loss holds a long transfer's window to about 1.22/sqrt(loss) segments (Mathis et al., 1997).
 	lossBound := max(segments-30, 0) * rtt * math.Sqrt(p.Loss) / 1.22
 	transfer := max(sending, p.WindowSeconds(serverBytes(p), 2), lossBound)
+	if p.OverQUIC() && !p.Retry {
+		transfer -= rtt // no SYN
+	}
 	alone := cpu + analysing + handlingSeconds(p) + roundTrips*rtt + transfer + p.Loss*(2*synTimeout+flights*(probeTimeout+2*rtt)+min(segments, 30)*rtt/2)
 	return max(alone/float64(max(p.Workers, 1)), cpu/float64(runtime.GOMAXPROCS(0)), sending)
 }

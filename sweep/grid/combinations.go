@@ -25,7 +25,7 @@ func (at places) culprit(first, second string) tree.Place {
 
 // refuseImpossible rejects values that are each valid but cannot run together.
 func (g *Grid) refuseImpossible(p Profile, at places) error {
-	if err := cmp.Or(refusePath(p, at), refuseOwn(p, at)); err != nil {
+	if err := cmp.Or(refuseOverQUIC(p, at), refusePath(p, at), refuseOwn(p, at)); err != nil {
 		return err
 	}
 	switch {
@@ -35,8 +35,9 @@ func (g *Grid) refuseImpossible(p Profile, at places) error {
 		return at.culprit("drop", "link").Errorf("link netem cannot drop a chosen packet; use link builtin or auto")
 	case len(p.Drops) > 0 && p.Layout == "direct":
 		return at.culprit("drop", "layout").Errorf("layout direct needs netem, which cannot drop a chosen packet; use layout routed")
-	case 3*p.RTT >= g.Timeout:
-		return at.culprit("rtt", "timeout").Errorf("a request takes three round trips, %v at rtt %v, and the timeout is %v; raise timeout or lower rtt", 3*p.RTT, p.RTT, g.Timeout)
+	case time.Duration(p.roundTrips())*p.RTT >= g.Timeout:
+		return at.culprit("rtt", "timeout").Errorf("a request takes %s round trips, %v at rtt %v, and the timeout is %v; raise timeout or lower rtt",
+			map[int]string{2: "two", 3: "three"}[p.roundTrips()], time.Duration(p.roundTrips())*p.RTT, p.RTT, g.Timeout)
 	case p.Response > 0 && p.leastRequestTime() >= g.Timeout:
 		return g.refuseResponse(p, at)
 	case p.Session != "fresh" && p.Client != "persistent":
@@ -86,7 +87,7 @@ func (g *Grid) refuseUnderLoad(p Profile, load string, at places) error {
 	case last < p.Workers:
 		return at["batch"].Errorf("batch %d leaves a batch of %d requests, which cannot keep %d workers busy; leave batch out, or make it a divisor of requests that is at least workers",
 			g.Batch, last, p.Workers)
-	case float64(g.Batch) < p.Rate*3*p.RTT.Seconds():
+	case float64(g.Batch) < p.Rate*float64(p.roundTrips())*p.RTT.Seconds():
 		return at["batch"].Errorf("at rate %s a batch of %d has all started before its first request can end, so the load never builds up; leave batch out, or raise it",
 			p.on("rate"), g.Batch)
 	}

@@ -83,7 +83,8 @@ func build(name, file, text string, keys *tree.Node, overrides []Override) (*Gri
 	if err := cmp.Or(g.expand(d, Profile{}, dimensions, excluded, at), g.checkExclusions(excluded)); err != nil {
 		return nil, err
 	}
-	if err := g.readExpect(d); err != nil {
+	g.dropTwins()
+	if err := cmp.Or(g.refuseIdle(d, dimensions), g.readExpect(d)); err != nil {
 		return nil, err
 	}
 	g.archivedText = g.textToArchive(keys)
@@ -150,6 +151,7 @@ func (g *Grid) expand(d document, p Profile, rest []dimension, excluded *exclusi
 		if excluded.removes(&p) {
 			return nil
 		}
+		p.resetIdle()
 		p.complete()
 		g.Profiles = append(g.Profiles, p)
 		return g.refuseImpossible(p, at)

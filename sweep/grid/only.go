@@ -14,7 +14,7 @@ import (
 // Only returns the profiles that match filters of the form AXIS=VALUE, in grid
 // order. Values of one axis are alternatives; every axis named must match.
 func (g *Grid) Only(filters []string) ([]Profile, error) {
-	return only(g.Profiles, func(p *Profile, a axis.Axis) string { return a.Text(&p.Values) }, filters)
+	return only(g.Profiles, (*Profile).column, filters)
 }
 
 // Archived returns the IDs of an archive's profiles that match filters as Only takes them.

@@ -41,9 +41,17 @@ func (p Profile) HasCommand() bool { return p.ClientCommand != nil || p.ServerCo
 func (p Profile) Columns() map[string]string {
 	columns := make(map[string]string, len(axes))
 	for _, a := range axes {
-		columns[a.Column()] = a.Text(&p.Values)
+		columns[a.Column()] = p.column(a)
 	}
 	return columns
+}
+
+// column is the profile's value on an axis, as tables show it.
+func (p *Profile) column(a axis.Axis) string {
+	if p.OverQUIC() && a.Has(axis.TCPOnly) {
+		return axis.Inapplicable
+	}
+	return a.Text(&p.Values)
 }
 
 func (p Profile) on(column string) string { return axis.Of(column).Text(&p.Values) }
@@ -56,7 +64,7 @@ func (p *Profile) set(key, text string) {
 }
 
 // Cell is equal for profiles under comparison: those that differ only in
-// stacks, TLS configuration, client or commands.
+// stacks, TLS configuration, client, transport or commands.
 func (p Profile) Cell() string { return p.departures(axis.Compared) }
 
 // ForMap returns the profile that a loss map of p runs: the builtin link loses
@@ -117,6 +125,9 @@ func (p *Profile) complete() {
 		if a.Label != "" {
 			id.WriteString(a.Label + a.Text(&p.Values))
 		}
+	}
+	if p.OverQUIC() {
+		id.WriteString(axis.Bare + axis.QUIC)
 	}
 	readable := unsafeInFileName.ReplaceAllString(strings.ToLower(id.String()), "-")
 	readable = strings.TrimLeft(readable[:min(len(readable), longest)], "_.-")

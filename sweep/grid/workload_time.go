@@ -38,15 +38,23 @@ func (p Profile) WindowSeconds(bytes, growth float64) float64 {
 	return waits * p.RTT.Seconds()
 }
 
+// roundTrips is the least that a fresh request takes to its first byte.
+func (p Profile) roundTrips() int {
+	if p.OverQUIC() {
+		return 2
+	}
+	return 3
+}
+
 // leastRequestTime is a time that no request for a response of a given size can beat.
 func (p Profile) leastRequestTime() time.Duration {
 	// Slow start doubles the window, or nearly triples it under BBR, and the handshake has opened it a little.
 	const growth, headStart = 3, 2
-	size, roundTrips := float64(p.Response), 3.0
+	size, roundTrips := float64(p.Response), float64(p.roundTrips())
 	windows := max(p.WindowSeconds(size, growth)-headStart*p.RTT.Seconds(), 0)
 	switch p.Session {
 	case "0rtt":
-		roundTrips = 2
+		roundTrips--
 	case "kept-alive":
 		roundTrips = 1
 	}

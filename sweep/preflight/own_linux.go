@@ -67,6 +67,9 @@ func describePair(p *grid.Profile) string {
 	if names[1] != names[0] {
 		pair += " against " + names[1]
 	}
+	if p.OverQUIC() {
+		pair += " over QUIC"
+	}
 	return pair
 }
 

@@ -145,8 +145,11 @@ func EvidentGaps(profiles []grid.Profile) ([]archive.Gap, error) {
 // Prepare returns a profile's set-up, or an error that AsObstacle may explain.
 func (f *Checks) Prepare(ctx context.Context, p *grid.Profile) (setup rig.Setup, err error) {
 	setup = rig.Setup{
-		Endpoint: endpoint.Config{Group: p.Group, Verify: p.Verify, Response: p.Response, Session: p.Session, HRR: p.HRR, Compression: p.Compression},
-		Timeout:  f.grid.Timeout, Isolate: p.Isolate && !engine.UnderLoad(p), Scratch: f.Path,
+		Endpoint: endpoint.Config{
+			QUIC: p.OverQUIC(), Retry: p.Retry, Group: p.Group, Verify: p.Verify,
+			Response: p.Response, Session: p.Session, HRR: p.HRR, Compression: p.Compression,
+		},
+		Timeout: f.grid.Timeout, Isolate: p.Isolate && !engine.UnderLoad(p), Scratch: f.Path,
 		ResumedShare: p.ResumedShare, ClientCPUs: p.ClientCPUs, ServerCPUs: p.ServerCPUs,
 		ClientCommand: p.ClientCommand, ServerCommand: p.ServerCommand, CommandDir: f.grid.Dir,
 		KeepSecrets: f.grid.KeepSecrets, Statuses: p.Statuses,
@@ -292,7 +295,11 @@ func (f *Checks) serverObstacle(pair string, setup rig.Setup, refusal *rig.Start
 	f.Trace(Trace{Result: &rig.Result{ServerErrors: refusal.Output}, Preflight: true, Server: refusal.Command})
 	if setup.ServerCommand != nil {
 		f.warn("%s: %s%s", pair, refusal.Summary(), quoteErrors(nil, refusal.Output))
-		return endpoint.Unsupported(pair+": "+refusal.Summary(), "it must listen on {host} and stay in the foreground")
+		remedy := "it must listen on {host} and stay in the foreground"
+		if setup.Endpoint.QUIC {
+			remedy = "for transport quic it must listen on {host} with UDP, and stay in the foreground"
+		}
+		return endpoint.Unsupported(pair+": "+refusal.Summary(), remedy)
 	}
 	return endpoint.Unsupported(pair+": "+refusal.Error(), TryDoctor)
 }

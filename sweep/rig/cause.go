@@ -33,8 +33,8 @@ func inThisLab(wait capture.Wait, path lab.Config) capture.Wait {
 func cutShort(c *capture.Connection, gaveUp time.Duration) string {
 	began := c.FirstByte
 	if began == 0 {
-		// Even its first record may not have been whole.
-		if c.Secured == 0 || c.LastData <= c.Secured || slices.ContainsFunc(c.TLS.Records, func(r capture.Record) bool { return !r.FromClient && r.At >= c.LastData }) {
+		// Even its first record may not have been whole. QUIC has no records to wait for.
+		if c.QUIC != nil || c.Secured == 0 || c.LastData <= c.Secured || slices.ContainsFunc(c.TLS.Records, func(r capture.Record) bool { return !r.FromClient && r.At >= c.LastData }) {
 			return ""
 		}
 		began = c.Secured
@@ -46,7 +46,7 @@ func cutShort(c *capture.Connection, gaveUp time.Duration) string {
 }
 
 // recordCause lists a request's waits and names the largest. The packets explain
-// the time from the SYN to the response; the clock alone sees the client start
+// the time from the first of them to the response; the clock alone sees the client start
 // and read, and quickestStart is the yardstick for that.
 func (r *Result) recordCause(quickestStart float64, path lab.Config) {
 	record, breakdown := &r.Record, &r.Connection.Breakdown

@@ -48,7 +48,7 @@ func (c stackClient) Line() endpoint.Command { return c.line }
 
 func (c stackClient) conclude(a *attempt, seen []*capture.Connection, _, _ bool) *capture.Connection {
 	for _, connection := range seen {
-		if c.rig.setup.Transport.Opened(connection) || a.session == endpoint.KeptAlive && connection.C2S.PayloadSegments > 0 {
+		if transportOf(connection).Opened(connection) || a.session == endpoint.KeptAlive && connection.C2S.PayloadSegments > 0 {
 			return connection
 		}
 	}

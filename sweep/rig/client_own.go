@@ -104,7 +104,7 @@ func (own ownClient) conclude(a *attempt, connections []*capture.Connection, clo
 	}
 	// One that it did not open is the tail of an earlier request.
 	connections = slices.DeleteFunc(connections, func(c *capture.Connection) bool {
-		return c.Server.Port() != serverPort || !own.rig.setup.Transport.Opened(c)
+		return c.Server.Port() != serverPort || !transportOf(c).Opened(c)
 	})
 	slices.SortStableFunc(connections, func(a, b *capture.Connection) int {
 		return cmp.Or(progress(b)-progress(a), a.Start.Compare(b.Start))

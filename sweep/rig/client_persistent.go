@@ -5,9 +5,13 @@ package rig
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pqlab/pqlab/internal/realtime"
+	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/endpoint/persistent"
 )
@@ -46,7 +50,7 @@ func (c *persistentClient) call(ctx context.Context, o order) (a attempt, err er
 	r, socket := c.rig, -1
 	a.session = o.session
 	if o.session != endpoint.KeptAlive {
-		if socket, err = r.setup.Transport.Socket(r.lab.Client, o.port); err != nil {
+		if socket, err = openSocket(r.lab.Client, r.transport.SocketType(), o.port); err != nil {
 			return a, err
 		}
 	}
@@ -66,4 +70,22 @@ func (c *persistentClient) call(ctx context.Context, o order) (a attempt, err er
 	}
 	r.judge(&a, reply.TimedOut, reply.Failure, reply.Response)
 	return a, nil
+}
+
+// openSocket opens an unconnected socket that does not block, bound to the port unless that is 0.
+func openSocket(client *lab.Host, kind int, port uint16) (socket int, err error) {
+	family, address := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: int(port)})
+	if client.Addr.Is4() {
+		family, address = unix.AF_INET, &unix.SockaddrInet4{Port: int(port)}
+	}
+	err = client.Do(func() (err error) {
+		socket, err = unix.Socket(family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+		return err
+	})
+	if err == nil && port != 0 {
+		if err = unix.Bind(socket, address); err != nil {
+			err = errors.Join(err, unix.Close(socket))
+		}
+	}
+	return socket, os.NewSyscallError("open a client socket", err)
 }

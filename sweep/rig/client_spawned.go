@@ -65,8 +65,9 @@ func (c *spawnedClient) commandFor(o order) (endpoint.Command, error) {
 }
 
 // prepare starts a client that is pqlab itself, and waits until all that pqlab links has started up.
+// Every stack's QUIC client is one.
 func (c *spawnedClient) prepare() (err error) {
-	if c.waiting != nil || !c.rig.setup.ClientStack.Abilities().Standby {
+	if c.waiting != nil || !c.rig.setup.ClientStack.Abilities().Standby && !c.rig.endpoint.QUIC {
 		return nil
 	}
 	cmd := c.rig.command(c.line)

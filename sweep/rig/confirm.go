@@ -32,6 +32,17 @@ func (r *Result) confirm(asked endpoint.Config, session string) {
 	if record.WireSession != session {
 		missing = append(missing, session)
 	}
+	if (c.QUIC != nil) != asked.QUIC {
+		missing = append(missing, "transport")
+	}
+	// A Retry costs a round trip, so one that nobody asked for is named too.
+	retried := c.QUIC != nil && c.QUIC.Retry
+	if retried {
+		seen = append(seen, "retry")
+	}
+	if retried != asked.Retry {
+		missing = append(missing, "retry")
+	}
 	if c.TLS != nil {
 		if c.TLS.Group != asked.Group {
 			missing = append(missing, "group")

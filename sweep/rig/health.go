@@ -26,7 +26,7 @@ func (r *Rig) checkHealth(failed bool, clientErrors, serverErrors []byte) error 
 	if isStopped(server) {
 		return errors.New("the server hung, stopped by a signal from outside pqlab")
 	}
-	listening, err := r.setup.Transport.Ready(r.lab.Server, serverPort)
+	listening, err := r.transport.Ready(r.lab.Server, serverPort)
 	if err == nil && (!listening || isEnding(server)) {
 		// A user's server may close its port and live on, and that is its own behaviour.
 		select {

@@ -17,10 +17,10 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 	result.Forked, result.clockHeld = a.forked, clockHeld(a.launched, until)
 	connections := capture.PairStreams(result.ClientPackets, result.ServerPackets, result.KeyLog)
 	if c := r.client.conclude(&a, connections, result.clockHeld, tapMissed == 0); c != nil {
-		result.Connection, result.kept = c, r.setup.Transport.Kept(c)
+		result.Connection, result.kept = c, transportOf(c).Kept(c)
 		result.ClientPackets, result.ServerPackets = tap.Select(c, result.ClientPackets), tap.Select(c, result.ServerPackets)
 	}
-	result.record(a, r.setup.Transport, r.setup.Lab.Link, tapMissed)
+	result.record(a, r.setup.Lab.Link, tapMissed)
 	if startup := result.Record.Startup; startup.Known {
 		r.quickestStart = min(r.quickestStart, startup.Value)
 		if result.recordCause(r.quickestStart, r.setup.Lab); a.detour > result.Connection.RTT/2 {

@@ -17,7 +17,7 @@ func Millis(d time.Duration) archive.Optional[float64] {
 }
 
 // record fills the result's record. Everything in it is observed, not asked for.
-func (r *Result) record(a attempt, transport Transport, link string, tapMissed int) {
+func (r *Result) record(a attempt, link string, tapMissed int) {
 	record := &r.Record
 	*record = archive.Request{
 		OK: a.failure == "", Error: a.failure, Cause: capture.CauseUnknown, TapMissed: archive.Known(tapMissed + r.Link.Missed),
@@ -39,8 +39,11 @@ func (r *Result) record(a attempt, transport Transport, link string, tapMissed i
 	if c == nil {
 		return
 	}
-	record.ClientPort = archive.Known(int(c.Client.Port()))
-	transport.Count(c, record)
+	record.ClientPort, record.WireTransport = archive.Known(int(c.Client.Port())), c.Transport
+	record.ClientSegments, record.ServerSegments = archive.Known(c.C2S.Segments), archive.Known(c.S2C.Segments)
+	record.ClientPayloadSegments, record.ServerPayloadSegments = archive.Known(c.C2S.PayloadSegments), archive.Known(c.S2C.PayloadSegments)
+	record.ClientRetransmissions, record.ServerRetransmissions = archive.Known(c.C2S.Retransmissions), archive.Known(c.S2C.Retransmissions)
+	record.ServerBytes = archive.Known(int(c.S2C.PayloadBytes))
 	if c.TLS != nil {
 		record.Group, record.Version = c.TLS.Group, c.TLS.Version
 		if c.TLS.ServerFlightBytes > 0 {
@@ -75,10 +78,14 @@ func (r *Result) recordPhases(a attempt) {
 	since := func(moment time.Time) time.Duration { return moment.Sub(a.launched).Round(time.Microsecond) }
 	syn, established, secured := since(c.Start.Add(-a.detour)), since(c.Start.Add(c.Established)), since(c.Start.Add(c.Secured))
 	record.Startup = Millis(syn)
-	if c.Established == 0 {
+	switch {
+	case c.QUIC != nil: // its first packet opens the handshake
+		established = syn
+	case c.Established == 0:
 		return
+	default:
+		record.Connect = Millis(established - syn)
 	}
-	record.Connect = Millis(established - syn)
 	if c.Secured == 0 {
 		return
 	}

@@ -81,7 +81,7 @@ func (r *Rig) request(ctx context.Context, trial lab.Trial, o order) (result *Re
 	}
 	taps := r.startTapping(0)
 	attempt, err := r.client.call(ctx, o)
-	// A request that timed out leaves TCP's backed-off timers running.
+	// A request that timed out leaves backed-off timers running.
 	free = attempt.failure != timedOut && (!kept || attempt.failure == "")
 	if err == nil && free && trial.Isolated {
 		free, err = r.awaitIdleServer(ctx)
@@ -92,6 +92,9 @@ func (r *Rig) request(ctx context.Context, trial lab.Trial, o order) (result *Re
 	if result, err = r.collect(attempt, taps); err != nil {
 		return nil, false, err
 	}
+	if c := result.Connection; free && trial.Isolated && c != nil && !r.ignoresStrays() {
+		free = !transportOf(c).Lingers(c, result.Link)
+	}
 	if err = r.checkHealth(!result.Record.OK, result.ClientErrors, result.ServerErrors); err != nil || r.setup.Lab.Layout != lab.Direct {
 		return result, free, err
 	}
@@ -100,16 +103,22 @@ func (r *Rig) request(ctx context.Context, trial lab.Trial, o order) (result *Re
 	return result, free, err
 }
 
+// ignoresStrays reports whether an earlier connection's packets cost a request nothing.
+// netem would count them and draw losses for them, and a bandwidth would queue them.
+func (r *Rig) ignoresStrays() bool {
+	path := r.setup.Lab
+	return path.Link == lab.Builtin && path.ToServer.Rate == 0 && path.ToClient.Rate == 0
+}
+
 // awaitIdleServer waits, within a bound, until the server's host holds no connection.
 func (r *Rig) awaitIdleServer(ctx context.Context) (idle bool, err error) {
-	toServer, toClient := r.setup.Lab.ToServer.Delay, r.setup.Lab.ToClient.Delay
-	deadline := time.Now().Add(2*time.Second + 4*(toServer+toClient))
-	// The client's last packet cannot arrive sooner than the first pause ends.
-	for pause, next := toServer+200*time.Microsecond, time.Millisecond; time.Now().Before(deadline); pause, next = next, min(2*next, 32*time.Millisecond) {
+	toServer, toClient := r.setup.Lab.ToServer, r.setup.Lab.ToClient
+	deadline := time.Now().Add(2*time.Second + 4*(toServer.Delay+toClient.Delay))
+	for pause, next := r.transport.Settling(toServer, toClient)+200*time.Microsecond, time.Millisecond; time.Now().Before(deadline); pause, next = next, min(2*next, 32*time.Millisecond) {
 		if err := pace.Sleep(ctx, pause); err != nil {
 			return false, err
 		}
-		if sockets, err := r.setup.Transport.Held(r.lab.Server); err != nil || sockets <= r.idleSockets {
+		if sockets, err := r.transport.Held(r.lab.Server, serverPort); err != nil || sockets <= r.idleSockets {
 			return true, err
 		}
 	}
@@ -122,8 +131,8 @@ func (r *Rig) kernelRetransmissions() (counts [2]int, err error) {
 	if r.setup.Lab.Layout != lab.Direct {
 		return counts, nil
 	}
-	client, clientErr := r.setup.Transport.Retransmissions(r.lab.Client)
-	server, serverErr := r.setup.Transport.Retransmissions(r.lab.Server)
+	client, clientErr := r.lab.Client.Retransmissions()
+	server, serverErr := r.lab.Server.Retransmissions()
 	return [2]int{client, server}, errors.Join(clientErr, serverErr)
 }
 

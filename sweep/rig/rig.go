@@ -21,7 +21,6 @@ import (
 	"github.com/pqlab/pqlab/lab/endpoint"
 	"github.com/pqlab/pqlab/lab/endpoint/persistent"
 	"github.com/pqlab/pqlab/lab/stack"
-	"github.com/pqlab/pqlab/sweep/rig/tcp"
 )
 
 const serverPort = 4433
@@ -29,8 +28,6 @@ const serverPort = 4433
 // Setup is everything that a rig is built from.
 type Setup struct {
 	Lab lab.Config
-	// Transport is TCP unless set.
-	Transport Transport
 	// Stack is the server's.
 	Stack, ClientStack *stack.Stack
 	// Endpoint's addresses and files are filled in by the rig.
@@ -66,8 +63,9 @@ func (s *Setup) PerfectLink() lab.Config {
 
 // Rig makes one request at a time, or one load.
 type Rig struct {
-	setup Setup
-	dir   string
+	setup     Setup
+	transport Transport
+	dir       string
 	// Account is who the stacks' endpoints run as.
 	Account confine.Account
 	// ServerCommand and ClientCommand are what is run, for the record.
@@ -92,8 +90,7 @@ type Rig struct {
 // Open builds the lab and returns once the server listens.
 func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
 	setup.ClientStack, setup.Endpoint.Session = cmp.Or(setup.ClientStack, setup.Stack), cmp.Or(setup.Endpoint.Session, endpoint.Fresh)
-	setup.Transport = cmp.Or[Transport](setup.Transport, tcp.Transport{})
-	r := &Rig{setup: setup, quickestStart: math.Inf(1)}
+	r := &Rig{setup: setup, transport: transportFor(setup.Endpoint.QUIC), quickestStart: math.Inf(1)}
 	if r.dir, err = os.MkdirTemp(setup.Scratch, "rig-"); err != nil {
 		return nil, err
 	}

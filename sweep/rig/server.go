@@ -94,11 +94,11 @@ func (r *Rig) buildServer(ctx context.Context) error {
 		close(s.exited)
 	}()
 	r.server, r.ServerCommand = s, s.line
-	if err := s.awaitReady(ctx, r.setup.Transport, r.lab.Server); err != nil {
+	if err := s.awaitReady(ctx, r.transport, r.lab.Server); err != nil {
 		return err
 	}
 	s.meter = s.settle(s.cmd.Process.Pid)
-	r.idleSockets, err = r.setup.Transport.Held(r.lab.Server)
+	r.idleSockets, err = r.transport.Held(r.lab.Server, serverPort)
 	return err
 }
 

@@ -21,7 +21,7 @@ type Tally struct {
 	Groups, Versions map[string]int
 	// Seen counts the requests that showed anything, and Departed those that were not as asked.
 	Seen, Departed int
-	// Untested says that some request went without a post-quantum group, a
+	// Untested says that some request went without a post-quantum group, a transport, a
 	// session or a feature that the profile is there to test.
 	Untested bool
 
@@ -33,18 +33,22 @@ func Count(p archive.Profile, batches []archive.Batch) Tally {
 	t := Tally{Groups: map[string]int{}, Versions: map[string]int{}, instead: map[string]bool{}}
 	for _, b := range batches {
 		for i := range b.Requests {
-			t.add(p.Axes["group"], &b.Requests[i])
+			t.add(p.Axes["group"], cmp.Or(p.Axes["transport"], axis.TCP), &b.Requests[i])
 		}
 	}
 	return t
 }
 
-func (t *Tally) add(askedGroup string, r *archive.Request) {
-	if r.Group == "" && r.Version == "" && r.WireSession == "" && r.Unconfirmed == "" {
+func (t *Tally) add(askedGroup, askedTransport string, r *archive.Request) {
+	otherTransport := r.WireTransport != "" && r.WireTransport != askedTransport
+	if r.Group == "" && r.Version == "" && r.WireSession == "" && r.Unconfirmed == "" && !otherTransport {
 		return
 	}
 	t.Seen++
-	var instead []string
+	var instead, unasked []string
+	if otherTransport {
+		instead, t.Untested = append(instead, r.WireTransport), true
+	}
 	// Older archives do not name the group in Unconfirmed, so it is compared here.
 	if r.Group != "" {
 		t.Groups[r.Group]++
@@ -55,7 +59,9 @@ func (t *Tally) add(askedGroup string, r *archive.Request) {
 	if r.OK && r.Unconfirmed != "" {
 		for missing := range strings.SplitSeq(r.Unconfirmed, "+") {
 			switch {
-			case missing == "version":
+			case missing == "version", missing == "transport":
+			case missing == "retry" && strings.Contains(r.WireFeatures, missing):
+				unasked = append(unasked, missing)
 			case missing == "group":
 				instead = append(instead, cmp.Or(r.Group, "no group"))
 			case missing != "session" && axis.Of(missing).Has(axis.Handshake):
@@ -66,6 +72,7 @@ func (t *Tally) add(askedGroup string, r *archive.Request) {
 		}
 	}
 	t.Untested = t.Untested || instead != nil && strings.Contains(askedGroup, "MLKEM")
+	instead = append(instead, unasked...)
 	if r.Version != "" {
 		t.Versions[r.Version]++
 		if r.Version != askedVersion {
