@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture/fact"
+	"github.com/pqlab/pqlab/capture/internal/quic"
 	"github.com/pqlab/pqlab/capture/internal/tcp"
 	"github.com/pqlab/pqlab/capture/internal/tlskeys"
 	"github.com/pqlab/pqlab/capture/internal/transport"
@@ -34,6 +35,7 @@ type Analyzer struct {
 	report  func(*Connection)
 	keys    tlskeys.Keys
 	tcp     tcp.Transport
+	quic    quic.Transport
 	decoder wire.Decoder
 	sorter  sorter
 	parts   []*part
@@ -42,14 +44,18 @@ type Analyzer struct {
 	// added is Add's packet, and followed counts those that have reached a flow.
 	added    arrival
 	followed int
+	// now is the time of the last of those.
+	now int64
+	// maybeQUIC says that some datagram had a header that could open a connection. Until then UDP is only counted.
+	maybeQUIC bool
 	// warmth is never read: it keeps the compiler from dropping the loads of warm.
 	warmth uint32
 
 	flows map[flowKey]*flow
 	// recent saves most packets the cost of the map.
-	recent [1 << 12]*flow
+	recent [recentFlows]*flow
 	// The queues run from idlest to busiest.
-	open, closed list.List
+	openTCP, openQUIC, closed list.List
 	// Flows that are not yet settled are also in one of these.
 	waiting, answered, ended sizedQueue
 	// bulky lists the flows that are settled, and whose conclusions are large.
@@ -57,11 +63,16 @@ type Analyzer struct {
 	spareFlow *flow
 }
 
+const recentFlows = 1 << 12
+
 // flow is a transport's flow, with its places in the analyser's queues.
 type flow struct {
 	transport.Flow
-	ends    [2]netip.AddrPort
-	stream  int
+	ends   [2]netip.AddrPort
+	stream int
+	// serial is 0 over TCP, whose flows go by their ends. last is the time of its last packet.
+	serial  uint32
+	last    int64
 	settled bool
 	routes  [2]route
 	// began and latest are the files of its first and last packets, and era is the clock's at its last.
@@ -78,28 +89,32 @@ type flow struct {
 	size        int
 }
 
-func (f *flow) carries(segment *wire.Segment) bool {
-	return segment.Src == f.ends[0] && segment.Dst == f.ends[1] || segment.Src == f.ends[1] && segment.Dst == f.ends[0]
+func (f *flow) carries(p *arrival) bool {
+	return p.serial == f.serial && (p.udp || p.Src == f.ends[0] && p.Dst == f.ends[1] || p.Src == f.ends[1] && p.Dst == f.ends[0])
 }
 
 func (f *flow) routeOf(segment *wire.Segment) *route {
-	if segment.Src == f.ends[0] {
+	if segment.Src == f.ends[0] || segment.Dst == f.ends[1] {
 		return &f.routes[0]
 	}
 	return &f.routes[1]
 }
 
-// flowKey holds both ends, the lower first, so that both directions share it.
+// flowKey holds both ends, the lower first, so that both directions share it. QUIC's holds only its serial.
 type flowKey struct {
-	addrs [2][16]byte
-	ports [2]uint16
+	addrs  [2][16]byte
+	ports  [2]uint16
+	serial uint32
 }
 
-func keyOf(a, b netip.AddrPort) flowKey {
+func keyOf(a, b netip.AddrPort, serial uint32) flowKey {
+	if serial != 0 {
+		return flowKey{serial: serial}
+	}
 	if a.Compare(b) > 0 {
 		a, b = b, a
 	}
-	return flowKey{[2][16]byte{a.Addr().As16(), b.Addr().As16()}, [2]uint16{a.Port(), b.Port()}}
+	return flowKey{[2][16]byte{a.Addr().As16(), b.Addr().As16()}, [2]uint16{a.Port(), b.Port()}, 0}
 }
 
 // NewAnalyzer returns an Analyzer that hands each finished connection to report,
@@ -115,7 +130,7 @@ func (a *Analyzer) AddKeys(keyLog []byte) int { return a.keys.Add(keyLog) }
 // Add takes the next packet, in order of time. It keeps no reference to the packet's data.
 func (a *Analyzer) Add(packet Packet) {
 	if a.drain(); a.decode(&packet, a.lastPart(), &a.added) {
-		a.follow(&a.tcp, &a.added)
+		a.follow(&a.added)
 	}
 }
 
@@ -124,27 +139,34 @@ func (a *Analyzer) decode(packet *Packet, file *part, p *arrival) bool {
 	if file.Packets++; len(packet.Data) < packet.Length {
 		file.SnapLength = max(file.SnapLength, len(packet.Data))
 	}
-	switch a.decoder.Decode(packet.Link, packet.Data, packet.Length, &p.Segment) {
-	case wire.TCP:
-		file.TCPPackets++
+	switch verdict := a.decoder.Decode(packet.Link, packet.Data, packet.Length, &p.Segment); verdict {
+	case wire.TCP, wire.UDP:
+		if p.udp, p.serial = verdict == wire.UDP, 0; !p.udp {
+			file.TCPPackets++
+		} else if a.maybeQUIC = a.maybeQUIC || quic.MayOpen(p.Payload, p.Length); !a.maybeQUIC {
+			break
+		}
 		p.at, p.untimed, p.place, p.part = packet.Time.UnixNano(), packet.Untimed || packet.Time.IsZero(), placeOf(packet), file
-		p.slot = slotOf(p.Src, p.Dst)
+		p.slot = slotOf(p.Src, p.Dst, 0)
 		return true
 	case wire.Unreadable:
 		file.Unreadable++
 	case wire.UnknownLink:
 		file.UnknownLink++
-	case wire.Other, wire.UDP:
+	case wire.Other:
 	}
 	file.passed[a.decoder.Passed()]++
 	return false
 }
 
 // follow gives a packet to its flow.
-func (a *Analyzer) follow(carrier transport.Transport, p *arrival) {
-	a.followed++
+func (a *Analyzer) follow(p *arrival) {
 	at := time.Unix(0, p.at)
-	f := a.flowOf(carrier, p, at)
+	if p.udp && !a.route(p, at) {
+		return
+	}
+	a.followed, a.now = a.followed+1, p.at
+	f := a.flowOf(p, at)
 	if f == nil {
 		p.part.Copies++
 		return
@@ -158,12 +180,12 @@ func (a *Analyzer) follow(carrier transport.Transport, p *arrival) {
 	case p.stray, p.era != f.era:
 		f.Mistime(fact.ClockStep)
 	}
-	f.era = p.era
+	f.era, f.last = p.era, p.at
 	state := f.Add(&p.Segment, at)
 	if !f.settled {
 		a.account(f, state)
 	}
-	queue := &a.open
+	_, queue := a.carrierOf(p)
 	if state.Closed {
 		queue = &a.closed
 	}
@@ -179,13 +201,35 @@ func (a *Analyzer) follow(carrier transport.Transport, p *arrival) {
 	}
 }
 
+// route counts a datagram, and reports whether it belongs to a QUIC connection.
+func (a *Analyzer) route(p *arrival, at time.Time) bool {
+	var earlier int
+	if p.serial, earlier = a.quic.Route(&p.Segment, at); p.serial == 0 {
+		p.part.strayUDP++
+		return false
+	}
+	earlier = min(earlier, p.part.strayUDP)
+	p.part.strayUDP -= earlier
+	p.part.QUICPackets += 1 + earlier
+	p.slot = slotOf(p.Src, p.Dst, p.serial)
+	return true
+}
+
+// carrierOf returns a packet's transport, and the queue of its open flows.
+func (a *Analyzer) carrierOf(p *arrival) (transport.Transport, *list.List) {
+	if p.udp {
+		return &a.quic, &a.openQUIC
+	}
+	return &a.tcp, &a.openTCP
+}
+
 // flowOf finds or starts a packet's flow. It returns nil for a copy of a packet that the flow has had.
-func (a *Analyzer) flowOf(carrier transport.Transport, p *arrival, at time.Time) *flow {
+func (a *Analyzer) flowOf(p *arrival, at time.Time) *flow {
 	segment := &p.Segment
 	slot := &a.recent[p.slot]
 	f := *slot
-	if f == nil || !f.carries(segment) {
-		f = a.flows[keyOf(segment.Src, segment.Dst)]
+	if f == nil || !f.carries(p) {
+		f = a.flows[keyOf(p.Src, p.Dst, p.serial)]
 	}
 	if f != nil && f.routeOf(segment).isCopy(p) {
 		return nil
@@ -195,7 +239,7 @@ func (a *Analyzer) flowOf(carrier transport.Transport, p *arrival, at time.Time)
 		f = nil
 	}
 	if f == nil {
-		f = a.start(carrier, p, at)
+		f = a.start(p, at)
 	} else if p.part.number > f.latest.number {
 		f.latest = p.part
 		p.part.streams++
@@ -210,7 +254,10 @@ func (a *Analyzer) flowOf(carrier transport.Transport, p *arrival, at time.Time)
 	return f
 }
 
-func slotOf(x, y netip.AddrPort) uint16 {
+func slotOf(x, y netip.AddrPort, serial uint32) uint16 {
+	if serial != 0 {
+		return uint16(serial % recentFlows)
+	}
 	low := func(end netip.AddrPort) uint32 {
 		address := end.Addr().As16()
 		return uint32(address[14])<<24 | uint32(address[15])<<16 | uint32(end.Port())
@@ -219,9 +266,10 @@ func slotOf(x, y netip.AddrPort) uint16 {
 	return uint16((low(x) + low(y)) * golden >> 20)
 }
 
-func (a *Analyzer) start(carrier transport.Transport, p *arrival, at time.Time) *flow {
-	for a.open.Len() >= maxOpen {
-		a.giveUp(idlest(&a.open))
+func (a *Analyzer) start(p *arrival, at time.Time) *flow {
+	carrier, open := a.carrierOf(p)
+	for open.Len() >= maxOpen {
+		a.giveUp(idlest(open))
 	}
 	f := a.spareFlow
 	if a.spareFlow = nil; f == nil {
@@ -229,15 +277,17 @@ func (a *Analyzer) start(carrier transport.Transport, p *arrival, at time.Time) 
 	}
 	// A witness draws no conclusions, so it starts out settled.
 	*f = flow{
-		ends: [2]netip.AddrPort{p.Src, p.Dst}, stream: p.part.streams, settled: a.witness,
-		began: p.part, latest: p.part, era: p.era, queue: &a.open, queuedAt: a.followed,
+		ends: [2]netip.AddrPort{p.Src, p.Dst}, serial: p.serial, stream: p.part.streams, settled: a.witness,
+		began: p.part, latest: p.part, era: p.era, queue: open, queuedAt: a.followed,
 	}
 	f.routes[0].isCopy(p)
 	p.part.streams++
 	f.Flow = carrier.Open(&p.Segment, at, transport.Options{Stream: f.stream, Keys: &a.keys, Brief: a.Brief, Witness: a.witness})
-	key := keyOf(f.ends[0], f.ends[1])
-	f.place, a.flows[key] = a.open.PushBack(f), f
+	if f.place, a.flows[keyOf(p.Src, p.Dst, p.serial)] = open.PushBack(f), f; p.udp {
+		p.part.QUICConnections++
+	}
 	if p.part.Connections++; a.witness {
+		key := keyOf(p.Src, p.Dst, 0)
 		a.witnessed[key] = append(a.witnessed[key], f.Flow)
 	}
 	return f
@@ -249,7 +299,7 @@ func (a *Analyzer) settle(f *flow) int {
 		return 0
 	}
 	if f.settled = true; a.far != nil {
-		f.Pair(a.far.witnessed[keyOf(f.ends[0], f.ends[1])])
+		f.Pair(a.far.witnessed[keyOf(f.ends[0], f.ends[1], 0)])
 	}
 	return f.Settle(a.KeepPackets != nil && a.KeepPackets(f.stream))
 }
@@ -258,8 +308,8 @@ func (a *Analyzer) retire(f *flow) {
 	a.settle(f)
 	f.queue.Remove(f.place)
 	f.charge(nil, 0)
-	delete(a.flows, keyOf(f.ends[0], f.ends[1]))
-	if slot := &a.recent[slotOf(f.ends[0], f.ends[1])]; *slot == f {
+	delete(a.flows, keyOf(f.ends[0], f.ends[1], f.serial))
+	if slot := &a.recent[slotOf(f.ends[0], f.ends[1], f.serial)]; *slot == f {
 		*slot = nil
 	}
 	if a.spareFlow = f; !a.witness {

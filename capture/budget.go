@@ -2,14 +2,17 @@ package capture
 
 import (
 	"container/list"
+	"time"
 
 	"github.com/pqlab/pqlab/capture/internal/transport"
 )
 
 // Memory follows these bounds, not the length of the capture.
 const (
-	// maxOpen connections are followed at once; past it, the idlest is given up.
+	// maxOpen connections of each transport are followed at once; past it, the idlest is given up.
 	maxOpen = 12000
+	// QUIC's close is encrypted, or never sent. After this silence, the usual idle timeout, it is taken to be over.
+	quicIdle = 30 * time.Second
 	// maxClosed connections linger, to take their last ACKs and repeated FINs.
 	maxClosed = 1024
 	// Packet logs and half-read messages may take this many bytes. Past that, the
@@ -66,7 +69,9 @@ func (a *Analyzer) account(f *flow, state transport.State) {
 		a.settleIdlest(&a.answered)
 	}
 	for a.waiting.bytes > waitingBudget {
-		idlest(&a.waiting.List).began.Curtailed++
+		if f := idlest(&a.waiting.List); !a.hasTimedOut(f) {
+			f.began.Curtailed++
+		}
 		a.settleIdlest(&a.waiting)
 	}
 }
@@ -80,9 +85,11 @@ func (a *Analyzer) settleIdlest(queue *sizedQueue) {
 	}
 }
 
+func (a *Analyzer) hasTimedOut(f *flow) bool { return f.serial != 0 && a.now-f.last > int64(quicIdle) }
+
 // giveUp reports a flow early, to make room.
 func (a *Analyzer) giveUp(f *flow) {
-	if f.queue != &a.closed {
+	if f.queue != &a.closed && !a.hasTimedOut(f) {
 		f.began.Abandoned++
 	}
 	a.retire(f)

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"encoding/binary"
+	"hash/crc32"
 
 	"github.com/pqlab/pqlab/capture/internal/wire"
 )
@@ -34,6 +35,9 @@ type route struct {
 // differently on each, so where one packet was a copy, so is any that brings nothing new.
 // Links that share the load show no copies, and their retransmissions are kept.
 func (r *route) isCopy(p *arrival) bool {
+	if p.udp {
+		return r.isCopyOfDatagram(p)
+	}
 	const prime = 16777619
 	mark := (((p.Seq*prime^p.Ack)*prime^p.TSVal)*prime^uint32(p.ID)<<8^uint32(p.Flags))*prime ^ uint32(p.Length)
 	end := p.Seq + uint32(p.Length)
@@ -55,5 +59,19 @@ func (r *route) isCopy(p *arrival) bool {
 	if p.Flags&wire.ACK != 0 && (r.ack == 0 || int32(p.Ack-r.ack) > 0) {
 		r.ack = p.Ack
 	}
+	return false
+}
+
+// isCopyOfDatagram has no numbers to go by. Once a place has shown a copy, all that is not at home is one.
+func (r *route) isCopyOfDatagram(p *arrival) bool {
+	const prefix = 256 // an offload may merge datagrams in one place, and not in another
+	mark := crc32.ChecksumIEEE(p.Payload[:min(len(p.Payload), prefix)])
+	if !r.seen {
+		*r = route{home: p.place, first: mark, seen: true}
+	} else if p.place != r.home && (r.mirrored || mark == r.first || mark == r.last) {
+		r.mirrored = true
+		return true
+	}
+	r.last = mark
 	return false
 }

@@ -34,8 +34,11 @@ type arrival struct {
 	slot uint16
 	// A stray or untimed packet has its neighbour's time, and a late one comes after packets that followed it.
 	stray, untimed, late bool
-	part                 *part
-	block                *block
+	// udp marks a datagram, and serial numbers its QUIC connection.
+	udp    bool
+	serial uint32
+	part   *part
+	block  *block
 }
 
 func (p *arrival) size() int { return int(unsafe.Sizeof(*p)) + len(p.Payload) }

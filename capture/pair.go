@@ -19,6 +19,7 @@ func Pair(client, server []Packet, keyLog []byte) []*Connection {
 func PairStreams(client, server iter.Seq[Packet], keyLog []byte) []*Connection {
 	far := NewAnalyzer(nil)
 	far.witness, far.witnessed = true, map[flowKey][]transport.Flow{}
+	far.AddKeys(keyLog)
 	for packet := range server {
 		far.Add(packet)
 	}

@@ -131,7 +131,7 @@ func (a *Analyzer) followAll(packets []*arrival) {
 	for group := range slices.Chunk(packets, 16) {
 		a.warm(group)
 		for i, p := range group {
-			a.follow(&a.tcp, p)
+			a.follow(p)
 			a.sorter.recycle(p)
 			group[i] = nil
 		}

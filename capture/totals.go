@@ -13,9 +13,12 @@ import (
 
 // Totals counts what an Analyzer was given.
 type Totals struct {
-	Packets     int `json:"packets"`
-	TCPPackets  int `json:"tcp_packets"`
-	Connections int `json:"connections"`
+	Packets    int `json:"packets"`
+	TCPPackets int `json:"tcp_packets"`
+	// QUICPackets counts UDP packets as captured, and QUICConnections those among Connections that are QUIC.
+	QUICPackets     int `json:"quic_packets"`
+	Connections     int `json:"connections"`
+	QUICConnections int `json:"quic_connections"`
 	// Unreadable packets are TCP, but damaged or cut inside their headers.
 	Unreadable int `json:"unreadable_packets"`
 	// UnknownLink packets have a link type that cannot be decoded.
@@ -26,9 +29,9 @@ type Totals struct {
 	// memory. Their counts are whole, but their TLS facts and times may not be.
 	Curtailed int `json:"curtailed_connections"`
 
-	// PassedOver counts every packet that is not among TCPPackets, by what it was.
+	// PassedOver counts every packet that is not among TCPPackets or QUICPackets, by what it was.
 	PassedOver Tally `json:"passed_over"`
-	// Copies are TCP packets seen again on another interface. No connection counts them.
+	// Copies are packets seen again on another interface. No connection counts them.
 	Copies int `json:"copied_packets"`
 	// Late packets were too far out of order to be put back.
 	Late int `json:"late_packets"`
@@ -47,7 +50,9 @@ type Totals struct {
 func (t *Totals) Add(more Totals) {
 	t.Packets += more.Packets
 	t.TCPPackets += more.TCPPackets
+	t.QUICPackets += more.QUICPackets
 	t.Connections += more.Connections
+	t.QUICConnections += more.QUICConnections
 	t.Unreadable += more.Unreadable
 	t.UnknownLink += more.UnknownLink
 	t.Abandoned += more.Abandoned
@@ -118,6 +123,8 @@ type part struct {
 	// a number here too, so that the rest have those that this file alone gives them.
 	streams int
 	passed  map[wire.Kind]int
+	// strayUDP counts datagrams that found no connection. It is apart from passed, which the goroutine that reads writes to.
+	strayUDP int
 }
 
 // Parts returns the counts of each file given to ReadPart. They are final after Finish.
@@ -125,6 +132,9 @@ func (a *Analyzer) Parts() []Totals {
 	parts := make([]Totals, len(a.parts))
 	for i, p := range a.parts {
 		parts[i] = p.Totals
+		if p.strayUDP > 0 {
+			parts[i].PassedOver.add(wire.PlainUDP.String(), p.strayUDP)
+		}
 		commonestFirst := func(x, y wire.Kind) int { return cmp.Or(p.passed[y]-p.passed[x], cmp.Compare(x.String(), y.String())) }
 		for _, kind := range slices.SortedFunc(maps.Keys(p.passed), commonestFirst) {
 			parts[i].PassedOver.add(kind.String(), p.passed[kind])

@@ -27,7 +27,7 @@ type Transport struct {
 	spare     []*detail
 	// filling gathers flows to explain, and running is the batch before it.
 	filling, running *batch
-	ways             ways
+	ways             transport.Ways
 	ids              recentIDs
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/capture/fact"
+	"github.com/pqlab/pqlab/capture/internal/transport"
 	"github.com/pqlab/pqlab/capture/internal/wire"
 )
 
@@ -14,12 +15,8 @@ type sight struct {
 	heard bool
 	// blind says that payload was cut too short to tell whether it is TLS.
 	blind bool
-	// Times before soundUntil hold, though the clock failed.
-	soundUntil time.Duration
+	clock transport.Clock
 }
-
-// ways counts the flows that were seen in both directions, and those known to lack one.
-type ways struct{ both, one int }
 
 // look notes what a packet shows of the capture, before it is counted.
 func (f *flow) look(e *event, segment *wire.Segment) {
@@ -31,15 +28,15 @@ func (f *flow) look(e *event, segment *wire.Segment) {
 	own, peer := &f.senders[e.side], &f.senders[1-e.side]
 	switch {
 	case peer.counts.Segments > 0 && own.counts.Segments == 0:
-		if f.pool.ways.both++; f.sight.heard {
-			f.pool.ways.one--
+		if f.pool.ways.Both++; f.sight.heard {
+			f.pool.ways.One--
 		}
 	case peer.counts.Segments > 0, f.sight.heard, !e.has(wire.ACK), e.has(wire.RST):
 	// A few packets in mid-stream may just be the last before a silence.
 	case e.has(wire.SYN), own.counts.SYNs > 0, own.counts.Segments > 0 && e.ack > own.acked,
 		own.counts.PayloadSegments-own.counts.RepeatedPayloadSegments > unackedSegments:
 		f.sight.heard = true
-		f.pool.ways.one++
+		f.pool.ways.One++
 	}
 }
 
@@ -71,24 +68,17 @@ func (f *flow) Continues(segment *wire.Segment) bool {
 func (f *flow) Mistime(reason fact.Hidden) {
 	f.await()
 	if f.detail == nil || len(f.detail.log) == maxLog && f.detail.tls.Answered() {
-		f.mistime(reason, f.result.Duration)
+		f.sight.clock.Fail(&f.result, reason, f.result.Duration)
 	} else {
-		f.mistime(reason, -1)
+		f.sight.clock.Fail(&f.result, reason, -1)
 	}
-}
-
-func (f *flow) mistime(reason fact.Hidden, from time.Duration) {
-	if !f.result.Hidden.Has(fact.NoClock) || from < f.sight.soundUntil {
-		f.sight.soundUntil = from
-	}
-	f.result.Hidden |= reason
 }
 
 // findHidden works out what the capture lacks, before the time is explained.
 func (f *flow) findHidden() {
 	c, log := &f.result, f.detail.log
 	// Where most connections lack a direction, a SYN's answer may have gone unseen too.
-	lacking := f.sight.heard || f.pool.ways.one > f.pool.ways.both
+	lacking := f.sight.heard || f.pool.ways.MostlyOne()
 	switch {
 	case f.far != nil:
 		return
@@ -97,15 +87,11 @@ func (f *flow) findHidden() {
 	case lacking && f.senders[1-f.client].counts.Segments == 0:
 		c.Hidden |= fact.NoServerPackets
 	}
-	wholeSeconds := c.Start.Nanosecond() == 0 && !slices.ContainsFunc(log, func(e event) bool { return e.at%time.Second != 0 })
-	answered := c.C2S.Segments > 0 && c.S2C.Segments > 0
-	if c.Start.Unix() == 0 && c.Duration == 0 && wholeSeconds || wholeSeconds && len(log) > 1 || answered && c.Duration == 0 && !c.Hidden.Has(fact.ClockStep) {
-		f.mistime(fact.NoTimestamps, -1)
-	}
+	f.sight.clock.CheckStamps(c, len(log), !slices.ContainsFunc(log, func(e event) bool { return e.at%time.Second != 0 }))
 	const leastStep = 250 * time.Millisecond
 	for i := 1; i < len(log) && c.Duration >= leastStep; i++ {
 		if log[i].at-log[i-1].at >= leastStep && steppedForward(log, i) {
-			f.mistime(fact.ClockStep, log[i-1].at)
+			f.sight.clock.Fail(&f.result, fact.ClockStep, log[i-1].at)
 			return
 		}
 	}
@@ -167,12 +153,5 @@ func (f *flow) hide(c *fact.Connection) {
 		}
 		b.Until, b.Ending, c.FirstByte, c.FirstByteUnclear = fact.UntilMessage, fact.Wait{}, 0, true
 	}
-	if c.Hidden.Has(fact.NoClock) {
-		if c.Duration, c.LastData, b.Later = 0, 0, nil; c.Start.Unix() == 0 && c.Hidden.Has(fact.NoTimestamps) {
-			c.Start = time.Time{}
-		}
-	}
-	if c.Hidden.Has(fact.OneDirection) || c.Hidden.Has(fact.NoClock) && (c.FirstByte == 0 || c.FirstByte > f.sight.soundUntil) {
-		c.RTT, c.Established, c.Secured, c.FirstByte, c.FirstByteUnclear, *b = 0, 0, 0, 0, false, fact.Breakdown{}
-	}
+	f.sight.clock.Hide(c)
 }

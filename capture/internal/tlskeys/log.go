@@ -29,8 +29,8 @@ type Keys struct {
 // Secrets are one connection's, the client's first.
 type Secrets struct {
 	Handshake, Application [2][]byte
-	// Master is TLS 1.2's.
-	Master []byte
+	// Master is TLS 1.2's, and Early the client's for 0-RTT.
+	Master, Early []byte
 	// Hidden says that they were logged under the random of an encrypted hello.
 	Hidden bool
 
@@ -75,6 +75,8 @@ func (k *Keys) add(log []byte, embedded bool) (lines int) {
 		case len(secret) > longestSecret:
 		case is("CLIENT_RANDOM"):
 			k.entry(random, embedded).Master = secret
+		case is("CLIENT_EARLY_TRAFFIC_SECRET"):
+			k.entry(random, embedded).Early = secret
 		case is("CLIENT_HANDSHAKE_TRAFFIC_SECRET"):
 			k.entry(random, embedded).Handshake[0] = secret
 		case is("SERVER_HANDSHAKE_TRAFFIC_SECRET"):

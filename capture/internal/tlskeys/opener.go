@@ -8,7 +8,6 @@ import (
 	"crypto/sha512"
 	"crypto/tls"
 	"encoding/binary"
-	"errors"
 	"strings"
 
 	"github.com/pion/dtls/v3/pkg/crypto/ccm"
@@ -38,36 +37,43 @@ func (o *Opener) Nonce(sequence uint64) (nonce [nonceSize]byte) {
 }
 
 // NewOpener returns nil where the secret or the suite is of no use.
-func NewOpener(suite uint16, secret []byte) *Opener {
-	keySize := 32
-	if suite == tls.TLS_AES_128_GCM_SHA256 || suite == SuiteAES128CCM || suite == SuiteAES128CCM8 {
-		keySize = 16
-	}
-	key, keyErr := expandLabel(suite, secret, "key", keySize)
-	iv, ivErr := expandLabel(suite, secret, "iv", nonceSize)
-	aead, aeadErr := newAEAD(suite, key)
-	if secret == nil || errors.Join(keyErr, ivErr, aeadErr) != nil {
+func NewOpener(suite uint16, secret []byte) *Opener { return NewPrefixedOpener(suite, secret, "") }
+
+// NewPrefixedOpener is NewOpener for QUIC, whose labels have a prefix.
+func NewPrefixedOpener(suite uint16, secret []byte, prefix string) *Opener {
+	key, iv := Expand(suite, secret, prefix+"key", KeySize(suite)), Expand(suite, secret, prefix+"iv", nonceSize)
+	aead, err := newAEAD(suite, key)
+	if iv == nil || err != nil {
 		return nil
 	}
 	return &Opener{aead, iv}
 }
 
-// Updated returns the secret that follows a KeyUpdate (RFC 8446, section 7.2), or nil.
-func Updated(suite uint16, secret []byte) []byte {
-	next, err := expandLabel(suite, secret, "traffic upd", len(secret))
-	if err != nil || secret == nil {
-		return nil
+// KeySize is that of a TLS 1.3 suite's keys.
+func KeySize(suite uint16) int {
+	if suite == tls.TLS_AES_128_GCM_SHA256 || suite == SuiteAES128CCM || suite == SuiteAES128CCM8 {
+		return 16
 	}
-	return next
+	return 32
 }
 
-func expandLabel(suite uint16, secret []byte, label string, size int) ([]byte, error) {
+// Updated returns the secret that follows a KeyUpdate (RFC 8446, section 7.2), or nil.
+func Updated(suite uint16, secret []byte) []byte {
+	return Expand(suite, secret, "traffic upd", len(secret))
+}
+
+// Expand is HKDF-Expand-Label without a context (RFC 8446, section 7.1). It returns nil for a secret of no use.
+func Expand(suite uint16, secret []byte, label string, size int) []byte {
 	hash := sha256.New
 	if suite == tls.TLS_AES_256_GCM_SHA384 {
 		hash = sha512.New384
 	}
 	label = "tls13 " + label
-	return hkdf.Expand(hash, secret, string([]byte{0, byte(size), byte(len(label))})+label+"\x00", size)
+	expanded, err := hkdf.Expand(hash, secret, string([]byte{0, byte(size), byte(len(label))})+label+"\x00", size)
+	if err != nil || secret == nil {
+		return nil
+	}
+	return expanded
 }
 
 func newAEAD(suite uint16, key []byte) (cipher.AEAD, error) {

@@ -21,6 +21,7 @@ const (
 	extSupportedVersions = 43
 	extPSKModes          = 45
 	extKeyShare          = 51
+	extQUICParameters    = 57
 	extECH               = 0xfe0d
 )
 
@@ -55,6 +56,9 @@ func (h *Handshake) readClientExtension(kind uint16, data cryptobyte.String) {
 	}
 	if kind == extECH {
 		h.Summary.ECH = fact.ECHOffered
+	}
+	if kind == extQUICParameters && h.OnParameters != nil {
+		h.OnParameters(true, data)
 	}
 	h.Summary.TicketAsked = h.Summary.TicketAsked || kind == extPSKModes
 	var list, item cryptobyte.String
@@ -171,6 +175,8 @@ func (h *Handshake) readEncryptedExtensions(body cryptobyte.String) {
 			h.Summary.Protocols = chosenProtocol(data)
 		} else if kind == extEarlyData && h.Summary.EarlyData != "" {
 			h.Summary.EarlyData = "accepted"
+		} else if kind == extQUICParameters && h.OnParameters != nil {
+			h.OnParameters(false, data)
 		}
 	})
 }

@@ -35,6 +35,8 @@ type Handshake struct {
 	Brief bool
 	// Carrier, if set, is told when a ServerHello has settled the keys.
 	Carrier interface{ InstallKeys() }
+	// OnParameters, if set, is given each side's QUIC transport parameters.
+	OnParameters func(fromClient bool, parameters []byte)
 
 	Summary Summary
 	Hello   Hello

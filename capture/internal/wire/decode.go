@@ -20,7 +20,7 @@ const (
 	ACK = 0x10
 )
 
-// Segment is what the analyser needs from one TCP packet.
+// Segment is what the analyser needs from one TCP segment or UDP datagram.
 type Segment struct {
 	Src, Dst netip.AddrPort
 	Seq, Ack uint32
@@ -213,7 +213,7 @@ func (d *Decoder) decodeUDP(g *datagram, segment *Segment) Verdict {
 		Src: netip.AddrPortFrom(g.src, src), Dst: netip.AddrPortFrom(g.dst, dst),
 		ID: g.id, TTL: g.ttl, Length: size - header, Payload: d.udp.Payload,
 	}
-	d.passed = protocolKind | Kind(layers.IPProtocolUDP)
+	d.passed = PlainUDP
 	return UDP
 }
 

@@ -12,6 +12,9 @@ const (
 	protocolKind
 )
 
+// PlainUDP is a datagram that is no tunnel's.
+const PlainUDP = protocolKind | 17
+
 // The kinds that no registry numbers.
 const (
 	damaged Kind = iota
@@ -38,7 +41,7 @@ var kindNames = map[Kind]string{
 	etherKind | 0x88a4: "EtherCAT", etherKind | 0x88cc: "LLDP", etherKind | 0x88e5: "MACsec", etherKind | 0x88f7: "PTP",
 	etherKind | 0x8906: "FCoE", etherKind | 0x9000: "Ethernet loopback",
 
-	protocolKind | 1: "ICMP", protocolKind | 2: "IGMP", protocolKind | 17: "UDP", protocolKind | 33: "DCCP", protocolKind | 46: "RSVP",
+	protocolKind | 1: "ICMP", protocolKind | 2: "IGMP", PlainUDP: "UDP", protocolKind | 33: "DCCP", protocolKind | 46: "RSVP",
 	protocolKind | 47: "GRE", protocolKind | 50: "ESP", protocolKind | 58: "ICMPv6", protocolKind | 59: "empty IPv6",
 	protocolKind | 88: "EIGRP", protocolKind | 89: "OSPF", protocolKind | 103: "PIM", protocolKind | 112: "VRRP",
 	protocolKind | 115: "L2TPv3", protocolKind | 132: "SCTP", protocolKind | 135: "Mobile IPv6", protocolKind | 136: "UDP-Lite",

@@ -57,6 +57,9 @@ type Datagram struct {
 	// Size is that of the UDP payload, as the amplification limit counts it.
 	Size      int
 	Side, TTL uint8
+	// Number counts a side's datagrams with Data from 1, as --drop does, and the others apart. A Duplicate has none.
+	Number int32
+	Data   bool
 	// Cut says that the capture lacks its end, and Duplicate that this tap had seen it before.
 	Cut, Duplicate bool
 }
@@ -168,16 +171,10 @@ type Frame struct {
 	Start, End int64
 	// Value is a stream's ID, a close's error code, or an ACK's delay as sent: see Log.ACKDelay.
 	Value int64
-	// Data is a close's reason, or what a server's Stream frame holds of the first
-	// StreamHead bytes of a stream that the client opened. Only the first few streams have it.
-	Data string
-	Type FrameType
-	// Fin ends a stream.
-	Fin bool
+	Type  FrameType
+	// Fin ends a stream. Fresh says that a Crypto frame has bytes that this tap had not seen.
+	Fin, Fresh bool
 }
-
-// StreamHead is how much of a response's stream is kept.
-const StreamHead = 1024
 
 // ACKDelay is how long a side says that it held an ACK.
 func (l *Log) ACKDelay(side uint8, ack *Frame) time.Duration {
@@ -187,9 +184,23 @@ func (l *Log) ACKDelay(side uint8, ack *Frame) time.Duration {
 
 // Carries reports whether a packet that a side sent holds any part of a message.
 func (l *Log) Carries(side uint8, p *Packet, m *fact.Message) bool {
+	return l.carries(side, p, m, false)
+}
+
+// FirstCarriers counts a side's datagrams that brought a part of a message for the first time.
+func (l *Log) FirstCarriers(side uint8, m *fact.Message) (count int) {
+	for i := 0; i < len(l.Datagrams) && l.Datagrams[i].At <= m.At; i++ {
+		if d := &l.Datagrams[i]; d.Side == side && slices.ContainsFunc(d.Packets, func(p Packet) bool { return l.carries(side, &p, m, true) }) {
+			count++
+		}
+	}
+	return count
+}
+
+func (l *Log) carries(side uint8, p *Packet, m *fact.Message, onlyFresh bool) bool {
 	base := l.Base[side][p.Type.Space()]
 	for i := range p.Frames {
-		if f := &p.Frames[i]; f.Type == Crypto && m.FromClient == (side == Client) && base+f.Start < m.End && m.Start < base+f.End {
+		if f := &p.Frames[i]; f.Type == Crypto && (f.Fresh || !onlyFresh) && m.FromClient == (side == Client) && base+f.Start < m.End && m.Start < base+f.End {
 			return true
 		}
 	}
