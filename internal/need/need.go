@@ -68,3 +68,13 @@ func Netem(t testing.TB, present bool) {
 		t.Skip("this kernel has no netem: `make test-netem` runs this test in one that has")
 	}
 }
+
+// HTTP3 requires Debian 13's nginx and curl, and returns the folder that holds them.
+func HTTP3(t testing.TB) string {
+	t.Helper()
+	dir := filepath.Join(checkout, "bin", "http3", "bin")
+	if _, err := os.Stat(filepath.Join(dir, "curl")); err != nil {
+		Missing(t, "this test needs nginx and curl with HTTP/3: run `scripts/fetch-http3.sh bin/http3`")
+	}
+	return dir
+}

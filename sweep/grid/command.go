@@ -114,7 +114,7 @@ func (d document) command(key string, n *tree.Node) (c command, err error) {
 }
 
 var (
-	placeholders = []string{"address", "port", "host", "name", "cert", "key", "root", "group", "dir", "keylog"}
+	placeholders = []string{"address", "port", "host", "name", "cert", "key", "root", "spki", "group", "retry", "dir", "keylog"}
 	pasted       = regexp.MustCompile(`^[“”‘’\p{Zs}\p{Cf}]`)
 	// braced is a word in braces. After % or $ it is the program's own, as curl's %{http_code} is.
 	braced = regexp.MustCompile(`([%$]?)\{(?:render:([^{}]*)|([A-Za-z][A-Za-z_-]*(?::[\w./-]+)?))\}`)

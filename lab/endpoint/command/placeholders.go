@@ -3,6 +3,8 @@
 package command
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +18,7 @@ import (
 )
 
 // A $ or % ahead of the brace marks the program's own variable, as in nginx's ${host}.
-var placeholder = regexp.MustCompile(`[$%]?\{(address|port|host|name|cert|key|root|group|dir|keylog|render:[^{}\n]+)\}`)
+var placeholder = regexp.MustCompile(`[$%]?\{(address|port|host|name|cert|key|root|spki|group|retry|dir|keylog|render:[^{}\n]+)\}`)
 
 // fill replaces a text's placeholders. A rendered file cannot render another.
 func (c *Command) fill(text string, mayRender bool) (_ string, failure error) {
@@ -43,12 +45,21 @@ func (c *Command) value(name string) (string, error) {
 		return credentials.ServerName(), nil
 	case "group":
 		return c.end.Group, nil
+	case "retry":
+		return map[bool]string{true: "on", false: "off"}[c.end.Retry], nil
 	case "dir":
 		return c.private, nil
 	case "keylog":
 		return c.keyLog.Name(), nil
 	case "cert":
 		return c.lend("cert.pem", credentials.Cert, credentials.Intermediates)
+	case "spki":
+		chain, err := credentials.Chain()
+		if err != nil {
+			return "", err
+		}
+		digest := sha256.Sum256(chain.Sent[0].RawSubjectPublicKeyInfo)
+		return base64.StdEncoding.EncodeToString(digest[:]), nil
 	case "key":
 		return c.lend("key.pem", credentials.Key)
 	case "root":
