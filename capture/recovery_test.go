@@ -181,3 +181,24 @@ func TestARetransmissionThatJoinsTwoSegmentsIsNumberedFromOne(t *testing.T) {
 	}
 	equal(t, "the segment, and of how many", []int{waits[0].Evidence.Segment, waits[0].Evidence.Of}, []int{1, 2})
 }
+
+// Some servers answer with timestamps of zero.
+func TestASYNWithTimestampsIsNotSaidToLackThem(t *testing.T) {
+	talk := new(talk)
+	send := func(side int, flags, stamp byte) {
+		talk.options = []byte{1, 1, 8, 10, 0, 0, stamp, 0, 0, 0, 0, 0}
+		talk.put(side, flags, -1, nil)
+		talk.options = nil
+	}
+	send(client, syn, 1)
+	talk.wait(time.Second)
+	send(client, syn, 5)
+	talk.wait(20 * ms)
+	send(server, syn|ack, 0)
+	talk.say(client, nil, []byte("ask"))
+	talk.wait(20*ms).say(server, []byte("answer"))
+	waits := talk.only(t).Breakdown.Waits
+	if listed(waits) != "syn-lost/synack-lost" || !strings.Contains(waits[0].Text, "echoes no SYN's timestamp") {
+		t.Errorf("the waits are %+v", waits)
+	}
+}
