@@ -20,3 +20,6 @@ func (s *Summary) KindOfHello(hellos int) (postQuantum, classical bool) {
 func isPostQuantum(group string) bool {
 	return strings.Contains(group, "MLKEM") || strings.Contains(group, "Kyber") || strings.Contains(group, "CECPQ")
 }
+
+// AlertName is the name that TLS gives an alert, which QUIC carries in an error code.
+func AlertName(code byte) string { return alertName(code) }
