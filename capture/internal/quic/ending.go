@@ -57,11 +57,11 @@ func (t *timeline) ending() fact.Ending {
 	confirmed := finished != nil && t.first(finished.index, func(e *event) bool { return e.Side == server && e.has(quiclog.OneRTT) && !e.lost }) != nil
 	cancelled := t.first(0, func(e *event) bool { f := e.frame(quiclog.ResetStream); return f != nil && f.Value == firstStream }) != nil
 	switch {
-	case t.responseEnd > 0 || t.response != nil, alert == "" && confirmed && (t.request() == nil || cancelled || t.log.Full):
+	case t.responseEnd > 0 || t.response != nil, alert == "" && confirmed && (t.request() == nil || cancelled || t.log.Full || t.unclear):
 		return completed
 	case alert == "" && code == "" && finished != nil && closer != nil && closer.Side == client && t.request() == nil:
 		return completed // it wanted only the handshake
-	case closer == nil && t.log.Full, t.log.Hidden.Has(fact.SnapLength) && closer == nil:
+	case closer == nil && t.log.Full, t.log.Hidden.Has(fact.SnapLength) && alert == "":
 		return fact.Ending{}
 	}
 	e := t.stoppedAt(until)

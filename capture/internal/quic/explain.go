@@ -35,6 +35,8 @@ func explain(c *fact.Connection, near, far *quiclog.Log, x *exchange, keep bool)
 		})
 	} else if t.first(0, func(e *event) bool { p := e.packet(quiclog.OneRTT); return p != nil && p.Opened }) == nil {
 		t.inferResponse()
+	} else {
+		t.unclear = near.Hidden.Has(fact.SnapLength)
 	}
 	if t.measure(c); began.end > 0 {
 		c.FirstByte = began.at // even beyond the log
@@ -61,7 +63,7 @@ func (t *timeline) measure(c *fact.Connection) {
 		c.Secured = e.at
 	}
 	c.Ending = t.ending()
-	if e := &t.events[0]; e.Side != client || !e.has(quiclog.Initial) && !e.guessed {
+	if e := &t.events[0]; e.Side != client || len(e.Packets) > 0 && !e.has(quiclog.Initial) {
 		return // the capture began too late
 	}
 	w := walk{timeline: t}

@@ -284,7 +284,7 @@ func (f *flow) takeFrames(d *quiclog.Datagram, p *quiclog.Packet, o opened) {
 			fr.Fresh = f.logging() && f.detail.handshake.add(d.Side, p.Type.Space(), fr, d.At)
 		case quiclog.Stream:
 			if f.logging() {
-				f.detail.exchange.add(d.Side == quiclog.Client, fr.Value, fr.Start, fr.data, fr.Fin && int64(len(fr.data)) == fr.End-fr.Start)
+				f.detail.exchange.add(d.Side == quiclog.Client, fr.Value, fr.Start, fr.data, fr.Fin && int64(len(fr.data)) == fr.End-fr.Start, d.At)
 			}
 		case quiclog.ConnectionClose, quiclog.ApplicationClose:
 			f.noteClose(d.Side, fr)

@@ -175,7 +175,7 @@ func (t *timeline) steps(of *turn) (steps []step, missing coverage) {
 		if e.Side != of.side {
 			continue
 		}
-		fresh := i <= of.until && slices.ContainsFunc(of.sealed, func(kind quiclog.Type) bool { return e.bears(kind) || i == of.until && e.has(kind) })
+		fresh := i <= of.until && slices.ContainsFunc(of.sealed, func(kind quiclog.Type) bool { return e.bears(kind) || i == of.until })
 		delivers := false
 		for _, s := range e.spans {
 			for _, wanted := range of.want {
