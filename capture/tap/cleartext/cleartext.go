@@ -13,6 +13,7 @@ import (
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/internal/wire"
+	"github.com/pqlab/pqlab/internal/datagram"
 )
 
 type (
@@ -30,9 +31,10 @@ type stream struct {
 }
 
 // Erase zeroes every payload byte but those of the TLS records that a TCP stream
-// starts with. Sizes and headers stay, so the packets still explain their request.
+// starts with, and of QUIC's datagrams. Sizes and headers stay, so the packets still explain their request.
 func Erase(client, server iter.Seq[capture.Packet]) (erasedClient, erasedServer iter.Seq[capture.Packet]) {
 	streams := sync.OnceValue(func() map[direction]*stream { return followAll(client, server) })
+	quic := sync.OnceValue(func() map[direction]bool { return findQUIC(client, server) })
 	erased := func(packets tap) tap {
 		return func(yield func(capture.Packet) bool) {
 			var decoder wire.Decoder
@@ -40,8 +42,10 @@ func Erase(client, server iter.Seq[capture.Packet]) (erasedClient, erasedServer 
 			known := streams()
 			for packet := range packets {
 				packet.Data = slices.Clone(packet.Data)
-				if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.TCP {
-					eraseOther(packet.Data)
+				if verdict := decoder.Decode(packet.Link, packet.Data, packet.Length, &segment); verdict != wire.TCP {
+					if verdict != wire.UDP || !quic()[direction{segment.Src, segment.Dst}] {
+						eraseOther(packet.Data)
+					}
 				} else if s := known[direction{segment.Src, segment.Dst}]; s == nil {
 					clear(segment.Payload)
 				} else {
@@ -54,6 +58,31 @@ func Erase(client, server iter.Seq[capture.Packet]) (erasedClient, erasedServer 
 		}
 	}
 	return erased(client), erased(server)
+}
+
+// findQUIC returns both directions between the ends of each QUIC connection. Its
+// Initials can be read by anyone, and hold the hellos, as TLS's first records do.
+func findQUIC(taps ...tap) map[direction]bool {
+	var decoder wire.Decoder
+	var segment wire.Segment
+	found := map[direction]bool{}
+	for _, packets := range taps {
+		for packet := range packets {
+			if decoder.Decode(packet.Link, packet.Data, packet.Length, &segment) != wire.UDP {
+				continue
+			}
+			if there := (direction{segment.Src, segment.Dst}); !found[there] && isInitial(segment.Payload) {
+				found[there], found[direction{segment.Dst, segment.Src}] = true, true
+			}
+		}
+	}
+	return found
+}
+
+// isInitial asks for a version that is known to encrypt, since text can pass for an unknown one.
+func isInitial(payload []byte) bool {
+	const version1, version2 = "\x00\x00\x00\x01", "\x6b\x33\x43\xcf"
+	return len(payload) >= 1200 && slices.Contains([]string{version1, version2}, string(payload[1:5])) && (*datagram.Counter)(nil).Opens(payload)
 }
 
 // followAll reads the taps again while that helps, since a header may arrive after later ones.
@@ -105,7 +134,7 @@ func (s *stream) follow(offset int64, payload []byte) (advanced bool) {
 	return advanced
 }
 
-// eraseOther leaves a frame that is not TCP its headers. An error about a path's
+// eraseOther leaves a frame that is neither TCP nor QUIC its headers. An error about a path's
 // MTU also keeps the headers that it quotes, which say whose packet was too large.
 func eraseOther(frame []byte) {
 	const shortHeader, ipv4Header, ipv6Header = 8, 20, 40 // UDP and ICMP have the first, and it covers TCP's ports and sequence
