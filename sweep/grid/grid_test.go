@@ -80,7 +80,7 @@ func TestPaperGrid(t *testing.T) {
 	want := map[string]string{
 		"stack": "openssl-3.5.0", "tls": "fullpqc", "mtu": "1280", "rtt_ms": "100", "loss_pct": "2", "repeat": "2",
 		"link": "auto", "layout": "routed", "client": "s_client", "group": "MLKEM768", "cert": "mldsa65",
-		"drop": "none", "initcwnd": "10", "isolate": "true", "verify": "true",
+		"drop": "none", "initcwnd": "10", "isolate": "true", "verify": "true", "transport": "tcp", "retry": "false",
 		"client_stack": "same", "response": "page", "session": "fresh", "workers": "none", "rate": "none", "primitive": "none",
 		"mutual": "false", "hrr": "false", "compression": "false", "client_cpus": "any", "server_cpus": "any",
 		"network": "none", "path_mtu": "same", "icmp": "on", "clamp": "false", "mtu_probing": "false", "middlebox": "none", "ip": "4",

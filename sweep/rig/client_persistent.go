@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,34 @@ type persistentClient struct {
 	stackClient
 	session *persistent.Session
 	meter   *meter
+	// whole, if set, is metered in place of the session's thread.
+	whole *wholeWorker
+}
+
+// wholeWorker is a process for a client that spreads a request over its threads.
+type wholeWorker struct {
+	pool  persistent.Pool
+	mutex sync.Mutex
+	last  usage
+}
+
+// mostWholeWorkers bounds a load's memory. Further clients share the workers,
+// so their CPU times are right only in sum.
+const mostWholeWorkers = 64
+
+func (w *wholeWorker) lap(process int) usage {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	earlier := w.last
+	w.last = served(process)
+	return w.last.since(earlier)
+}
+
+func (c *persistentClient) lap() usage {
+	if c.whole != nil {
+		return c.whole.lap(c.session.Process)
+	}
+	return c.meter.lap()
 }
 
 func (r *Rig) newPersistentClient(ctx context.Context) (client, error) {
@@ -28,15 +57,28 @@ func (r *Rig) newPersistentClient(ctx context.Context) (client, error) {
 	if err != nil {
 		return nil, err
 	}
-	session, err := r.setup.Persistent.Open(ctx, r.Account, line.Argv, line.Env)
-	if err != nil {
+	c, pool := &persistentClient{stackClient: stackClient{r, line}}, r.setup.Persistent
+	if line.Unshared {
+		c.whole = &r.wholeWorkers[r.wholeClients%mostWholeWorkers]
+		pool = &c.whole.pool
+		r.wholeClients++
+	}
+	if c.session, err = pool.Open(ctx, r.Account, line.Argv, line.Env); err != nil {
 		return nil, err
 	}
-	r.prefer(session.Process, realtime.Talking)
-	if err := pin(session.Thread, r.setup.ClientCPUs); err != nil {
-		return nil, errors.Join(err, session.Close())
+	process, threads := c.session.Process, []int{c.session.Thread}
+	if line.Unshared {
+		threads = realtime.Threads(process)
 	}
-	return &persistentClient{stackClient{r, line}, session, newMeter(session.Process, session.Thread)}, nil
+	r.prefer(process, realtime.Talking)
+	for _, thread := range threads {
+		if err := pin(thread, r.setup.ClientCPUs); err != nil {
+			return nil, errors.Join(err, c.session.Close())
+		}
+	}
+	c.meter = newMeter(process, c.session.Thread)
+	c.lap()
+	return c, nil
 }
 
 func (*persistentClient) prepare() error { return nil }
@@ -62,7 +104,7 @@ func (c *persistentClient) call(ctx context.Context, o order) (a attempt, err er
 	if err != nil {
 		return a, err
 	}
-	a.client, a.keyLog, a.errors = c.meter.lap(), reply.KeyLog, []byte(reply.Failure)
+	a.client, a.keyLog, a.errors = c.lap(), reply.KeyLog, []byte(reply.Failure)
 	// The clock starts in the worker, where the guard can see what holds it up.
 	a.launched, a.answered, a.ended = sent.Add(reply.Began-now), sent.Add(reply.Answered-now), sent.Add(reply.Ended-now)
 	if reply.FirstByte != 0 {

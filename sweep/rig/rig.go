@@ -81,6 +81,9 @@ type Rig struct {
 	// opening is the request that earned the ticket, or opened the connection that is kept.
 	opening      archive.Request
 	browserGroup string
+	// wholeWorkers are handed out in turn, to wholeClients clients so far.
+	wholeWorkers [mostWholeWorkers]wholeWorker
+	wholeClients int
 	// idleSockets is what the server's host holds open between requests.
 	idleSockets int
 	// quickestStart is the least time, in ms, that a client has taken to send its first packet.

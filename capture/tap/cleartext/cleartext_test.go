@@ -25,6 +25,24 @@ func frame(t *testing.T, protocol layers.IPProtocol, header gopacket.Serializabl
 	return capture.Packet{Link: wire.LinkEthernet, Data: buffer.Bytes(), Length: len(buffer.Bytes())}
 }
 
+func TestOnlyQUICSurvivesOfUDP(t *testing.T) {
+	udp := func(port layers.UDPPort, payload string) capture.Packet {
+		return frame(t, layers.IPProtocolUDP, &layers.UDP{SrcPort: port, DstPort: 4433}, payload)
+	}
+	padding := string(make([]byte, 1200))
+	packets := []capture.Packet{
+		udp(50001, "\xc0\x00\x00\x00\x01\x04kept\x00\x00\x44\xb0"+padding), udp(50001, "\x40kept"),
+		// Text whose first bit is set passes for a long header of an unknown version.
+		udp(50002, "éSECRET"+padding), udp(50002, "@SECRET"),
+	}
+	erased, _ := Erase(slices.Values(packets), slices.Values(packets[:0]))
+	for i, packet := range slices.Collect(erased) {
+		if whole := bytes.Equal(packet.Data, packets[i].Data); whole != (i < 2) || bytes.Contains(packet.Data, []byte("SECRET")) {
+			t.Errorf("datagram %d became %.80q", i, packet.Data)
+		}
+	}
+}
+
 func TestOnlyTLSRecordsSurvive(t *testing.T) {
 	const nearWrap = 1<<32 - 4
 	tcp := func(port layers.TCPPort, offset int, payload string) capture.Packet {
