@@ -106,6 +106,23 @@ var experimentCases = []struct {
 		finding: "deep waited for the congestion window, and took 4.0 round trips", figure: "chains", inSummary: []string{"trips"},
 	},
 	{
+		table: "chains",
+		profiles: []archivetest.Profile{timedAt("transport=quic,rtt_ms=50,tls=deep,cert=mldsa44+mldsa44", 10, 160, func(r *archive.Request) { r.Cause = "amplification-limit" }),
+			timedAt("transport=quic,rtt_ms=50", 10, 110)},
+		columns: []string{"round_trips", "cause"},
+		rows:    []string{"3 amplification-limit", "2 none"},
+		finding: "with QUIC, deep waited for the amplification limit, and took 3.0 round trips", figure: "chains",
+		inSummary: []string{"first Initial"}, notAnywhere: []string{"SYN", "segment", "initcwnd"},
+	},
+	{
+		table: "transports",
+		profiles: []archivetest.Profile{timedAt("transport=tcp,rtt_ms=50", 1, 151), timedAt("transport=quic,rtt_ms=50", 1, 101),
+			timedAt("transport=tcp,rtt_ms=50,tls=big", 1, 153), timedAt("transport=quic,rtt_ms=50,tls=big", 1, 154)},
+		columns: []string{"tls", "p50_difference_ms", "shorter_tail"},
+		rows:    []string{"classical -50 cannot tell", "big 1 cannot tell"},
+		finding: "big cost +2.00 ms (+2.00 to +2.00) on TCP and +53.00 ms (+53.00 to +53.00) on QUIC", figure: "transports", inSummary: []string{"quic"},
+	},
+	{
 		table: "primitives",
 		profiles: []archivetest.Profile{timedAt("", 5, 10), handshakeAlone("", 4), timedAt("stack=other", 5, 99),
 			timings("primitive=group", "X25519", "keygen", 30, 31, 90), timings("primitive=cert", "rsa2048", "sign", 469)},

@@ -23,6 +23,7 @@ import (
 // All is in the order of the report's sections.
 var All = []question.Question{
 	loss.Hangs,
+	cost.Transports,
 	loss.Tail,
 	loss.Map,
 	cost.Packetization,
@@ -87,17 +88,19 @@ func Figures(tables func(name string) *table.Table) ([]figure.Figure, error) {
 
 // Sections lays out the report. A study without loss leads with what it is about.
 func Sections(s *study.Study, tables func(name string) *table.Table) (sections []report.Section, err error) {
-	var leading []string
+	leading, _ := answers(s, true)
 	if !s.Lossy() {
-		leading, _ = answers(s)
+		others, _ := answers(s, false)
+		leading = append(leading, others...)
 	}
+	words := english.Terms(s.RowProfiles()...)
 	for _, q := range All {
-		section := report.Section{ID: q.ID, Heading: q.Heading, Sentence: q.Sentence}
+		section := report.Section{ID: q.ID, Heading: q.Heading, Sentence: words.Fill(q.Sentence)}
 		if section.Figures, err = figure.Make(tables, q.Figures...); err != nil {
 			return nil, err
 		}
 		for _, t := range lists.Where(q.Tables, func(t question.Table) bool { return t.Title != "" }) {
-			section.Tables = append(section.Tables, report.Listing{Table: tables(t.Name), Title: t.Title, Open: t.Open || slices.Contains(leading, q.ID), Lead: t.Lead})
+			section.Tables = append(section.Tables, report.Listing{Table: tables(t.Name), Title: words.Fill(t.Title), Open: t.Open || slices.Contains(leading, q.ID), Lead: t.Lead})
 		}
 		if q.Ladders != nil {
 			t := tables(q.Tables[0].Name)
@@ -118,10 +121,10 @@ func ranked() []question.Question {
 	return slices.SortedStableFunc(slices.Values(All), func(a, b question.Question) int { return a.Rank - b.Rank })
 }
 
-// answers returns the Finding of each question that the study holds, and its ID.
-func answers(s *study.Study) (ids, findings []string) {
+// answers returns the Finding of each question that the study holds and that leads, or does not, and its ID.
+func answers(s *study.Study, leads bool) (ids, findings []string) {
 	for _, q := range ranked() {
-		if q.Finding == nil || q.Everyday && s.Lossy() {
+		if q.Finding == nil || q.Leads != leads || q.Everyday && s.Lossy() {
 			continue
 		}
 		if finding := q.Finding(s); finding != "" {
@@ -133,10 +136,11 @@ func answers(s *study.Study) (ids, findings []string) {
 
 // findingsTable gives one finding for each topic, so that the list stays short.
 func findingsTable(s *study.Study) *table.Table {
-	findings := record.Headlines(s)
+	_, leading := answers(s, true)
+	findings := append(record.Headlines(s), leading...)
 	setting, scope := scopeFinding(s)
-	_, others := answers(s)
-	if !s.Lossy() && len(others) > 0 {
+	_, others := answers(s, false)
+	if !s.Lossy() && len(leading)+len(others) > 0 {
 		findings, others = append(findings, others...), nil
 		// An experiment's own axis splits the settings, and one of them is no summary.
 		if scope != "" {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/analysis/internal/lists"
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
@@ -23,6 +24,8 @@ type Drawing struct {
 // SVG writes the drawing.
 func (d *Drawing) SVG(w io.Writer) error { return ladder.SVG(w, d.title, d.connection) }
 
+func (r Request) terms() terms.Words { return terms.Of(r.profile.Axes["transport"]) }
+
 // outcome is how a request ended, in a few words.
 func (r Request) outcome() string {
 	if !r.OK {
@@ -37,7 +40,7 @@ func (r Request) outcome() string {
 	}
 	text := fmt.Sprintf("first byte %.2f ms after launch", r.TTFB.Value)
 	if r.Startup.Known {
-		text += fmt.Sprintf(", %.2f ms of it before the first SYN", r.Startup.Value)
+		text += fmt.Sprintf(", %.2f ms of it before the first %s", r.Startup.Value, r.terms().Opening)
 	}
 	return text
 }
@@ -45,6 +48,12 @@ func (r Request) outcome() string {
 func (r Request) title() string {
 	axes := r.profile.Axes
 	title := fmt.Sprintf("%s %s, mtu %s, rtt %s ms, loss %s%%", axes["stack"], axes["tls"], axes["mtu"], axes["rtt_ms"], axes["loss_pct"])
+	if r.terms() == terms.QUIC {
+		title += ", over QUIC"
+	}
+	if axes["retry"] == "true" {
+		title += " with Retry"
+	}
 	for _, axis := range []string{"network", "middlebox", "drop"} {
 		if value := axes[axis]; value != "" && value != "none" {
 			title += ", " + axis + " " + value
@@ -80,7 +89,11 @@ func (r Request) Show(w, warnings io.Writer) (*Drawing, error) {
 	if settings := r.archive.Manifest.Settings; settings["keep_secrets"] == "" && (isCommand(r.profile.Axes["client_command"]) || isCommand(r.profile.Axes["server_command"])) {
 		keys = "the handshake's keys embedded"
 	}
-	fmt.Fprintf(w, "\nCaptures, with %s; this request is tcp.port == %d:\n  %s\n  %s\n", keys, r.ClientPort.Value, client, server)
+	protocol := "tcp"
+	if connection.QUIC != nil {
+		protocol = "udp"
+	}
+	fmt.Fprintf(w, "\nCaptures, with %s; this request is %s.port == %d:\n  %s\n  %s\n", keys, protocol, r.ClientPort.Value, client, server)
 	return &Drawing{title, connection}, nil
 }
 
@@ -88,10 +101,13 @@ func isCommand(column string) bool { return column != "" && column != "none" }
 
 // blindAccount stands in for the breakdown in the direct layout.
 func (r Request) blindAccount(w io.Writer, _ *capture.Connection) error {
+	resent := ""
+	if r.terms() == terms.TCP {
+		resent = fmt.Sprintf(", the client retransmitted %d and the server %d", r.ClientRetransmissions.Value, r.ServerRetransmissions.Value)
+	}
 	_, err := fmt.Fprintf(w, "In the direct layout the taps sit behind the delay and the loss. They cannot see a lost packet,\n"+
-		"so no cause is named, and the ladder's times are arrivals, from the first SYN that got through.\n"+
-		"By the kernel's counters, the link lost %d, the client retransmitted %d and the server %d.\n",
-		r.LinkDrops.Value, r.ClientRetransmissions.Value, r.ServerRetransmissions.Value)
+		"so no cause is named, and the ladder's times are arrivals, from the first %s that got through.\n"+
+		"By the kernel's counters, the link lost %d%s.\n", r.terms().Opening, r.LinkDrops.Value, resent)
 	return err
 }
 

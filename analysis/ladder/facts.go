@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/fact"
 )
@@ -20,7 +21,7 @@ func Breakdown(w io.Writer, c *capture.Connection) error {
 		_, err := io.WriteString(w, "The time is unknown, hidden by "+strings.Join(Hidden(c.Hidden), " and ")+".\n")
 		return err
 	} else if b.Until == "" {
-		_, err := io.WriteString(w, "The time cannot be accounted for without the connection's opening SYN.\n")
+		_, err := io.WriteString(w, Unaccounted(c)+"\n")
 		return err
 	}
 	var page strings.Builder
@@ -30,12 +31,7 @@ func Breakdown(w io.Writer, c *capture.Connection) error {
 			entry(list[i].Cost, Causes(&list[i])+": "+list[i].Text)
 		}
 	}
-	ends := map[string]string{
-		fact.UntilFirstByte: "the first byte of the response", fact.UntilHandshake: "the end of the handshake",
-		fact.UntilConnect: "the SYN-ACK", fact.UntilStall: "where the connection stalled", fact.UntilMessage: "the last message",
-		fact.UntilEnding: "where the connection was " + c.Ending.How,
-	}
-	fmt.Fprintf(&page, "From the first SYN to %s:\n", cmp.Or(ends[b.Until], b.Until))
+	fmt.Fprintf(&page, "From %s:\n", Span(c))
 	entry(b.Network, "network: the least that the exchange's turns take on this path")
 	entry(b.Processing, "processing: pauses too short to be waits")
 	waits(b.Waits)
@@ -46,6 +42,24 @@ func Breakdown(w io.Writer, c *capture.Connection) error {
 	}
 	_, err := io.WriteString(w, page.String())
 	return err
+}
+
+// Span says where the account of a connection's time starts and ends.
+func Span(c *capture.Connection) string {
+	ends := map[string]string{
+		fact.UntilFirstByte: "the first byte of the response", fact.UntilHandshake: "the end of the handshake",
+		fact.UntilConnect: "the SYN-ACK", fact.UntilStall: "where the connection stalled", fact.UntilMessage: "the last message",
+		fact.UntilEnding: "where the connection was " + c.Ending.How,
+	}
+	if c.QUIC != nil {
+		ends[fact.UntilConnect] = "the server's first datagram"
+	}
+	return "the first " + terms.Of(c.Transport).Opening + " to " + cmp.Or(ends[c.Breakdown.Until], c.Breakdown.Until)
+}
+
+// Unaccounted says why a connection has no account of its time.
+func Unaccounted(c *capture.Connection) string {
+	return terms.Of(c.Transport).Fill("The time cannot be accounted for without the connection's opening $opening.")
 }
 
 // Hidden names what keeps part of a connection from view.
@@ -148,22 +162,24 @@ func writeFacts(page *strings.Builder, c *capture.Connection) {
 
 // serverFlight lists the server's messages from ServerHello to the end of its
 // flight or, where that never came, to the last one seen.
-func serverFlight(tls *capture.TLS) []capture.Message {
-	var flight []capture.Message
+func serverFlight(c *capture.Connection) (flight []capture.Message) {
+	tls := c.TLS
 	for _, m := range tls.Messages {
 		if m.FromClient || len(flight) == 0 && m.Name != "ServerHello" {
 			continue
 		}
-		if len(flight) > 0 && tls.ServerFlightBytes > 0 && m.End > flight[0].Start+int64(tls.ServerFlightBytes) {
+		if c.QUIC == nil && len(flight) > 0 && tls.ServerFlightBytes > 0 && m.End > flight[0].Start+int64(tls.ServerFlightBytes) {
 			break
 		}
-		flight = append(flight, m)
+		if flight = append(flight, m); c.QUIC != nil && m.Name == "Finished" {
+			break
+		}
 	}
 	return flight
 }
 
 func writeFlight(page *strings.Builder, c *capture.Connection) {
-	flight := serverFlight(c.TLS)
+	flight := serverFlight(c)
 	if len(flight) == 0 {
 		return
 	}
@@ -172,24 +188,31 @@ func writeFlight(page *strings.Builder, c *capture.Connection) {
 		page.WriteString(strings.TrimRight(fmt.Sprintf("%-28s %7v %9s  %s", name, bytes, count, numbers), " ") + "\n")
 	}
 	page.WriteString("\n")
-	line("server flight", "bytes", "segments", "")
+	line("server flight", "bytes", terms.Of(c.Transport).Packet+"s", "")
 	var sum int
 	for _, m := range flight {
 		name := printable(m.Name)
 		if m.Inferred {
 			name += inferredMark
 		}
-		_, numbers := carriers(segments, m.Start, m.End)
+		_, numbers := carriers(c, segments, m)
 		line("  "+name, m.Length, known(m.Segments), numbers)
 		sum += m.Length
 	}
-	if total := c.TLS.ServerFlightBytes; total > 0 {
-		count, numbers := carriers(segments, flight[0].Start, flight[0].Start+int64(total))
-		line("  record headers", total-sum, "", "")
+	switch total := c.TLS.ServerFlightBytes; {
+	case total > 0:
+		whole := flight
+		if c.QUIC == nil {
+			whole = []capture.Message{{Start: flight[0].Start, End: flight[0].Start + int64(total)}}
+			line("  record headers", total-sum, "", "")
+		}
+		count, numbers := carriers(c, segments, whole...)
 		line("  in all", total, known(count), numbers)
-	} else if c.Hidden != 0 || c.Ending.How == "" {
+	case c.QUIC != nil && !c.TLS.Decrypted:
+		page.WriteString("The flight's other messages cannot be read without keys.\n")
+	case c.Hidden != 0 || c.Ending.How == "":
 		page.WriteString("The capture does not show the flight's end.\n")
-	} else {
+	default:
 		page.WriteString("The flight never ended.\n")
 	}
 	if slices.ContainsFunc(flight, func(m capture.Message) bool { return m.Inferred }) {
@@ -197,11 +220,11 @@ func writeFlight(page *strings.Builder, c *capture.Connection) {
 	}
 }
 
-// carriers counts and names the server's segments that first carried a range of bytes.
-func carriers(segments []capture.Segment, start, end int64) (count int, numbers string) {
+// carriers counts and names the packets that first carried some messages of the server's.
+func carriers(c *capture.Connection, segments []capture.Segment, messages ...capture.Message) (count int, numbers string) {
 	var found []int
 	for _, s := range segments {
-		if !s.FromClient && s.Number > 0 && s.Mark != retransmission && s.Offset < end && start < s.Offset+int64(s.Length) {
+		if s.Number > 0 && s.Mark != retransmission && slices.ContainsFunc(messages, func(m capture.Message) bool { return carries(c, &s, m) }) {
 			found = append(found, s.Number)
 		}
 	}
@@ -212,7 +235,10 @@ func carriers(segments []capture.Segment, start, end int64) (count int, numbers 
 	if first == last {
 		return 1, fmt.Sprintf("#%d", first)
 	}
-	return last - first + 1, fmt.Sprintf("#%d to #%d", first, last)
+	if count = last - first + 1; c.QUIC != nil { // other datagrams may lie between
+		count = len(found)
+	}
+	return count, fmt.Sprintf("#%d to #%d", first, last)
 }
 
 func known(count int) string {

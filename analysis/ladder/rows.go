@@ -46,13 +46,13 @@ func rowsOf(c *capture.Connection) ([]row, error) {
 	rows := make([]row, len(segments))
 	for i := range segments {
 		s := &segments[i]
-		routine := !s.Lost && s.Mark == "" && !s.SYN && !s.FIN && !s.RST
+		routine := !s.Lost && s.Mark == "" && !s.SYN && !s.FIN && !s.RST && !turnsAway(s)
 		for _, name := range s.Messages {
 			routine = routine && seen[sent{s.FromClient, name}]
 			seen[sent{s.FromClient, name}] = true
 		}
 		rows[i] = row{at: s.At, segment: s, label: describe(c, s), routine: routine}
-		rows[i].doubtful = !s.Lost && !s.Forged && !c.Hidden.Has(fact.OneDirection) && s.Arrived == 0 && (twoTaps || s.SYN && c.C2S.Segments == c.C2S.SYNs && c.S2C.Segments == 0)
+		rows[i].doubtful = !s.Lost && !s.Forged && !c.Hidden.Has(fact.OneDirection) && s.Arrived == 0 && (twoTaps || c.S2C.Segments == 0 && (c.QUIC != nil || s.SYN && c.C2S.Segments == c.C2S.SYNs))
 	}
 	for _, wait := range slices.Concat(c.Breakdown.Waits, c.Breakdown.Later) {
 		rows = placeWait(rows, &wait)
@@ -74,19 +74,15 @@ const (
 )
 
 func describe(c *capture.Connection, s *capture.Segment) []string {
+	if c.QUIC != nil {
+		return describeDatagram(c, s)
+	}
 	var label []string
 	if s.Length > 0 {
-		size := fmt.Sprintf("%d B", s.Length)
-		if s.Number > 0 {
-			size = fmt.Sprintf("#%d %s", s.Number, size)
-		}
-		label = append(label, size)
+		label = append(label, size(s))
 	}
 	for _, name := range s.Messages {
-		if isInferred(c, s, name) {
-			name += inferredMark
-		}
-		label = append(label, printable(name))
+		label = append(label, messageLabel(c, s, name))
 	}
 	switch {
 	case s.SYN && s.ACK:
@@ -110,10 +106,26 @@ func describe(c *capture.Connection, s *capture.Segment) []string {
 	return label
 }
 
-func isInferred(c *capture.Connection, s *capture.Segment, name string) bool {
-	return c.TLS != nil && slices.ContainsFunc(c.TLS.Messages, func(m capture.Message) bool {
-		return m.Inferred && m.Name == name && m.FromClient == s.FromClient && m.Start < s.Offset+int64(s.Length) && s.Offset < m.End
-	})
+func size(s *capture.Segment) string {
+	if s.Number > 0 {
+		return fmt.Sprintf("#%d %d B", s.Number, s.Length)
+	}
+	return fmt.Sprintf("%d B", s.Length)
+}
+
+func messageLabel(c *capture.Connection, s *capture.Segment, name string) string {
+	if c.TLS != nil && slices.ContainsFunc(c.TLS.Messages, func(m capture.Message) bool { return m.Inferred && m.Name == name && carries(c, s, m) }) {
+		name += inferredMark
+	}
+	return printable(name)
+}
+
+// carries reports whether a packet holds any part of a message. A datagram has no one place in a stream.
+func carries(c *capture.Connection, s *capture.Segment, m capture.Message) bool {
+	if c.QUIC != nil {
+		return m.FromClient == s.FromClient && slices.Contains(s.Messages, m.Name)
+	}
+	return m.FromClient == s.FromClient && m.Start < s.Offset+int64(s.Length) && s.Offset < m.End
 }
 
 // placeWait puts a wait in the silence that holds most of it.
@@ -196,6 +208,9 @@ func fold(rows []row) row {
 // legend explains the notation that rows use, and owns up to what they lack.
 func legend(c *capture.Connection, rows []row) []string {
 	lines := []string{"#N counts a side's payload segments as --drop does. ACK N acknowledges N bytes."}
+	if c.QUIC != nil {
+		lines[0] = quicLegend
+	}
 	if slices.ContainsFunc(rows, func(r row) bool { return strings.Contains(strings.Join(r.label, ""), inferredMark) }) {
 		lines = append(lines, inferredNote)
 	}

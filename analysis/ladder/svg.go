@@ -152,7 +152,7 @@ func (d *drawing) packet(r rung) {
 		colour = lostColour
 	case s.Mark != "":
 		colour = againColour
-	case s.Length > 0 || s.SYN || s.FIN:
+	case s.Number > 0 || s.Length > 0 && s.Packets == nil || s.SYN || s.FIN:
 		colour = dataColour
 	}
 	if s.Mark != "" {

@@ -26,7 +26,7 @@ const (
 	directionColumns = "*_segments,*_payload_segments,*_payload_bytes,*_syns,*_repeated_payload_segments," +
 		"*_retransmissions,*_reordered,*_duplicates,*_keep_alives,"
 	endingColumns = "ending,ended_by,ended_in,ended_after,ended_ms,hello_segments,hello_post_quantum,then,"
-	lastColumns   = "hidden,c2s_inferred_retransmissions,s2c_inferred_retransmissions,ech,"
+	lastColumns   = "hidden,c2s_inferred_retransmissions,s2c_inferred_retransmissions,ech,transport,quic_version,quic_retry,"
 )
 
 // timeLayout has a fixed width, so that times sort as text and parse by one pattern.
@@ -76,6 +76,12 @@ func (v *csvView) Add(e Entry) error {
 		v.word(string(e.TLS.ECH))
 	} else {
 		v.empty(1)
+	}
+	if v.word(e.Transport); e.QUIC != nil {
+		v.intIfKnown(e.QUIC.Version)
+		v.bool(e.QUIC.Retry)
+	} else {
+		v.empty(2)
 	}
 	return v.endRow()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/fact"
@@ -30,6 +31,9 @@ func (e Entry) ends() string {
 	ends := e.Client.String() + " -> " + e.Server.String()
 	if e.TLS != nil && e.TLS.SNI != "" {
 		ends += " (" + table.Visible(e.serverName()) + ")"
+	}
+	if e.QUIC != nil {
+		ends += " over QUIC"
 	}
 	return ends
 }
@@ -68,7 +72,7 @@ func (e Entry) retransmissions() (seen, inferred int) {
 	return e.C2S.Retransmissions + e.S2C.Retransmissions - inferred, inferred
 }
 
-// writeFacts shows what TCP did: when, how long each phase took, and the counts.
+// writeFacts shows what the transport did: when, how long each phase took, and the counts.
 func (e Entry) writeFacts(w io.Writer) {
 	if !e.Start.IsZero() {
 		fmt.Fprintf(w, "Seen from %s for %.1f ms", e.Start.UTC().Format("2006-01-02 15:04:05.000 UTC"), ms(e.Duration))
@@ -79,6 +83,10 @@ func (e Entry) writeFacts(w io.Writer) {
 	}
 	var phases []string
 	names := []string{"TCP connect", "TLS handshake", "response"}
+	if e.QUIC != nil {
+		names[1] = "QUIC handshake"
+		fmt.Fprintln(w, "QUIC", strings.Join(ladder.QUICFeatures(e.Connection), ", "))
+	}
 	for i, d := range []time.Duration{e.Established, e.handshake(), e.response()} {
 		if d > 0 {
 			phases = append(phases, fmt.Sprintf("%s %.2f ms", names[i], ms(d)))
@@ -98,23 +106,37 @@ func (e Entry) writeFacts(w io.Writer) {
 	} else if e.FirstByteUnclear {
 		fmt.Fprintln(w, wrap("First byte: cannot tell. "+whyUnclear, ""))
 	}
-	if e.C2S.SYNs == 0 && !e.Hidden.Has(fact.NoClientPackets) {
-		fmt.Fprintln(w, "The capture missed the opening SYN, so the time is not accounted for.")
+	if e.C2S.SYNs == 0 && e.ClientBasis != "initial" && !e.Hidden.Has(fact.NoClientPackets) {
+		fmt.Fprintln(w, terms.Of(e.Transport).Fill("The capture missed the opening $opening, so the time is not accounted for."))
 	}
 	if e.ClientBasis == "port" {
 		fmt.Fprintln(w, "The end with the higher port is taken to be the client.")
 	}
+	e.writeCounts(w)
+}
+
+// hidesRepeats reports whether data may have been sent again unseen: QUIC encrypts what would show it.
+func (e Entry) hidesRepeats() bool { return e.QUIC != nil && (e.TLS == nil || !e.TLS.Decrypted) }
+
+func (e Entry) writeCounts(w io.Writer) {
+	headings, notes := "Sender|>segments|>with payload|>bytes|>retransmitted|>inferred|>reordered|>duplicated|>keep-alive", []string(nil)
+	if e.QUIC != nil {
+		headings = "Sender|>datagrams|>with data|>bytes|>retransmitted|>inferred|>reordered|>duplicated"
+	}
+	if e.hidesRepeats() {
+		notes = append(notes, "Without keys, only Initial packets show what was sent again, so the last four counts may be too low.")
+	}
 	row := func(name string, d capture.Direction, missing fact.Hidden) []table.Cell {
 		cells := []table.Cell{table.Text(name)}
-		for _, n := range []int{d.Segments, d.PayloadSegments, int(d.PayloadBytes), d.Retransmissions - d.InferredRetransmissions, d.InferredRetransmissions, d.Reordered, d.Duplicates, d.KeepAlives} {
+		counts := []int{d.Segments, d.PayloadSegments, int(d.PayloadBytes), d.Retransmissions - d.InferredRetransmissions, d.InferredRetransmissions, d.Reordered, d.Duplicates, d.KeepAlives}
+		for _, n := range counts[:strings.Count(headings, "|")] {
 			if cells = append(cells, table.Text(number(n))); e.Hidden.Has(missing) {
 				cells[len(cells)-1] = table.Text("unknown")
 			}
 		}
 		return cells
 	}
-	writeTable(w, "Sender|>segments|>with payload|>bytes|>retransmitted|>inferred|>reordered|>duplicated|>keep-alive",
-		[][]table.Cell{row("client", e.C2S, fact.NoClientPackets), row("server", e.S2C, fact.NoServerPackets)}, nil)
+	writeTable(w, headings, [][]table.Cell{row("client", e.C2S, fact.NoClientPackets), row("server", e.S2C, fact.NoServerPackets)}, notes)
 }
 
 // costliest returns up to n waits, in order of time.

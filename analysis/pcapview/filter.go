@@ -23,6 +23,7 @@ type Filter struct {
 	Groups     []string
 	Causes     []string
 	Endings    []string
+	Transports []string
 	SlowerThan time.Duration
 	TLSOnly    bool
 	// Text spells the filter as the user gave it, and is empty without one.
@@ -34,7 +35,8 @@ func (f *Filter) matches(e Entry) bool {
 		return false
 	}
 	return f.wantsStream(e.Stream) && anyOf(f.Hosts, e.hasHost) && anyOf(f.Ports, e.hasPort) &&
-		anyOf(f.SNIs, e.hasSNI) && anyOf(f.Groups, e.hasGroup) && anyOf(f.Causes, e.hasCause) && anyOf(f.Endings, e.endedAs)
+		anyOf(f.SNIs, e.hasSNI) && anyOf(f.Groups, e.hasGroup) && anyOf(f.Causes, e.hasCause) && anyOf(f.Endings, e.endedAs) &&
+		anyOf(f.Transports, e.isOver)
 }
 
 func (f *Filter) wantsStream(stream int) bool {
@@ -63,6 +65,8 @@ func (e Entry) hasGroup(group string) bool {
 	return e.TLS != nil && e.TLS.GroupID != 0 &&
 		(strings.EqualFold(e.TLS.Group, group) || strconv.Itoa(int(e.TLS.GroupID)) == group)
 }
+
+func (e Entry) isOver(transport string) bool { return e.Transport == transport }
 
 func (e Entry) endedAs(how string) bool { return e.Ending.How == how }
 

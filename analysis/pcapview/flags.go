@@ -58,6 +58,9 @@ func (f *Filter) add(flag, value string) error {
 	case "ending":
 		f.Endings = append(f.Endings, value)
 		return unless(slices.Contains(fact.Hows(), value), "choose from "+strings.Join(fact.Hows(), ", "))
+	case "transport":
+		f.Transports = append(f.Transports, value)
+		return unless(value == fact.OverTCP || value == fact.OverQUIC, "choose from tcp, quic")
 	case "slower-than":
 		limit, err := time.ParseDuration(value)
 		single := f.SlowerThan == 0

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -56,6 +57,7 @@ func (v *jsonView) write(before string, value any) error {
 type jsonConnection struct {
 	File        string            `json:"file"`
 	Stream      int               `json:"stream"`
+	Transport   string            `json:"transport"`
 	Client      netip.AddrPort    `json:"client"`
 	Server      netip.AddrPort    `json:"server"`
 	ClientBasis string            `json:"client_basis"`
@@ -77,6 +79,7 @@ type jsonConnection struct {
 	C2S         capture.Direction `json:"c2s"`
 	S2C         capture.Direction `json:"s2c"`
 	TLS         *jsonTLS          `json:"tls"`
+	QUIC        *fact.QUIC        `json:"quic,omitempty"`
 }
 
 type jsonEnding struct {
@@ -163,7 +166,7 @@ type jsonRecord struct {
 
 func newJSONConnection(e Entry) *jsonConnection {
 	c := &jsonConnection{
-		File: e.File, Stream: e.Stream, Client: e.Client, Server: e.Server, ClientBasis: e.ClientBasis,
+		File: e.File, Stream: e.Stream, Transport: e.Transport, QUIC: e.QUIC, Client: e.Client, Server: e.Server, ClientBasis: e.ClientBasis,
 		Duration: ms(e.Duration), RTT: known(ms(e.RTT)), Connect: known(ms(e.Established)),
 		Handshake: known(ms(e.handshake())), Response: known(ms(e.response())), FirstByte: known(ms(e.FirstByte)),
 		Cause: known(e.blamed().Cause), Hidden: list(e.Hidden.Names()), Waits: jsonWaits(e.Breakdown.Waits), Later: jsonWaits(e.Breakdown.Later),

@@ -183,9 +183,9 @@ func (s *Scan) warnOfFaults(files []FileTotals, t capture.Totals) {
 		snap += " of " + count(t.SnapLength, "byte")
 	}
 	if t.SnapLength > 0 && t.CutShort == 0 {
-		warnOf(t.Unreadable, "TCP packet", "left out %s: damaged, or cut inside the headers by %s; capture whole packets, with -s 0", snap)
+		warnOf(t.Unreadable, "packet", "left out %s: damaged, or cut inside the headers by %s; capture whole packets, with -s 0", snap)
 	} else {
-		warnOf(t.Unreadable, "TCP packet", "left out %s: damaged, or cut inside the headers")
+		warnOf(t.Unreadable, "packet", "left out %s: damaged, or cut inside the headers")
 	}
 	warnOf(t.UnknownLink, "packet", "left out %s of a link type that pqlab cannot decode; capture on an Ethernet, loopback or `any` interface")
 	warnOf(t.CutShort, "connection", "packets of %s were cut short by %s, so what they held is unknown; capture whole packets, with -s 0", snap)
@@ -207,7 +207,7 @@ func (s *Scan) warnOfFaults(files []FileTotals, t capture.Totals) {
 func (s *Scan) warnOfResults() {
 	switch totals := s.outcome.Totals; {
 	case totals.Connections == 0:
-		s.warn("found no TCP connection in %s", count(totals.Packets, "packet"))
+		s.warn("found no TCP or QUIC connection in %s", count(totals.Packets, "packet"))
 		return
 	case s.outcome.Matched == 0:
 		s.warn("no connection matches %s; there %s", s.Filter.Text, thereAre(totals.Connections))

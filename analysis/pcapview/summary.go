@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/fact"
@@ -21,10 +22,18 @@ type summary struct {
 	versions, groups, signatures, alerts                     tally
 	endings, failures, hidden                                tally
 	// unseen counts, by a line's label, the connections that could not be counted in it.
-	unseen                                       tally
-	handshakes, tcp                              tally
-	rtt, connect, handshake, response, firstByte sample
-	causes                                       map[string]*causeTotal
+	unseen                 tally
+	handshakes, features   tally
+	rtt, connect, response sample
+	tcp, quic              transportTotal
+	causes                 map[string]*causeTotal
+}
+
+// transportTotal holds what must not be pooled over transports, since it means something else on each.
+type transportTotal struct {
+	connections          int
+	packets              tally
+	handshake, firstByte sample
 }
 
 // causeTotal has its times in milliseconds.
@@ -39,16 +48,24 @@ func (s *summary) add(e Entry) {
 	s.connections++
 	s.rtt.add(e.RTT)
 	s.connect.add(e.Established)
-	s.handshake.add(e.handshake())
 	s.response.add(e.response())
-	s.firstByte.add(e.FirstByte)
+	own, label := &s.tcp, "Segments"
+	if e.QUIC != nil {
+		own, label = &s.quic, "Datagrams"
+	}
+	own.connections++
+	own.handshake.add(e.handshake())
+	own.firstByte.add(e.FirstByte)
+	for _, feature := range ladder.QUICFeatures(e.Connection) {
+		s.features.add(feature, 1)
+	}
 	seen, inferred := e.retransmissions()
-	s.tcp.add("retransmitted", seen)
-	s.tcp.add("inferred to be retransmitted", inferred)
-	s.tcp.add("reordered", e.C2S.Reordered+e.S2C.Reordered)
-	s.tcp.add("duplicated", e.C2S.Duplicates+e.S2C.Duplicates)
-	s.tcp.add("keep-alive", e.C2S.KeepAlives+e.S2C.KeepAlives)
-	s.unseen.addIf("Segments", e.Hidden.Has(fact.OneDirection))
+	own.packets.add("retransmitted", seen)
+	own.packets.add("inferred to be retransmitted", inferred)
+	own.packets.add("reordered", e.C2S.Reordered+e.S2C.Reordered)
+	own.packets.add("duplicated", e.C2S.Duplicates+e.S2C.Duplicates)
+	own.packets.add("keep-alive", e.C2S.KeepAlives+e.S2C.KeepAlives)
+	s.unseen.addIf(label, e.Hidden.Has(fact.OneDirection) || e.hidesRepeats())
 	s.addEnding(&e.Ending)
 	for _, reason := range ladder.Hidden(e.Hidden) {
 		s.hidden.add(reason, 1)
@@ -159,7 +176,7 @@ func (s *summary) addWaits(waits []capture.Wait) {
 func (s *summary) writeCounts(w io.Writer, totals *capture.Totals) {
 	line := func(label string, t tally) {
 		text := t.String()
-		if n := s.unseen[label]; n > 0 && (len(t) > 0 || label != "Fatal alerts") {
+		if n := s.unseen[label]; n > 0 && (len(t) > 0 || label != "Fatal alerts" && label != "Datagrams") {
 			text = strings.TrimPrefix(text+"; cannot tell for "+count(n, "connection"), "; ")
 		}
 		if text != "" {
@@ -167,13 +184,15 @@ func (s *summary) writeCounts(w io.Writer, totals *capture.Totals) {
 		}
 	}
 	line("Versions", s.versions)
+	line("QUIC", s.features)
 	line("Groups", s.groups)
 	line("Signatures", s.signatures)
 	line("Handshakes", s.handshakes)
 	line("Fatal alerts", s.alerts)
 	line("Endings", s.endings)
 	line("After a hello", s.failures)
-	line("Segments", s.tcp)
+	line("Segments", s.tcp.packets)
+	line("Datagrams", s.quic.packets)
 	line("Hidden by", s.hidden)
 	passed := tally(maps.Collect(totals.PassedOver.All()))
 	passed.add("copies from another interface", totals.Copies)
@@ -181,10 +200,10 @@ func (s *summary) writeCounts(w io.Writer, totals *capture.Totals) {
 }
 
 func (s *summary) writeTimes(w io.Writer) {
-	names := []string{"round trip", "TCP connect", "TLS handshake", "response", "SYN to first byte"}
+	names := []string{"round trip", "TCP connect", "TLS handshake", "QUIC handshake", "response", "SYN to first byte", "Initial to first byte"}
 	var rows [][]table.Cell
 	var notes []string
-	for i, times := range []*sample{&s.rtt, &s.connect, &s.handshake, &s.response, &s.firstByte} {
+	for i, times := range []*sample{&s.rtt, &s.connect, &s.tcp.handshake, &s.quic.handshake, &s.response, &s.tcp.firstByte, &s.quic.firstByte} {
 		if times.n == 0 {
 			continue
 		}
@@ -234,9 +253,19 @@ func (s *summary) writeCauses(w io.Writer) {
 		notes = append(notes, "Waits that this vantage point cannot tell from another cause: "+doubtful.String()+".")
 	}
 	if rest := s.connections - s.explained; rest > 0 {
-		notes = append(notes, "Left out: "+count(rest, "connection")+" whose time the capture does not show, as without an opening SYN or an answer to it.")
+		notes = append(notes, "Left out: "+count(rest, "connection")+s.terms().Fill(" whose time the capture does not show, as without an opening $opening or an answer to it."))
 	}
 	writeTable(w, "Cause|>connections|>waits|>total ms|>mean ms|>max ms", rows, notes)
+}
+
+func (s *summary) terms() terms.Words {
+	switch s.quic.connections {
+	case 0:
+		return terms.TCP
+	case s.connections:
+		return terms.QUIC
+	}
+	return terms.Both
 }
 
 // tally counts by name. The names are the analyser's, so they are bounded in number.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/fact"
@@ -98,7 +99,12 @@ func (v *textView) writeHeading(o *Outcome) {
 		name = count(len(o.Files), "file")
 	}
 	fmt.Fprintf(v.out, "%s: %s", name, count(o.Totals.Packets, "packet"))
-	fmt.Fprintf(v.out, ", %s", count(o.Totals.Connections, "TCP connection"))
+	if tcp := o.Totals.Connections - o.Totals.QUICConnections; tcp > 0 || o.Totals.QUICConnections == 0 {
+		fmt.Fprintf(v.out, ", %s", count(tcp, "TCP connection"))
+	}
+	if o.Totals.QUICConnections > 0 {
+		fmt.Fprintf(v.out, ", %s", count(o.Totals.QUICConnections, "QUIC connection"))
+	}
 	if v.Filter != "" {
 		fmt.Fprintf(v.out, "\nMatching %s: %s", table.Visible(v.Filter), count(o.Matched, "connection"))
 	}
@@ -124,6 +130,10 @@ func (v *textView) writeList() {
 	if len(v.files) > 1 {
 		headings = "File|>stream" + strings.TrimPrefix(headings, ">Stream")
 	}
+	mixed := v.summary.terms() == terms.Both
+	if mixed {
+		headings = strings.Replace(headings, "|server", "|over|server", 1)
+	}
 	for _, e := range v.inOrder(v.first) {
 		var row []table.Cell
 		if len(v.files) > 1 {
@@ -145,7 +155,10 @@ func (v *textView) writeList() {
 			firstByte = table.Text("cannot tell")
 		}
 		seen, inferred := e.retransmissions()
-		rows = append(rows, append(row, table.Int(e.Stream), table.Text(server), table.Text(group),
+		if row = append(row, table.Int(e.Stream)); mixed {
+			row = append(row, table.Text(e.Transport))
+		}
+		rows = append(rows, append(row, table.Text(server), table.Text(group),
 			timeCell(e.handshake()), firstByte, table.Int(seen), table.Int(inferred),
 			table.Text(cmp.Or(e.Ending.How, "unknown")), table.Text(ladder.Causes(&blamed))))
 	}

@@ -53,11 +53,16 @@ func spanned(files []FileTotals, e Entry) []string {
 
 // handshake is the TLS handshake alone, as in an archive's handshake_ms. Like
 // the analyser's own times, it is 0 where unknown.
-func (e Entry) handshake() time.Duration { return between(e.Established, e.Secured) }
+func (e Entry) handshake() time.Duration {
+	if e.QUIC != nil { // it has no connect ahead of it
+		return e.Secured
+	}
+	return between(e.Established, e.Secured)
+}
 
 // response is what remains of the time to the first byte after the handshakes.
 func (e Entry) response() time.Duration {
-	if e.TLS != nil {
+	if e.TLS != nil || e.QUIC != nil {
 		return between(e.Secured, e.FirstByte)
 	}
 	return between(e.Established, e.FirstByte)
@@ -73,7 +78,7 @@ func between(from, to time.Duration) time.Duration {
 // explained reports whether the connection's time is accounted for.
 func (e Entry) explained() bool { return e.Breakdown.Total > 0 }
 
-// elapsed runs from the SYN to the first byte, or to as far as the connection got.
+// elapsed runs from the first packet to the first byte, or to as far as the connection got.
 func (e Entry) elapsed() time.Duration {
 	if e.explained() {
 		return e.Breakdown.Total

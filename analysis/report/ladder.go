@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -34,8 +33,6 @@ type ladderView struct {
 
 type entry struct{ Cost, Text string }
 
-var endings = map[string]string{"handshake": "end of the handshake", "connect": "SYN-ACK"}
-
 func (p Page) viewLadder(l Ladder) (view ladderView, err error) {
 	axes := lists.Where(l.Row.Axes(), func(name string) bool { return l.Row.Text(name) != "" && !p.Scope.covers(l.Row, name) })
 	names := lists.Map(axes, func(name string) string { return name + "=" + l.Row.Text(name) })
@@ -47,12 +44,12 @@ func (p Page) viewLadder(l Ladder) (view ladderView, err error) {
 	switch b := l.Connection.Breakdown; {
 	case l.Remark != "":
 	case b.Until == "":
-		view.Remark = "The time cannot be accounted for without the connection's opening SYN."
+		view.Remark = ladder.Unaccounted(l.Connection)
 	default:
 		view.Account = append(entries(b.Waits),
 			entry{millis(b.Network), "network: the least that the exchange's turns take on this path"},
 			entry{millis(b.Processing), "processing: pauses too short to be waits"},
-			entry{millis(b.Total), "in all, from the first SYN to the " + cmp.Or(endings[b.Until], b.Until)})
+			entry{millis(b.Total), "in all, from " + ladder.Span(l.Connection)})
 		view.Later = entries(b.Later)
 	}
 	return view, err

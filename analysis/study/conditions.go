@@ -20,6 +20,12 @@ func (p *Profile) AtDefault(key string) bool { return axis.AtDefault(key, p.On(k
 // Loaded reports whether requests ran at once.
 func (p *Profile) Loaded() bool { return !p.AtDefault("workers") || !p.AtDefault("rate") }
 
+// QUIC reports whether the profile ran over QUIC.
+func (p *Profile) QUIC() bool { return p.On("transport") == axis.QUIC }
+
+// TCP is the opposite of QUIC.
+func (p *Profile) TCP() bool { return !p.QUIC() }
+
 // KeptAlive reports whether requests share a connection, and so send no SYN.
 func (p *Profile) KeptAlive() bool { return p.On("session") == "kept-alive" }
 

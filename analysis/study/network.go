@@ -68,11 +68,16 @@ func (p *Profile) Bursty() bool { return p.Asked("burst") > 1 && p.LosesByChance
 // PredictedPct is the share that should lose a SYN or SYN-ACK, or NaN where
 // losses are not independent or a request sends no SYN.
 func (p *Profile) PredictedPct() float64 {
-	if p.DropsChosen() || p.KeptAlive() || p.Bursty() || p.Overflowed {
+	if p.QUIC() || !p.opensUnderIndependentLoss() {
 		return math.NaN()
 	}
 	least, most := p.lossRange()
 	return 100 * (1 - (1-least)*(1-most))
+}
+
+func (p *Profile) opensUnderIndependentLoss() bool {
+	least, _ := p.lossRange()
+	return !math.IsNaN(least) && !p.DropsChosen() && !p.KeptAlive() && !p.Bursty() && !p.Overflowed
 }
 
 // PooledPredictedPct is withheld if that of any profile is.
@@ -86,7 +91,7 @@ func PooledPredictedPct(pool []*Profile) float64 {
 // fitsMap reports whether a profile met what a loss map assumes: one rate of
 // independent loss, and packets whose order and delay do not vary.
 func (p *Profile) fitsMap() bool {
-	return !math.IsNaN(p.PredictedPct()) && !p.LossAsymmetric() && !(p.Asked("jitter_ms") > 0) && !(p.Asked("reorder_pct") > 0)
+	return p.opensUnderIndependentLoss() && !p.LossAsymmetric() && !(p.Asked("jitter_ms") > 0) && !(p.Asked("reorder_pct") > 0)
 }
 
 // ShowsLoss is false where the link's counts are no binomial sample. A burst

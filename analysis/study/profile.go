@@ -95,7 +95,7 @@ func summarise(from *Source, planned archive.Profile, batches []archive.Batch) *
 		if late := b.LinkLateP99; late.Known && (!p.LinkLateP99.Known || late.Value > p.LinkLateP99.Value) {
 			p.LinkLateP99 = late
 		}
-		if !LogsDrops(&b) {
+		if !LogsDrops(&b) || p.QUIC() {
 			p.SYNLost.Known = false
 		}
 		if len(p.Messages) == 0 {

@@ -22,19 +22,20 @@ func init() { commands = append(commands, pcapCommand) }
 // pcapFilters are the flags that pcapview.Filter.Set takes.
 var pcapFilters = []struct{ name, usage string }{
 	{"stream", "only stream `N`, counted from 0 in each file; text shows its ladder"},
+	{"transport", "only over this `TRANSPORT`: tcp or quic"},
 	{"host", "only with this `ADDRESS` or network at either end"},
 	{"port", "only with this `PORT` at either end"},
 	{"sni", "only with this server `NAME`, or a pattern such as '*.example.org'"},
 	{"group", "only where the server chose this `GROUP`, by name or code point"},
 	{"cause", "only with a wait of this `CAUSE`, such as server-data-lost, or none"},
 	{"ending", "only where the handshake ended in this `WAY`, such as reset, closed, alerted or silent"},
-	{"slower-than", "only over this `TIME`, such as 200ms, from SYN to first byte or stall"},
+	{"slower-than", "only over this `TIME`, such as 200ms, from first packet to first byte or stall"},
 }
 
 func pcapCommand() *cli.Command {
 	flags := []cli.Flag{
 		&cli.StringFlag{Name: "format", Value: "text", Usage: "the `FORMAT`: text, json, csv"},
-		&cli.StringSliceFlag{Name: "keylog", KeepSpace: true, Usage: "decrypt TLS 1.2 and 1.3 with the secrets in `FILE`"},
+		&cli.StringSliceFlag{Name: "keylog", KeepSpace: true, Usage: "decrypt TLS 1.2, TLS 1.3 and QUIC with the secrets in `FILE`"},
 		&cli.IntFlag{Name: "top", Value: 5, Usage: "show the `N` slowest connections in text"},
 		&cli.BoolFlag{Name: "ladder", DisableDefaultText: true, Usage: "show those connections packet by packet"},
 		&cli.StringFlag{Name: "svg", Usage: "save the ladder of the slowest matching connection as `FILE`"},
@@ -44,7 +45,7 @@ func pcapCommand() *cli.Command {
 	}
 	return &cli.Command{
 		Name:      "pcap",
-		Usage:     "explain the TCP and TLS connections in capture files",
+		Usage:     "explain the TCP, QUIC and TLS connections in capture files",
 		ArgsUsage: "FILE...",
 		Description: "Reads pcap and pcapng, also under gzip or zstd; - is standard input.\n" +
 			"Every filter must match. Repeat one, or give it a list with commas, for any of several values.\n\n" +

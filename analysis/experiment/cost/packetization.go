@@ -13,6 +13,7 @@ import (
 	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/axis"
@@ -23,16 +24,16 @@ import (
 // Packetization asks how many segments each configuration takes.
 var Packetization = question.Question{
 	ID: "packetization", Heading: "Packetization",
-	Sentence: "How many TCP segments each configuration takes. Each is one more that can be lost.",
+	Sentence: "How many $transport $packets each configuration takes. Each is one more that can be lost.",
 	Tables: []question.Table{
-		{Name: "packetization", Build: packetizationTable, Title: "Payload segments of a connection"},
-		{Name: "messages", Build: messagesTable, Title: "Bytes and segments of each TLS message"},
+		{Name: "packetization", Build: packetizationTable, Title: "Payload $packets of a connection"},
+		{Name: "messages", Build: messagesTable, Title: "Bytes and $packets of each TLS message"},
 	},
 	Figures: []figure.Maker{packetizationFigure},
 	Finding: packetizationFinding, Rank: 7,
 }
 
-var flagSegmentsVary = table.Flag{Name: "segments-vary", Meaning: "the profiles of this row differ in their usual segment count; the profiles table has each."}
+var flagSegmentsVary = table.Flag{Name: "segments-vary", Meaning: "the profiles of this row differ in their usual count; the profiles table has each."}
 
 func packetizationTable(s *study.Study) *table.Table {
 	t := sheet.New(s, s.AxesBut(axis.Columns(axis.Timing)...), sheet.Numbers(0, "server_payload_segments", "client_payload_segments", "server_flight_bytes"))
@@ -43,8 +44,10 @@ func packetizationTable(s *study.Study) *table.Table {
 			lists.Pool(pool, func(p *study.Profile) map[int]int { return p.ClientSegments }),
 			lists.Pool(pool, func(p *study.Profile) map[int]int { return p.FlightBytes }))
 	}
-	return t.Finish("Each value is the commonest among successes with no retransmission. Segments are counted over the whole connection, " +
-		"with any HTTP response; the paper's captures carried none. The flight runs from ServerHello to Finished, with record headers.")
+	note := english.Terms(s.Profiles...).Fill("Each value is the commonest among successes with no retransmission. $Packets are counted over the whole connection, with any HTTP response") +
+		figure.When(s.Any((*study.Profile).TCP), "; the paper's captures carried none") + ". The flight runs from ServerHello to Finished" +
+		figure.When(s.Any((*study.Profile).TCP), ", with record headers") + figure.When(english.Terms(s.Profiles...) == terms.Both, " on TCP") + "."
+	return t.Finish(append([]string{note}, english.DatagramNotes(s)...)...)
 }
 
 // packetizationFinding is for handshakes alone, at several MTUs.
@@ -63,13 +66,13 @@ func packetizationFinding(s *study.Study) string {
 		}
 		clauses = append(clauses, strings.Join(counts, "/")+" for "+english.Configuration(configuration[0]))
 	}
-	return fmt.Sprintf("With no request, at MTU %s, the payload segments from %s were %s.", strings.Join(mtus, "/"), cmp.Or(setUp[0].On("stack"), "the server"), english.Listed(clauses))
+	return fmt.Sprintf("With no request, at MTU %s, the payload %ss from %s were %s.", strings.Join(mtus, "/"), english.Terms(setUp...).Packet, cmp.Or(setUp[0].On("stack"), "the server"), english.Listed(clauses))
 }
 
 func messagesTable(s *study.Study) *table.Table {
 	t := sheet.New(s, s.AxesBut(axis.Columns(axis.Timing)...), sheet.Text("message", "sender"), sheet.Numbers(0, "count", "bytes", "segments"), sheet.Text("inferred"))
-	notes := []string{"The ClientHello and the server's messages, from one connection that lost nothing. Bytes leave out record headers. " +
-		"Messages share segments, so segments do not add up. An inferred name comes from order and size."}
+	notes := append([]string{"The ClientHello and the server's messages, from one connection that lost nothing. " + figure.When(s.Any((*study.Profile).TCP), "Bytes leave out record headers. ") +
+		english.Terms(s.Profiles...).Fill("Messages share $packets, so $packets do not add up. An inferred name comes from order and size.")}, english.DatagramNotes(s)...)
 	for _, pool := range study.GroupBy(t.Axes, lists.Where(s.Profiles, func(p *study.Profile) bool { return p.Clean != nil || len(p.Messages) > 0 })) {
 		messages, err := pool[0].ReadMessages()
 		if err != nil {
@@ -100,18 +103,19 @@ func packetizationFigure(s *figure.Tables) *figure.Figure {
 	if v = v.Showing(figure.PaperPath, figure.MTU).Thinned(8, figure.MTU); len(v.Rows) == 0 {
 		return nil
 	}
+	words := v.Terms()
 	e := figure.Estimates{Axis: figure.MTU, Levels: v.Levels(figure.MTU), Value: "server_payload_segments"}
 	c := chart.Chart{Columns: 2, Panels: []chart.Panel{{
-		Title: "Segments from the server", Legend: append(s.Legend(v), v.HollowKey()...),
-		X: e.XAxis(), Y: chart.Counts("Payload segments per connection", v.Numbers(e.Value)...), Height: figure.PanelHeight,
+		Title: words.Fill("$Packets from the server"), Legend: append(s.Legend(v), v.HollowKey()...),
+		X: e.XAxis(), Y: chart.Counts(words.Fill("Payload $packets per connection"), v.Numbers(e.Value)...), Height: figure.PanelHeight,
 		Draw: func(f chart.Frame) { e.Draw(f, s, v) },
 	}}}
-	description := []string{"The TCP segments with payload that the server sends on a connection that loses nothing, with any HTTP response."}
+	description := []string{words.Fill("The $transport $packets with payload that the server sends on a connection that loses nothing, with any HTTP response.")}
 	if messages := messages(v, s); len(messages.Rows) > 0 {
 		c.Panels = append(c.Panels, messagePanel(messages))
 		description = []string{
 			"(a) " + description[0],
-			"(b) The server's TLS messages, without record headers, at " + figure.Condition(figure.MTU, messages.Text(figure.MTU)) + ", from one connection.",
+			"(b) The server's TLS messages" + figure.When(words == terms.TCP, ", without record headers") + ", at " + figure.Condition(figure.MTU, messages.Text(figure.MTU)) + ", from one connection.",
 			figure.When(slices.Contains(messages.Values("inferred"), "true"), "Encrypted messages are named by their order and size."),
 		}
 		v.Rows = slices.Concat(v.Rows, messages.Rows)

@@ -81,7 +81,7 @@ func stacksTable(s *study.Study) *table.Table {
 		}
 	}
 	return t.Finish("Each profile's median, less that of the baseline stack under the same conditions: first the whole, then each phase. "+
-		"Start-up runs from the client's launch to its first SYN. Medians of phases need not add up, so neither need their shares. "+
+		english.Terms(s.Profiles...).Fill("Start-up runs from the client's launch to its first $opening. Medians of phases need not add up, so neither need their shares. ")+
 		"A gap whose interval includes zero is not shared out.", english.CalmNote, english.WithinRunNote)
 }
 

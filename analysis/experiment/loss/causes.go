@@ -13,6 +13,7 @@ import (
 	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/cause"
@@ -26,7 +27,7 @@ var Causes = question.Question{
 	Sentence: "Where the time goes, and what the delayed requests waited for, as read from their packets.",
 	Tables: []question.Table{
 		{Name: "causes", Build: causesTable, Title: "Causes of each delay class"},
-		{Name: "losses", Build: lossesTable, Title: "What was lost, and how TCP recovered"},
+		{Name: "losses", Build: lossesTable, Title: "What was lost, and how $transport recovered"},
 	},
 	Figures: []figure.Maker{causesFigure, phasesFigure},
 	OfSetting: func(_ *study.Study, setting []*study.Profile) []string {
@@ -161,7 +162,7 @@ var (
 // phasesFigure shows where a typical request spends its time.
 func phasesFigure(s *figure.Tables) *figure.Figure {
 	v := s.Whole("profiles").Where(func(r table.Record) bool {
-		return !slices.ContainsFunc(phaseColumns, func(column string) bool { return !figure.Known(r.Float(column)) })
+		return !slices.ContainsFunc(phaseColumns, func(column string) bool { return !figure.Known(phaseTime(r, column)) })
 	})
 	if v = v.Showing(figure.PaperPath, axis.Columns(axis.SetUp)...).AtMost(8, "set-ups", axis.Columns(axis.SetUp)...); len(v.Rows) == 0 {
 		return nil
@@ -169,6 +170,9 @@ func phasesFigure(s *figure.Tables) *figure.Figure {
 	v.IrrelevantFlag = "p99-straddles"
 	x := chart.Linear("Median duration (ms)", figure.Totals(phaseBars(v))...)
 	c := chart.Chart{Legend: figure.PartKeys(phaseParts), Columns: 1}
+	if v.Terms() == terms.QUIC {
+		c.Legend = slices.Delete(c.Legend, 1, 2)
+	}
 	for _, setUp := range v.Split(axis.Columns(axis.SetUp)...) {
 		c.Panels = append(c.Panels, figure.StackedBars(v.SetUpName(setUp), x, phaseParts, phaseBars(setUp), figure.Rounded))
 	}
@@ -178,8 +182,16 @@ func phasesFigure(s *figure.Tables) *figure.Figure {
 	)}
 }
 
+// phaseTime is 0 for the connect that QUIC does without.
+func phaseTime(r table.Record, column string) float64 {
+	if column == "connect_ms" && r.Text("transport") == axis.QUIC {
+		return 0
+	}
+	return r.Float(column)
+}
+
 func phaseBars(v figure.View) []figure.Bar {
 	return lists.Map(v.Rows, func(r table.Record) figure.Bar {
-		return figure.Bar{Name: r.Text(figure.TLS), Values: lists.Map(phaseColumns, r.Float)}
+		return figure.Bar{Name: r.Text(figure.TLS), Values: lists.Map(phaseColumns, func(column string) float64 { return phaseTime(r, column) })}
 	})
 }

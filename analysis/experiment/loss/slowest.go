@@ -13,7 +13,7 @@ import (
 // Slowest asks what happened to the slowest requests.
 var Slowest = question.Question{
 	ID: "slowest", Heading: "Slowest requests",
-	Sentence: "Slow requests whose packets were kept, packet by packet. Times in a ladder count from the first SYN, so they leave out the client's start-up.",
+	Sentence: "Slow requests whose packets were kept, packet by packet. Times in a ladder count from the first $opening, so they leave out the client's start-up.",
 	Tables:   []question.Table{{Name: "slowest", Build: slowestTable}},
 	Ladders:  slowestLadders,
 }

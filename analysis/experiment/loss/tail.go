@@ -22,7 +22,7 @@ import (
 var Tail = question.Question{
 	ID: "loss", Heading: "Loss and the tail",
 	Sentence: "How the 99th percentile of the time to first byte grows with loss, and how long the delayed requests wait. " +
-		"A lost SYN or SYN-ACK costs about 1 s whatever the algorithm, so at loss p that class is tested against 1 − (1 − p)², where losses are independent.",
+		"On TCP, a lost SYN or SYN-ACK costs about 1 s whatever the algorithm, so at loss p that class is tested against 1 − (1 − p)², where losses are independent.",
 	Tables: []question.Table{
 		{Name: "classes", Build: classesTable, Title: "Share of requests in each delay class"},
 		{Name: "syn", Build: synTable, Title: "Lost SYNs and SYN-ACKs against the prediction"},
@@ -51,8 +51,12 @@ func classesTable(s *study.Study) *table.Table {
 			t.Add(pool[0], flags, len(pool), lists.Sum(pool, (*study.Profile).Classified), class, stats.PooledShare(hits, trials).Percent(), predicted)
 		}
 	}
-	return t.Finish(english.ClassNote, english.PoolNote+" Shares are of successes plus failures.",
-		"The 95% intervals resample whole profiles, and are never narrower than the exact binomial interval.")
+	notes := []string{english.ClassNote, english.PoolNote + " Shares are of successes plus failures.",
+		"The 95% intervals resample whole profiles, and are never narrower than the exact binomial interval."}
+	if s.Any((*study.Profile).QUIC) {
+		notes = append(notes, english.PredictionNotes(s)...)
+	}
+	return t.Finish(notes...)
 }
 
 // tailFinding says what loss does to the median and to p99, or else what they are.
@@ -90,8 +94,8 @@ func withoutStartupFinding(setting []*study.Profile) string {
 		return ""
 	}
 	spanOf := func(of func(*study.Profile) float64) string { return english.Span("%.1f", lists.Map(profiles, of)) }
-	return fmt.Sprintf("The client took a median of %s ms to start. Without that, from the first SYN, the median was %s ms and p99 %s ms.",
-		spanOf(func(p *study.Profile) float64 { return p.Phases[study.PhaseStartup] }),
+	return fmt.Sprintf("The client took a median of %s ms to start. Without that, from the first %s, the median was %s ms and p99 %s ms.",
+		spanOf(func(p *study.Profile) float64 { return p.Phases[study.PhaseStartup] }), english.Terms(profiles...).Opening,
 		spanOf(func(p *study.Profile) float64 { return p.FromSYN.P50 }), spanOf(func(p *study.Profile) float64 { return p.FromSYN.P99 }))
 }
 

@@ -13,6 +13,7 @@ import (
 // grid's name: where it does not, its tables have no rows and its findings are empty.
 type Question struct {
 	// ID, Heading and Sentence open its section, which is left out where it has nothing to show.
+	// Sentence and a table's Title are patterns for terms.Words.Fill.
 	ID, Heading, Sentence string
 	Tables                []Table
 	Figures               []figure.Maker
@@ -21,6 +22,8 @@ type Question struct {
 
 	// Finding answers the question. In a study without loss, it also moves the section to the top.
 	Finding func(*study.Study) string
+	// Leads does so under loss too, and sets Finding first and apart: a study that holds this question is about it.
+	Leads bool
 	// Everyday keeps Finding out of a study of loss, which holds this too without being about it.
 	Everyday bool
 	// OfSetting gives findings on the study's main setting, and Closing those that end the list.

@@ -22,8 +22,9 @@ var Departures = question.Question{
 
 // departures lists the settings in which a profile can leave the paper's method.
 var departures = []struct{ key, value, subject, paper, here string }{
+	{"transport", "quic", "Transport", "TCP", "QUIC, to which none of the paper's figures or predictions applies"},
 	{"link", "builtin", "Impairment", "netem", "pqlab's builtin link, which holds and drops each frame from a seed"},
-	{"layout", "routed", "Place of the loss", "On each sender's interface, where netem can drop a burst as one packet", "Between the hosts, for each segment on the wire"},
+	{"layout", "routed", "Place of the loss", "On each sender's interface, where netem can drop a burst as one packet", "Between the hosts, for each $packet on the wire"},
 	{"isolate", "true", "Independence of requests", "Back to back, so that one request's lost close can delay the next", "Each waits for the server to come free, and inherits no TCP metrics"},
 	{"verify", "true", "Certificate check", "The default CA bundle is loaded, and verification is not enforced", "The chain is verified against its own root alone, which shortens the client's start"},
 	{"client", "persistent", "Client", "A new s_client for each request, timed from its launch", "A client that stays alive, timed from dispatch; its times are not comparable with the paper's"},
@@ -41,7 +42,7 @@ func departuresTable(s *study.Study) *table.Table {
 		}
 	}
 	for _, d := range departures {
-		add(d.subject, d.paper, d.here, func(p *study.Profile) bool { return slices.Contains(strings.Split(p.On(d.key), "+"), d.value) })
+		add(d.subject, d.paper, english.Terms(s.Profiles...).Fill(d.here), func(p *study.Profile) bool { return slices.Contains(strings.Split(p.On(d.key), "+"), d.value) })
 	}
 	otherStack := func(p *study.Profile) bool {
 		return !slices.Contains([]string{"openssl-3.4.1", "openssl-3.4.1+oqs", "openssl-3.5.0"}, p.On("stack"))
@@ -54,7 +55,7 @@ func departuresTable(s *study.Study) *table.Table {
 		})
 	add("Causes", "Inferred from timing", "Read from each request's packets", func(p *study.Profile) bool { return len(p.Causes) > 0 && p.On("layout") != "direct" })
 	add("Segment counts", "From connections with no HTTP payload", "From the measured requests, response included",
-		func(p *study.Profile) bool { return p.Timed() && len(p.PayloadSegments) > 0 })
+		func(p *study.Profile) bool { return p.TCP() && p.Timed() && len(p.PayloadSegments) > 0 })
 	t.Say("Delay classes", "Begin at 100 ms over the median", "The same, and round_trip below them")
 	t.Say("Pooled intervals", "A percentile bootstrap over 48 profiles",
 		"The same, widened for the number of profiles and never narrower than the exact binomial interval; from the requests where profiles are few")

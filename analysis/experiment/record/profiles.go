@@ -111,7 +111,11 @@ var profileMeasures = []measure{
 	word("priority", func(p *study.Profile) any { return strings.Join(p.Priorities, "+") }),
 }
 
-func profilesTable(s *study.Study) *table.Table { return tableOfProfiles(s, s.Axes(), profileMeasures) }
+func profilesTable(s *study.Study) *table.Table {
+	t := tableOfProfiles(s, s.Axes(), profileMeasures)
+	t.Notes = append(t.Notes, english.DatagramNotes(s)...)
+	return t
+}
 
 func tableOfProfiles(s *study.Study, axes []string, measures []measure) *table.Table {
 	t := sheet.New(s, axes, lists.Map(measures, func(m measure) table.Column { return m.Column }))

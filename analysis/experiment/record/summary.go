@@ -37,6 +37,7 @@ func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
 		}
 		add(profileMeasures[at], heading)
 	}
+	words := english.Terms(s.Profiles...)
 	pick("requests", "n")
 	if s.Any(func(p *study.Profile) bool { return !p.SendsNoRequest() }) {
 		pick("p50_ms", "p50\nms")
@@ -45,10 +46,14 @@ func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
 		notes = append(notes, "Percentiles are of the time to first byte, over successes.")
 	}
 	if s.Any(func(p *study.Profile) bool { return p.OwnClient() && !math.IsNaN(p.FromSYN.P50) }) {
-		pick("p50_from_syn_ms", "p50\nSYN")
-		pick("p95_from_syn_ms", "p95\nSYN")
-		pick("p99_from_syn_ms", "p99\nSYN")
-		notes = append(notes, "Those marked SYN count from the first SYN, in ms, and so leave out the client's start-up.")
+		mark := "wire"
+		if !s.Any((*study.Profile).QUIC) {
+			mark = "SYN"
+		}
+		for _, name := range []string{"p50", "p95", "p99"} {
+			pick(name+"_from_syn_ms", name+"\n"+mark)
+		}
+		notes = append(notes, words.Fill("Those marked "+mark+" count from the first $opening, in ms, and so leave out the client's start-up."))
 	}
 	if s.Any(func(p *study.Profile) bool { return p.SendsNoRequest() && p.HasTimes() }) {
 		add(quantity("connection_ms", 1, func(p *study.Profile) any { return sheet.IfKnown(p.MedianTime(), p.SendsNoRequest()) }), "conn.\nms")
@@ -60,7 +65,9 @@ func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
 	}
 	if s.Lossy() && s.Any((*study.Profile).Timed) {
 		pick("one_second_pct", "~1 s\n%")
-		pick("one_second_predicted_pct", "pred.\n%")
+		if s.Any((*study.Profile).TCP) {
+			pick("one_second_predicted_pct", "pred.\n%")
+		}
 		if s.Any(func(p *study.Profile) bool { return !math.IsNaN(p.PredictedPct()) }) {
 			notes = append(notes, "The share delayed by about 1 s stands beside its prediction, 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p.")
 		}
@@ -83,7 +90,7 @@ func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
 	if cost.ChainProfiles(s) != nil {
 		pick("server_flight_bytes", "flight\nbytes")
 		add(quantity("round_trips", 1, func(p *study.Profile) any { return p.RoundTrips }), "round\ntrips")
-		notes = append(notes, "Round trips run from the first SYN to the first byte.")
+		notes = append(notes, words.Fill("Round trips run from the first $opening to the first byte."))
 	}
 	// Operations and segments are an experiment each, and a terminal has room for one.
 	if medians := cost.HandshakeOperations(s); len(medians) > 0 && !s.Lossy() {
@@ -95,9 +102,9 @@ func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
 		}
 		notes = append(notes, "Operations are the medians of `openssl speed` for the row's group and certificate; the primitives table has all.")
 	} else if len(s.Primitives) == 0 && s.Any(func(p *study.Profile) bool { return p.SendsNoRequest() && len(p.PayloadSegments) > 0 }) {
-		pick("client_payload_segments", "client\nsegments")
-		pick("server_payload_segments", "server\nsegments")
-		notes = append(notes, "Segments are those with a payload, on a connection that lost nothing.")
+		pick("client_payload_segments", words.Fill("client\n$packets"))
+		pick("server_payload_segments", words.Fill("server\n$packets"))
+		notes = append(notes, words.Fill("$Packets are those with a payload, on a connection that lost nothing."))
 	} else if len(s.Primitives) > 0 {
 		notes = append(notes, "The primitives table has the timings of cryptographic operations.")
 	}

@@ -116,7 +116,7 @@ func hostValidity(s *study.Study) validity {
 func blameValidity(s *study.Study) validity {
 	blamed, borneOut := lists.Sum(s.Profiles, func(p *study.Profile) int { return p.Blamed }), lists.Sum(s.Profiles, func(p *study.Profile) int { return p.BorneOut })
 	return validity{check: "Causes agree with the link's log", measured: blamed > 0, warn: stats.Percent(borneOut, blamed) < borneOutLimitPct,
-		detail: fmt.Sprintf("The log holds the very packet for %s of %s (%s) blamed on a lost SYN, SYN-ACK or data segment.", english.Thousands(borneOut), english.Counted(blamed, "wait"), english.ShareOf(borneOut, blamed))}
+		detail: fmt.Sprintf("The log holds the very packet for %s of %s (%s) blamed on the loss of one.", english.Thousands(borneOut), english.Counted(blamed, "wait"), english.ShareOf(borneOut, blamed))}
 }
 
 func validityTable(s *study.Study) *table.Table {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/pqlab/pqlab/analysis/internal/lists"
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/stats"
@@ -83,6 +84,11 @@ func Span(format string, values []float64) string {
 		return low
 	}
 	return low + " to " + high
+}
+
+// Terms are the words that hold for the transports of some profiles.
+func Terms(profiles ...*study.Profile) terms.Words {
+	return terms.Of(study.ValuesOn("transport", profiles)...)
 }
 
 // Profiles counts profiles.

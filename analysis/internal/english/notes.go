@@ -115,7 +115,10 @@ func StraddleNotes(s *study.Study) []string {
 
 // PredictionNotes says where the prediction is not 1-(1-p)^2.
 func PredictionNotes(s *study.Study) (notes []string) {
-	if s.Any((*study.Profile).LossAsymmetric) {
+	if s.Any((*study.Profile).QUIC) {
+		notes = append(notes, "QUIC has no prediction from a formula: it sends no SYN, and what a loss costs depends on each stack's timers. `pqlab lossmap` measures that, and predicts the tail.")
+	}
+	if s.Any(func(p *study.Profile) bool { return p.TCP() && p.LossAsymmetric() }) {
 		notes = append(notes, "Where uplink_loss differs from loss, the prediction is 1-(1-p_up)(1-p_down).")
 	}
 	if s.Any((*study.Profile).Bursty) {
@@ -125,6 +128,14 @@ func PredictionNotes(s *study.Study) (notes []string) {
 		notes = append(notes, "There is no prediction where the queue of a bandwidth limit overflowed, or on netem may have.")
 	}
 	return notes
+}
+
+// DatagramNotes says what the columns that are named for TCP hold on other rows.
+func DatagramNotes(s *study.Study) []string {
+	if !s.Any((*study.Profile).QUIC) {
+		return nil
+	}
+	return []string{"For QUIC, a column of segments counts datagrams that carry more than ACKs and padding, and a time from the SYN counts from the first Initial."}
 }
 
 // DiagnosisNotes gives each distinct diagnosis once, the commonest first.

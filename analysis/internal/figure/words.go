@@ -8,6 +8,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/internal/english"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/table"
 )
@@ -102,6 +103,9 @@ func Rounded(x float64) string {
 	}
 	return fmt.Sprintf("%.0f", x)
 }
+
+// Terms are the words that hold for the transports of a view's rows.
+func (v View) Terms() terms.Words { return terms.Of(v.Values("transport")...) }
 
 // TimeName is what a view's times are of.
 func (v View) TimeName() string { return english.MeasureWords[v.Text("measure")] }

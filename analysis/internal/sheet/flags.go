@@ -19,7 +19,7 @@ var checks = []struct {
 	{"incomplete", "the profile has fewer requests than were planned; the same sweep resumes it.",
 		func(p *study.Profile) bool { return p.Requests < p.Planned.Requests }},
 	{"disturbed", "the lab's own machine held up a batch even in its last attempt, so the times may be too high.", (*study.Profile).Disturbed},
-	{"tap-missed", "a tap missed packets, so phases and segment counts may be wrong.",
+	{"tap-missed", "a tap missed packets, so phases and packet counts may be wrong.",
 		func(p *study.Profile) bool { return p.TapMissed > 0 }},
 	{"server-restarted", "the server did not come free after a request, and was restarted.",
 		func(p *study.Profile) bool { return p.Restarts > 0 }},
