@@ -59,7 +59,9 @@ func (s *Study) RowProfiles() []*Profile {
 
 // IsNumeric reports whether an axis is set, and only ever to numbers. A configuration called "1" is still a name.
 func (s *Study) IsNumeric(key string) bool {
-	set := lists.Where(s.RowProfiles(), func(p *Profile) bool { return p.Planned.Axes[key] != "" && (p.Requests > 0 || p.Operations == nil) })
+	set := lists.Where(s.RowProfiles(), func(p *Profile) bool {
+		return p.Planned.Axes[key] != "" && p.Planned.Axes[key] != axis.Inapplicable && (p.Requests > 0 || p.Operations == nil)
+	})
 	return !axis.Of(key).Has(axis.Name) && len(set) > 0 && !slices.ContainsFunc(set, func(p *Profile) bool { return math.IsNaN(p.Asked(key)) })
 }
 
@@ -98,9 +100,10 @@ func GroupBy(axes []string, profiles []*Profile) [][]*Profile {
 	return lists.Group(profiles, func(p *Profile) string { return position(axes, p) })
 }
 
-// ValuesOn lists the values that profiles take on an axis, sorted as text.
+// ValuesOn lists the values that profiles take on an axis, sorted as text. One that does not apply to a profile has none there.
 func ValuesOn(key string, profiles []*Profile) []string {
-	return lists.Distinct(lists.Map(profiles, func(p *Profile) string { return p.On(key) }))
+	values := lists.Distinct(lists.Map(profiles, func(p *Profile) string { return p.On(key) }))
+	return lists.Where(values, func(value string) bool { return value != axis.Inapplicable })
 }
 
 // Varying keeps the axes on which some profiles differ.

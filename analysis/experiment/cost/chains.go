@@ -64,18 +64,7 @@ func chainsTable(s *study.Study) *table.Table {
 	notes := []string{words.Fill("Round trips run from the first $opening to the first byte, and are the median count that the packets show. ") + freshTrips[words] + " " +
 		"On the basis of timing they are the median time over rtt_ms, to which the hosts' own work adds a fraction.",
 		words.Fill("The cause is the commonest largest wait. The flight runs from ServerHello to Finished; $packets are those of the whole connection.")}
-	chains := t.Finish(append(notes, english.DatagramNotes(s)...)...)
-	if words != terms.Both {
-		return chains
-	}
-	// A QUIC stack chooses its own window.
-	transport, window := slices.Index(t.Axes, "transport"), slices.Index(t.Axes, "initcwnd")
-	return chains.Edited(func(cells []table.Cell) []table.Cell {
-		if window >= 0 && cells[transport].String() == axis.QUIC {
-			cells[window] = table.Cell{}
-		}
-		return cells
-	})
+	return t.Finish(append(notes, english.DatagramNotes(s)...)...)
 }
 
 var freshTrips = map[terms.Words]string{
@@ -165,7 +154,7 @@ func chainsFigure(s *figure.Tables) *figure.Figure {
 			bars = append(bars, b)
 		}
 		x := chart.Counts(window.Terms().Fill("Round trips from the first $opening to the first byte"), v.Numbers("round_trips")...)
-		title := figure.When(window.Text("initcwnd") != "", "Initial window of "+window.Text("initcwnd")+" segments")
+		title := figure.When(figure.Known(window.Number("initcwnd")), "Initial window of "+window.Text("initcwnd")+" segments")
 		if words != terms.TCP {
 			title = window.Terms().Transport + figure.When(title != "", ": "+strings.ToLower(title))
 		}

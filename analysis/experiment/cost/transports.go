@@ -3,6 +3,7 @@ package cost
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -35,17 +36,27 @@ var Transports = question.Question{
 
 const undecided = "cannot tell"
 
-// transportContrasts sets each QUIC profile, with Retry or without, against its twin on TCP.
+// transportContrasts sets each QUIC profile against each twin on TCP. They may differ in what only one transport has.
 func transportContrasts(s *study.Study) (contrasts []contrast) {
 	usable := lists.Where(s.Profiles, func(p *study.Profile) bool { return p.Timed() && p.AsAsked() })
-	for _, cell := range study.GroupBy(s.AxesBut("transport", "retry"), usable) {
-		if tcp := slices.IndexFunc(cell, (*study.Profile).TCP); tcp >= 0 {
-			for _, p := range lists.Where(cell, (*study.Profile).QUIC) {
-				contrasts = append(contrasts, contrast{"transport", p, cell[tcp]})
+	for _, cell := range study.GroupBy(s.AxesBut(append(axis.Columns(axis.TCPOnly), "transport", "retry")...), usable) {
+		for _, tcp := range lists.Where(cell, (*study.Profile).TCP) {
+			for _, quic := range lists.Where(cell, (*study.Profile).QUIC) {
+				contrasts = append(contrasts, contrast{"transport", quic, tcp})
 			}
 		}
 	}
 	return contrasts
+}
+
+// joined has the axes of a pair: those of its QUIC profile, and TCP's own from the other.
+func (c contrast) joined() *study.Profile {
+	both := *c.profile
+	both.Planned.Axes = maps.Clone(both.Planned.Axes)
+	for _, key := range axis.Columns(axis.TCPOnly) {
+		both.Planned.Axes[key] = c.baseline.On(key)
+	}
+	return &both
 }
 
 // gap is QUIC's percentile less TCP's, over successes.
@@ -85,7 +96,7 @@ func transportsTable(s *study.Study) *table.Table {
 	for _, c := range contrasts {
 		tcp, quic, tail := c.baseline, c.profile, c.gap(0.99)
 		flags := sheet.FlagIf(sheet.FlagIf(sheet.PoolFlags(tcp, quic), !tail.Bounded(), sheet.FewSamples), tcp.Straddles() || quic.Straddles(), sheet.Straddles)
-		t.Add(quic, flags, tcp.Median.Value, quic.Median.Value, c.gap(0.5), tcp.Tail.Value, quic.Tail.Value, tail, c.shorterTail(), tcp.Failures(), quic.Failures(), c.startupGap())
+		t.Add(c.joined(), flags, tcp.Median.Value, quic.Median.Value, c.gap(0.5), tcp.Tail.Value, quic.Tail.Value, tail, c.shorterTail(), tcp.Failures(), quic.Failures(), c.startupGap())
 	}
 	return t.Finish("Each difference is QUIC's time to first byte less TCP's, over successes, so it is negative where QUIC is faster. It includes the difference in the client's start-up.",
 		"A tail is called shorter where the 95% interval of the difference in p99 excludes zero, with each failure counted as slower than any success. "+
@@ -115,14 +126,15 @@ func transportsFinding(s *study.Study) string {
 	var paired []*study.Profile
 	for _, c := range contrasts {
 		if c.profile.Succeeded() && c.baseline.Succeeded() {
-			of[c.profile], paired = c, append(paired, c.profile)
+			pair := c.joined()
+			of[pair], paired = c, append(paired, pair)
 		}
 	}
 	if len(paired) == 0 {
 		return tailTally(contrasts)
 	}
 	spanned := append(axis.Columns(axis.TLS), "loss_pct")
-	plain := lists.Where(paired, func(p *study.Profile) bool { return p.AtDefault("retry") })
+	plain := lists.Where(paired, func(p *study.Profile) bool { return p.AtDefault("retry") && len(p.Altered(axis.TCPOnly)) == 0 })
 	if len(plain) == 0 {
 		plain = paired
 	}
@@ -133,9 +145,9 @@ func transportsFinding(s *study.Study) string {
 	for _, p := range least[:min(len(least), english.MostConfigurations)] {
 		c := of[p]
 		medians = append(medians, english.WithInterval(c.gap(0.5), "ms")+" for "+english.Configuration(p))
-		if tcp, quic := m.Baseline[c.baseline], m.Baseline[p]; tcp != nil && quic != nil {
+		if tcp, quic := m.Baseline[c.baseline], m.Baseline[c.profile]; tcp != nil && quic != nil {
 			costs = append(costs, fmt.Sprintf("Against %s, %s cost %s on TCP and %s on QUIC.", english.Configuration(tcp), english.Configuration(p),
-				english.WithInterval(contrast{"tls", c.baseline, tcp}.difference(), "ms"), english.WithInterval(contrast{"tls", p, quic}.difference(), "ms")))
+				english.WithInterval(contrast{"tls", c.baseline, tcp}.difference(), "ms"), english.WithInterval(contrast{"tls", c.profile, quic}.difference(), "ms")))
 		}
 	}
 	for _, p := range most[:min(len(most), english.MostConfigurations)] {

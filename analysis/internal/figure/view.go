@@ -89,7 +89,14 @@ func (v View) Levels(column string) []string {
 
 // Varies reports whether the rows differ in a column.
 func (v View) Varies(column string) bool {
+	v = v.Where(appliesTo(column))
 	return slices.ContainsFunc(v.Rows, func(r table.Record) bool { return r.Text(column) != v.Text(column) })
+}
+
+// appliesTo tests for the rows in which a column means something.
+func appliesTo(column string) func(table.Record) bool {
+	tcpOnly := axis.Of(column).Has(axis.TCPOnly)
+	return func(r table.Record) bool { return !tcpOnly || r.Text("transport") != axis.QUIC }
 }
 
 // isRedundant reports whether an axis only spells out the configuration, or
@@ -117,15 +124,18 @@ func (v View) ShowingUpTo(configurations int, wanted Target, shown ...string) Vi
 	all := v
 	for _, key := range v.Axes {
 		if key.Name != TLS && !slices.Contains(shown, key.Name) && v.Varies(key.Name) {
-			v = v.nearest(key.Name, wanted, shown)
+			applies := appliesTo(key.Name)
+			value := v.Where(applies).nearest(key.Name, wanted, shown).Text(key.Name)
+			v = v.Where(func(r table.Record) bool { return !applies(r) || r.Text(key.Name) == value })
 		}
 	}
 	// Fixing one axis can settle another, so the record comes last.
 	for _, key := range v.Axes {
-		if len(v.Rows) == 0 || key.Name == TLS || v.Varies(key.Name) {
+		own := v.Where(appliesTo(key.Name))
+		if len(own.Rows) == 0 || key.Name == TLS || v.Varies(key.Name) {
 			continue
 		}
-		if value := v.Text(key.Name); all.wasChosen(key.Name, value) || alwaysStated(key.Name, value) {
+		if value := own.Text(key.Name); all.wasChosen(key.Name, value) || alwaysStated(key.Name, value) {
 			v.fixed = append(slices.Clip(v.fixed), Condition(key.Name, value))
 		}
 	}
