@@ -4,6 +4,7 @@ package sheet
 import (
 	"slices"
 
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/archive"
@@ -47,7 +48,9 @@ func For(s *study.Study, profiles []*study.Profile, always []string, measured ..
 func (t *Sheet) Opening(p *study.Profile) (cells []table.Cell) {
 	for i, key := range t.Axes {
 		cell := table.Text(p.On(key))
-		if t.Columns[i].Numeric && p.On(key) != "" {
+		if t.Columns[i].Numeric && p.On(key) == axis.Inapplicable {
+			cell = table.Cell{}
+		} else if t.Columns[i].Numeric && p.On(key) != "" {
 			cell = table.Exact(p.Asked(key))
 		}
 		cells = append(cells, cell)
