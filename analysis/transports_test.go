@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pqlab/pqlab/analysis/experiment"
+	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/archivetest"
 )
@@ -26,7 +28,7 @@ func TestATransportDoesNotWinTheTailByFailing(t *testing.T) {
 		withTail(tcp+"alike", 150, 10, 0), withTail(quic+"alike", 150, 10, 0))
 	wantCells(t, s, "transports", "shorter_tail", "quic", "tcp", "cannot tell")
 	wantCells(t, s, "transports", "p99_difference_ms", "-1050", "-1050", "0")
-	wantHeadline(t, s, "Of 3 pairs with loss, QUIC had the shorter tail in 1 and TCP in 1; in 1 the data cannot tell. That counts as slowest the failures in those pairs: 0 on TCP and 40 on QUIC.")
+	wantPhrases(t, cellsIn(s, "findings", "finding")[0], "Of 3 pairs with loss, QUIC had the shorter tail in 1 and TCP in 1; in 1 the data cannot tell. That counts as slowest the failures in those pairs: 0 on TCP and 40 on QUIC.")
 	for i, predicted := range cellsIn(s, "profiles", "one_second_predicted_pct") {
 		if onQUIC := i%2 == 1; onQUIC != (predicted == "") {
 			t.Errorf("row %d has the SYN prediction %q", i, predicted)
@@ -43,8 +45,10 @@ func TestQUICStandsBesideEachOfTCPsWindows(t *testing.T) {
 	wantCells(t, s, "transports", "initcwnd", "10", "20")
 	wantCells(t, s, "transports", "p50_difference_ms", "-40", "10")
 	wantCells(t, s, "profiles", "initcwnd", "10", "20", "")
-	figures, err := s.Figures()
-	if err != nil || !slices.ContainsFunc(figures, func(f Figure) bool { return f.Name == "transports" && strings.Contains(f.Caption, "initial window 10") }) {
+	figures, err := experiment.Figures(s.computed)
+	if err != nil || !slices.ContainsFunc(figures, func(f figure.Figure) bool {
+		return f.Name == "transports" && strings.Contains(f.Caption, "initial window 10")
+	}) {
 		t.Errorf("no figure sets QUIC beside one window: %v", err)
 	}
 }

@@ -89,6 +89,7 @@ type jsonEnding struct {
 	After            *string  `json:"after"`
 	At               *float64 `json:"at_ms"`
 	Alert            *string  `json:"alert"`
+	Code             string   `json:"quic_error,omitempty"`
 	HelloSegments    *int     `json:"hello_segments"`
 	HelloMissing     *int     `json:"hello_missing_bytes"`
 	HelloPostQuantum *bool    `json:"hello_post_quantum"`
@@ -186,7 +187,7 @@ func newJSONConnection(e Entry) *jsonConnection {
 	}
 	if end := &e.Ending; end.How != "" {
 		c.Ending = &jsonEnding{
-			end.How, known(end.By), known(end.Phase), known(end.After), known(ms(end.At)), known(end.Alert),
+			end.How, known(end.By), known(end.Phase), known(end.After), known(ms(end.At)), known(end.Alert), end.Code,
 			known(end.Hello.Segments), known(end.Hello.Missing), nil,
 			end.Origin.Early, known(end.Origin.TTL), known(end.Origin.UsualTTL), known(end.Then), known(end.ThenBy), end.Sentence(),
 		}

@@ -23,7 +23,7 @@ var Hangs = question.Question{
 	Tables:   []question.Table{{Name: "hangs", Build: func(s *study.Study) *table.Table { return tableOfHangs(s, searched(s)) }, Title: "Losses that fail a request", Open: true}},
 	Ladders:  hangLadders,
 	Finding:  hangFinding,
-	Rank:     -1,
+	Rank:     -1, Leads: true,
 }
 
 type suspect struct {

@@ -4,10 +4,10 @@ package sheet
 import (
 	"slices"
 
-	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/internal/table"
 )
