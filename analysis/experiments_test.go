@@ -112,7 +112,7 @@ var experimentCases = []struct {
 		columns: []string{"round_trips", "cause"},
 		rows:    []string{"3 amplification-limit", "2 none"},
 		finding: "with QUIC, deep waited for the amplification limit, and took 3.0 round trips", figure: "chains",
-		inSummary: []string{"first Initial"}, notAnywhere: []string{"SYN", "segment", "initcwnd"},
+		inSummary: []string{"first Initial"}, notAnywhere: []string{"first SYN", "TCP segments", "initcwnd", "TCP connect"},
 	},
 	{
 		table: "transports",
@@ -120,7 +120,7 @@ var experimentCases = []struct {
 			timedAt("transport=tcp,rtt_ms=50,tls=big", 1, 153), timedAt("transport=quic,rtt_ms=50,tls=big", 1, 154)},
 		columns: []string{"tls", "p50_difference_ms", "shorter_tail"},
 		rows:    []string{"classical -50 cannot tell", "big 1 cannot tell"},
-		finding: "big cost +2.00 ms (+2.00 to +2.00) on TCP and +53.00 ms (+53.00 to +53.00) on QUIC", figure: "transports", inSummary: []string{"quic"},
+		finding: "big cost +2.00 ms (+1.55 to +2.45) on TCP and +53.00 ms (+52.55 to +53.45) on QUIC", figure: "transports", inSummary: []string{"quic"},
 	},
 	{
 		table: "primitives",

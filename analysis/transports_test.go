@@ -17,6 +17,9 @@ func withTail(axes string, median float64, slow, failed int) archivetest.Profile
 		return slices.Repeat([]archive.Request{{OK: true, TTFB: archive.Known(ms)}}, n)
 	}
 	requests := slices.Concat(times(1000-slow-failed, median), times(slow, median+1000), slices.Repeat([]archive.Request{{Error: "timeout"}}, failed))
+	for i := range requests {
+		requests[i].Index = i
+	}
 	return archivetest.Profile{Axes: "rtt_ms=50,loss_pct=2," + axes, Batch: archive.Batch{Requests: requests}}
 }
 
