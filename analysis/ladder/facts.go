@@ -184,6 +184,10 @@ func writeFlight(page *strings.Builder, c *capture.Connection) {
 		return
 	}
 	segments := c.Ladder()
+	// QUIC sends lost data under new numbers, so that no range of them holds a message.
+	if c.QUIC != nil && c.S2C.Retransmissions > 0 {
+		segments = nil
+	}
 	line := func(name string, bytes any, count, numbers string) {
 		page.WriteString(strings.TrimRight(fmt.Sprintf("%-28s %7v %9s  %s", name, bytes, count, numbers), " ") + "\n")
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/pqlab/pqlab/capture/fact"
 )
 
-const quicLegend = "#N counts a side's datagrams with more than ACKs and padding, as --drop does. + joins packets in one."
+const quicLegend = "#N counts a side's datagrams of data as --drop does. + joins the packets in one datagram."
 
 // framesOf names each kind of frame that keys showed in a datagram.
 func framesOf(s *capture.Segment) []string {
@@ -20,19 +20,21 @@ func framesOf(s *capture.Segment) []string {
 // describeDatagram gives a datagram's packets, then its messages, then the frames that say more than those do.
 func describeDatagram(c *capture.Connection, s *capture.Segment) []string {
 	label := []string{size(s)}
-	contents := lists.Map(s.Messages, func(name string) string { return messageLabel(c, s, name) })
+	types := slices.Compact(lists.Map(s.Packets, func(p fact.QUICPacket) string { return p.Type }))
+	messages := lists.Where(s.Messages, func(name string) bool { return !slices.Contains(types, name) })
+	contents := lists.Map(messages, func(name string) string { return messageLabel(c, s, name) })
 	frames := framesOf(s)
 	for _, frame := range frames {
 		switch {
 		case frame == "PADDING" && len(frames) > 1:
 		case (frame == "CRYPTO" || frame == "ACK") && len(s.Messages) > 0:
-		case frame == "STREAM" && slices.Contains(s.Messages, "ApplicationData"):
+		case frame == "STREAM" && (slices.Contains(messages, "request") || slices.Contains(messages, "response")):
 		case len(contents) > 0 && !telling(frame):
 		default:
 			contents = append(contents, printable(frame))
 		}
 	}
-	packets := strings.Join(slices.Compact(lists.Map(s.Packets, func(p fact.QUICPacket) string { return p.Type })), "+")
+	packets := strings.Join(types, "+")
 	if packets != "" && len(contents) > 0 {
 		packets += ":"
 	}

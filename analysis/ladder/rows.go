@@ -130,6 +130,14 @@ func carries(c *capture.Connection, s *capture.Segment, m capture.Message) bool 
 
 // placeWait puts a wait in the silence that holds most of it.
 func placeWait(rows []row, wait *capture.Wait) []row {
+	// A datagram that was never sent again explains all that follows, and so its wait comes first.
+	if wait.Evidence.Sign == fact.NeverResent {
+		if i := slices.IndexFunc(rows, func(r row) bool {
+			return r.segment != nil && r.segment.FromClient == wait.Evidence.Client && r.segment.Number > wait.Evidence.Segment
+		}); i >= 0 {
+			return slices.Insert(rows, i, row{at: rows[i].at, wait: wait, label: strings.Fields(waitLabel(wait) + ", never sent again")})
+		}
+	}
 	end := wait.Start + wait.Cost
 	// A wait is timed at the client, and so outlasts the server's repair. It reads best ahead of it.
 	for _, r := range slices.Backward(rows) {

@@ -17,7 +17,10 @@ import (
 	"github.com/pqlab/pqlab/internal/table"
 )
 
-const whyUnclear = "Without keys, a response can look like a session ticket, early hints or HTTP/2's settings; give --keylog."
+func whyUnclear(over terms.Words) string {
+	http := map[terms.Words]string{terms.TCP: "HTTP/2", terms.QUIC: "HTTP/3", terms.Both: "HTTP"}[over]
+	return "Without keys, a response can look like a session ticket, early hints or " + http + "'s settings; give --keylog."
+}
 
 // Title names a connection in a line.
 func (e Entry) Title(withFile bool) string {
@@ -104,7 +107,7 @@ func (e Entry) writeFacts(w io.Writer) {
 	if e.Hidden != 0 {
 		fmt.Fprintln(w, wrap("Part of this connection is unknown, hidden by "+strings.Join(ladder.Hidden(e.Hidden), " and ")+".", ""))
 	} else if e.FirstByteUnclear {
-		fmt.Fprintln(w, wrap("First byte: cannot tell. "+whyUnclear, ""))
+		fmt.Fprintln(w, wrap("First byte: cannot tell. "+whyUnclear(terms.Of(e.Transport)), ""))
 	}
 	if e.C2S.SYNs == 0 && e.ClientBasis != "initial" && !e.Hidden.Has(fact.NoClientPackets) {
 		fmt.Fprintln(w, terms.Of(e.Transport).Fill("The capture missed the opening $opening, so the time is not accounted for."))
@@ -117,6 +120,11 @@ func (e Entry) writeFacts(w io.Writer) {
 
 // hidesRepeats reports whether data may have been sent again unseen: QUIC encrypts what would show it.
 func (e Entry) hidesRepeats() bool { return e.QUIC != nil && (e.TLS == nil || !e.TLS.Decrypted) }
+
+// hidesChoice reports whether a QUIC server may have sent a ServerHello that never became whole.
+func (e Entry) hidesChoice() bool {
+	return e.QUIC != nil && e.TLS.Version == "" && e.Ending.How == fact.WentSilent && e.S2C.Segments > 0
+}
 
 func (e Entry) writeCounts(w io.Writer) {
 	headings, notes := "Sender|>segments|>with payload|>bytes|>retransmitted|>inferred|>reordered|>duplicated|>keep-alive", []string(nil)

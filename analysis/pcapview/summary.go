@@ -128,9 +128,9 @@ func (s *summary) addTLS(e Entry) {
 	t := e.TLS
 	s.tls++
 	// A handshake that failed before the server chose had nothing to see.
-	chosen := t.Version != "" || !e.Ending.Failed()
+	chosen := t.Version != "" || !e.Ending.Failed() || e.hidesChoice()
 	sealed := strings.HasPrefix(t.Version, "TLS 1.3") && !t.Decrypted
-	cutShort := t.ServerFlightBytes == 0 && !e.Ending.Failed()
+	cutShort := t.ServerFlightBytes == 0 && !e.Ending.Failed() || e.hidesChoice()
 	s.versions.addIf(t.Version, t.Version != "")
 	s.versions.addIf("none chosen", !chosen)
 	s.unseen.addIf("Versions", chosen && t.Version == "")
@@ -184,10 +184,10 @@ func (s *summary) writeCounts(w io.Writer, totals *capture.Totals) {
 		}
 	}
 	line("Versions", s.versions)
-	line("QUIC", s.features)
 	line("Groups", s.groups)
 	line("Signatures", s.signatures)
 	line("Handshakes", s.handshakes)
+	line("QUIC", s.features)
 	line("Fatal alerts", s.alerts)
 	line("Endings", s.endings)
 	line("After a hello", s.failures)
@@ -222,7 +222,7 @@ func (s *summary) writeTimes(w io.Writer) {
 		notes = append(notes, count(s.stalled, "connection")+" stalled. A phase that never ended is in no percentile.")
 	}
 	if s.unclear > 0 {
-		notes = append(notes, "First byte: cannot tell for "+count(s.unclear, "connection")+", whose time is explained only up to the request. "+whyUnclear)
+		notes = append(notes, "First byte: cannot tell for "+count(s.unclear, "connection")+", whose time is explained only up to the request. "+whyUnclear(s.terms()))
 	}
 	if n := s.unseen["Time"]; n > 0 {
 		notes = append(notes, "The capture hides the first byte of "+count(n, "connection")+". A time that is hidden is in no percentile.")

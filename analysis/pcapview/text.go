@@ -126,6 +126,7 @@ func (v *textView) inOrder(entries []Entry) []Entry {
 
 func (v *textView) writeList() {
 	var rows [][]table.Cell
+	var notes []string
 	headings := ">Stream|server|group|>handshake ms|>first byte ms|>resent|>inferred|ending|cause"
 	if len(v.files) > 1 {
 		headings = "File|>stream" + strings.TrimPrefix(headings, ">Stream")
@@ -155,14 +156,18 @@ func (v *textView) writeList() {
 			firstByte = table.Text("cannot tell")
 		}
 		seen, inferred := e.retransmissions()
+		resent := table.Int(seen)
+		if e.hidesRepeats() {
+			resent, notes = table.Text(number(seen)+"+"), []string{"+ means at least: without keys, only QUIC's Initial packets show what was sent again."}
+		}
 		if row = append(row, table.Int(e.Stream)); mixed {
 			row = append(row, table.Text(e.Transport))
 		}
 		rows = append(rows, append(row, table.Text(server), table.Text(group),
-			timeCell(e.handshake()), firstByte, table.Int(seen), table.Int(inferred),
+			timeCell(e.handshake()), firstByte, resent, table.Int(inferred),
 			table.Text(cmp.Or(e.Ending.How, "unknown")), table.Text(ladder.Causes(&blamed))))
 	}
-	writeTable(v.out, headings, rows, nil)
+	writeTable(v.out, headings, rows, notes)
 }
 
 // shorten keeps the end of a host name, which says the most.
