@@ -117,6 +117,9 @@ func TestEveryKeyHasADescriptionAndExamplesThatParse(t *testing.T) {
 			if key == "session" {
 				g["client"] = "persistent"
 			}
+			if key == "retry" {
+				g["transport"] = "quic"
+			}
 			return g
 		},
 		"configuration": func(key string, value any) keyed {
