@@ -114,7 +114,7 @@ func TestARunThatDiedIsNotResumedOverAMendedServer(t *testing.T) {
 
 func TestAUsersProgramIsMappedAgainOnceEveryMapIsMade(t *testing.T) {
 	plan := planOf(t, "client_command: [curl]")
-	r := &Session{maps: true, Plan: plan, Options: Options{Out: t.TempDir(), Log: io.Discard}}
+	r := &Session{maps: map[string]bool{plan.Profiles[0].ID: true, plan.Profiles[1].ID: true}, Plan: plan, Options: Options{Out: t.TempDir(), Log: io.Discard}}
 	check(t, r.openArchive())
 	defer func() { check(t, r.Writer.Close()) }()
 	check(t, r.Writer.AddRun(archive.Run{ID: "r"}))

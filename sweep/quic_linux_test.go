@@ -8,7 +8,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/inspect"
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/cause"
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/lab"
 )
@@ -79,7 +79,7 @@ func TestNetemCarriesQUIC(t *testing.T) {
 		if drops += r.LinkDrops.Value; !r.OK || r.WireTransport != "quic" || r.Group != "MLKEM768" || r.WireRTT.Value < 20 {
 			t.Errorf("%+v", r)
 		}
-		if r.LinkDrops.Value == 0 && (r.Cause != capture.CauseAmplificationLimit || r.ServerRestarted) {
+		if r.LinkDrops.Value == 0 && (r.Cause != cause.AmplificationLimit || r.ServerRestarted) {
 			t.Errorf("with no loss: %+v", r)
 		}
 	}
