@@ -23,6 +23,7 @@ demo: build
 test-stacks:
 	@go run ./cmd/pqlab stack install openssl-3.5.0 || echo "The tests that need OpenSSL 3.5.0 will be skipped."
 	@go run ./cmd/pqlab stack install nginx || echo "The tests that need nginx will be skipped."
+	@scripts/fetch-http3.sh bin/http3 || echo "The tests that need nginx and curl with HTTP/3 will be skipped."
 
 test: test-stacks
 	@# One package at a time, so that one's CPU use is not another's lab interference.
