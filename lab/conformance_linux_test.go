@@ -24,7 +24,7 @@ func TestConformance(t *testing.T) {
 			{"delay", conformDelay}, {"loss and order", conformLoss}, {"loss in TCP bursts", conformSegmentLoss},
 			{"MTU", conformMTU}, {"TCP settings", conformTCP}, {"silence", conformSilence},
 			{"rate and queue", conformRate}, {"jitter", conformJitter}, {"reordering", conformReorder}, {"runs of loss", conformLossRuns},
-			{"IPv6", conformIPv6}, {"path MTU", overBothIPs(conformPathMTU)}, {"black hole", overBothIPs(conformBlackHole)},
+			{"UDP bursts", conformDatagrams}, {"IPv6", conformIPv6}, {"path MTU", overBothIPs(conformPathMTU)}, {"black hole", overBothIPs(conformBlackHole)},
 			{"clamping", overBothIPs(conformClamp)}, {"MTU probing", conformProbing}, {"middlebox", overBothIPs(conformMiddlebox)},
 		} {
 			t.Run(config.Link+"-"+config.Layout+"/"+c.name, func(t *testing.T) { c.run(t, config) })

@@ -40,10 +40,11 @@ const ReasonChosen = model.ReasonChosen
 // DropRule chooses one packet of a connection. Its String is as ParseDrops takes it.
 type DropRule = model.Name
 
-// Two kinds of DropRule.
+// Some kinds of DropRule.
 const (
-	Fin = model.Fin
-	Ack = model.Ack
+	Data = model.Data
+	Fin  = model.Fin
+	Ack  = model.Ack
 )
 
 // ParseDrops reads rules joined by commas, such as "syn,syn@2,server-data:3".

@@ -117,26 +117,31 @@ func Find(ctx context.Context, g *grid.Grid, selected []grid.Profile, log io.Wri
 	if c.Flight, err = measureFlight(ctx, setup, tableRequests); err != nil {
 		return nil, err
 	}
-	if c.Remedies, err = remediesFor(ctx, profile, setup, checks); err != nil {
+	if c.Remedies, err = remediesFor(ctx, profile, c.Flight, setup, checks); err != nil {
 		return nil, err
 	}
-	window, err := largerWindow(ctx, setup, probe{profile.InitCwnd, c.Flight})
-	if err != nil {
-		return nil, err
+	windowBytes, within := profile.InitCwnd*profile.MTU, 1
+	if setup.Endpoint.QUIC {
+		windowBytes, within = cmp.Or(c.Flight.AmplificationBytes, windowBytes), quicResolution
+	} else {
+		window, err := largerWindow(ctx, setup, probe{profile.InitCwnd, c.Flight})
+		if err != nil {
+			return nil, err
+		}
+		c.Remedies = slices.Insert(c.Remedies, 0, window)
 	}
-	c.Remedies = slices.Insert(c.Remedies, 0, window)
 	if err := measureVariants(ctx, c.Remedies); err != nil {
 		return nil, err
 	}
 	fmt.Fprintln(log, "padding the chain to find the cliff")
-	if err := c.findEdges(ctx, setup, profile.InitCwnd*profile.MTU); err != nil {
+	if err := c.findEdges(ctx, setup, windowBytes, within); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// findEdges looks for the cliffs on both sides of the flight.
-func (c *Cliff) findEdges(ctx context.Context, setup rig.Setup, windowBytes int) error {
+// findEdges looks for the cliffs on both sides of the flight, to within so many bytes.
+func (c *Cliff) findEdges(ctx context.Context, setup rig.Setup, windowBytes, within int) error {
 	// The nearer a chain is to the profile's own, the more alike their segments are.
 	chains := []*variant{{Change: "as given", Flight: &c.Flight, setup: setup}}
 	ofKind := func(kind string) []*variant {
@@ -158,14 +163,14 @@ func (c *Cliff) findEdges(ctx context.Context, setup rig.Setup, windowBytes int)
 	chains = append(chains, ofKind("algorithm")...)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		if c.Room, err = findEdge(ctx, chains, c.Flight.Waits, windowBytes); c.Room != nil {
+		if c.Room, err = findEdge(ctx, chains, c.Flight.Waits, windowBytes, within); c.Room != nil {
 			c.Room.measureFrom(c.Room.Fits-c.Flight.Bytes, 0)
 		}
 		return err
 	})
 	if c.Flight.Waits > 0 {
 		group.Go(func() (err error) {
-			if c.Excess, err = findEdge(ctx, chains, c.Flight.Waits-1, windowBytes); c.Excess != nil {
+			if c.Excess, err = findEdge(ctx, chains, c.Flight.Waits-1, windowBytes, within); c.Excess != nil {
 				c.Excess.measureFrom(c.Flight.Bytes-c.Excess.Fits, 1)
 			}
 			return err
@@ -192,7 +197,7 @@ func largerWindow(ctx context.Context, setup rig.Setup, now probe) (*variant, er
 	segments, note := min(2*now.value, mostInitCwnd), ""
 	if now.Waits > 0 {
 		limit := min(2*max(now.Segments, now.value), mostInitCwnd)
-		_, enough, err := firstChange(ctx, now, now.Segments+2, limit, withWindow, func(f flight) bool { return f.Waits == 0 })
+		_, enough, err := firstChange(ctx, now, now.Segments+2, limit, 1, withWindow, func(f flight) bool { return f.Waits == 0 })
 		if err != nil {
 			return nil, err
 		}
@@ -204,8 +209,8 @@ func largerWindow(ctx context.Context, setup rig.Setup, now probe) (*variant, er
 	return &variant{Kind: "initcwnd", Change: fmt.Sprintf("initcwnd %d%s", segments, note), setup: wider}, err
 }
 
-// remediesFor prepares the shorter chains, the other algorithms, compression and resumption.
-func remediesFor(ctx context.Context, profile grid.Profile, setup rig.Setup, checks *preflight.Checks) (remedies []*variant, err error) {
+// remediesFor prepares the shorter chains, the other algorithms, compression, resumption and QUIC's own.
+func remediesFor(ctx context.Context, profile grid.Profile, now flight, setup rig.Setup, checks *preflight.Checks) (remedies []*variant, err error) {
 	chain, err := setup.Endpoint.Credentials.Chain()
 	if err != nil {
 		return nil, err
@@ -258,6 +263,11 @@ func remediesFor(ctx context.Context, profile grid.Profile, setup rig.Setup, che
 		resumption.Unavailable = "a client_command starts afresh for each request, and so holds no ticket"
 	}
 	add(resumption, resumed)
+	if setup.Endpoint.QUIC {
+		for _, c := range quicChanges(profile, now) {
+			add(c.variant, c.profile)
+		}
+	}
 	return remedies, err
 }
 

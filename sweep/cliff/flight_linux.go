@@ -17,9 +17,9 @@ import (
 
 // flight is what the packets show of a handshake, or the median of several.
 type flight struct {
-	// RoundTrips runs from the first SYN to the end of the handshake.
+	// RoundTrips runs from the first packet to the end of the handshake.
 	RoundTrips int `json:"handshake_round_trips"`
-	// Waits counts the round trips that the server's flight spent behind a full window.
+	// Waits counts the round trips that the server's flight spent behind a full window, or QUIC's amplification limit.
 	Waits       int     `json:"extra_round_trips"`
 	Bytes       int     `json:"flight_bytes"`
 	Segments    int     `json:"segments"`
@@ -34,6 +34,9 @@ type flight struct {
 	PathMTU     int `json:"path_mtu_round_trips"`
 	ServerNagle int `json:"server_nagle_round_trips"`
 	ClientNagle int `json:"client_nagle_round_trips"`
+	// Amplification counts those of Waits that were for QUIC's limit, which is AmplificationBytes of UDP payload.
+	Amplification      int `json:"amplification_round_trips,omitzero"`
+	AmplificationBytes int `json:"amplification_limit_bytes,omitzero"`
 	// heldByNagle says that one of the server's came within its flight.
 	heldByNagle bool
 	// slowServer says that the server was still writing its flight when ACKs began to open the window.
@@ -98,6 +101,8 @@ func flightOf(result *rig.Result, path lab.Config) (flight, error) {
 	const seeRun = "`pqlab run` shows its packets"
 	record, c := &result.Record, result.Connection
 	switch {
+	case result.Link.Blocked > 0 && !record.OK && c != nil && c.QUIC != nil:
+		return flight{}, endpoint.Unsupported("the path stops the handshake's datagrams", seeRun)
 	case result.Link.Blocked > 0 && (!record.OK || c != nil && slices.ContainsFunc(c.Breakdown.Waits, isBlackHole)):
 		// Timeouts then shrink the window.
 		return flight{}, endpoint.Unsupported("the path drops packets that are too large for it in silence, which hides the cliff", "give --clamp true, or an --mtu that the path carries")
@@ -108,10 +113,24 @@ func flightOf(result *rig.Result, path lab.Config) (flight, error) {
 	case c == nil || c.TLS == nil || c.Secured == 0 || c.TLS.ServerFlightBytes == 0:
 		return flight{}, endpoint.Unsupported("the packets show no whole TLS handshake", seeRun)
 	}
-	f := flight{RoundTrips: 2, Bytes: c.TLS.ServerFlightBytes, HandshakeMS: rig.Millis(c.Secured).Value, FirstByteMS: rig.Millis(c.FirstByte).Value, chain: c.TLS.Chain}
+	f := flight{RoundTrips: 1, Bytes: c.TLS.ServerFlightBytes, HandshakeMS: rig.Millis(c.Secured).Value, FirstByteMS: rig.Millis(c.FirstByte).Value, chain: c.TLS.Chain}
 	if c.TLS.HRR {
 		f.RoundTrips++
 	}
+	if c.QUIC != nil {
+		f.countDatagrams(c)
+	} else {
+		f.countSegments(c, path)
+	}
+	if f.Segments == 0 {
+		return flight{}, endpoint.Unsupported("the capture missed the server's flight", "try again on a quieter machine")
+	}
+	return f, nil
+}
+
+// countSegments finds the flight's TCP segments, and the waits among them.
+func (f *flight) countSegments(c *capture.Connection, path lab.Config) {
+	f.RoundTrips++ // for the SYN
 	var start int64
 	if i := slices.IndexFunc(c.TLS.Messages, func(m capture.Message) bool { return m.Name == "ServerHello" }); i >= 0 {
 		start = c.TLS.Messages[i].Start
@@ -125,11 +144,9 @@ func flightOf(result *rig.Result, path lab.Config) (flight, error) {
 		arrived[s.Offset] = true
 		return false
 	})
-	if f.Segments = len(segments); f.Segments == 0 {
-		return flight{}, endpoint.Unsupported("the capture missed the server's flight", "try again on a quieter machine")
+	if f.Segments = len(segments); f.Segments > 0 {
+		f.countWaits(c, segments, path)
 	}
-	f.countWaits(c, segments, path)
-	return f, nil
 }
 
 // countWaits sorts out the round trips that a connection spent waiting, given its flight's segments.
@@ -201,21 +218,23 @@ func windowOrNagle(c *capture.Connection, segments []capture.Segment, wait captu
 func medianFlight(flights []flight) flight {
 	byBytes := func(a, b flight) int { return a.Bytes - b.Bytes }
 	return flight{
-		RoundTrips:    medianBy(flights, func(f flight) int { return f.RoundTrips }),
-		Waits:         flights[0].Waits,
-		Bytes:         medianBy(flights, func(f flight) int { return f.Bytes }),
-		Segments:      medianBy(flights, func(f flight) int { return f.Segments }),
-		HandshakeMS:   medianBy(flights, func(f flight) float64 { return f.HandshakeMS }),
-		FirstByteMS:   medianBy(flights, func(f flight) float64 { return f.FirstByteMS }),
-		ReceiveWindow: medianBy(flights, func(f flight) int { return f.ReceiveWindow }),
-		slowServer:    slices.ContainsFunc(flights, func(f flight) bool { return f.slowServer }),
-		chain:         flights[0].chain,
-		Requests:      len(flights),
-		PathMTU:       medianBy(flights, func(f flight) int { return f.PathMTU }),
-		ServerNagle:   medianBy(flights, func(f flight) int { return f.ServerNagle }),
-		ClientNagle:   medianBy(flights, func(f flight) int { return f.ClientNagle }),
-		heldByNagle:   2*len(slices.DeleteFunc(slices.Clone(flights), func(f flight) bool { return f.heldByNagle })) < len(flights),
-		spread:        slices.MaxFunc(flights, byBytes).Bytes - slices.MinFunc(flights, byBytes).Bytes,
+		RoundTrips:         medianBy(flights, func(f flight) int { return f.RoundTrips }),
+		Waits:              flights[0].Waits,
+		Bytes:              medianBy(flights, func(f flight) int { return f.Bytes }),
+		Segments:           medianBy(flights, func(f flight) int { return f.Segments }),
+		HandshakeMS:        medianBy(flights, func(f flight) float64 { return f.HandshakeMS }),
+		FirstByteMS:        medianBy(flights, func(f flight) float64 { return f.FirstByteMS }),
+		ReceiveWindow:      medianBy(flights, func(f flight) int { return f.ReceiveWindow }),
+		Amplification:      medianBy(flights, func(f flight) int { return f.Amplification }),
+		AmplificationBytes: medianBy(flights, func(f flight) int { return f.AmplificationBytes }),
+		slowServer:         slices.ContainsFunc(flights, func(f flight) bool { return f.slowServer }),
+		chain:              flights[0].chain,
+		Requests:           len(flights),
+		PathMTU:            medianBy(flights, func(f flight) int { return f.PathMTU }),
+		ServerNagle:        medianBy(flights, func(f flight) int { return f.ServerNagle }),
+		ClientNagle:        medianBy(flights, func(f flight) int { return f.ClientNagle }),
+		heldByNagle:        2*len(slices.DeleteFunc(slices.Clone(flights), func(f flight) bool { return f.heldByNagle })) < len(flights),
+		spread:             slices.MaxFunc(flights, byBytes).Bytes - slices.MinFunc(flights, byBytes).Bytes,
 	}
 }
 

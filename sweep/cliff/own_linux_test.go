@@ -38,22 +38,26 @@ func publicChain(t *testing.T, algorithm string, sctSignature int) string {
 	return fmt.Sprintf("{chain: %[1]s/chain.pem, key: %[1]s/leaf.key, root: %[1]s/root.pem}", dir)
 }
 
-func remedyNamed(t *testing.T, c *Cliff, change string) *variant {
+func remedyNamed(t *testing.T, remedies []*variant, change string) *variant {
 	t.Helper()
-	at := slices.IndexFunc(c.Remedies, func(v *variant) bool { return v.Change == change })
+	at := slices.IndexFunc(remedies, func(v *variant) bool { return v.Change == change })
 	if at < 0 {
 		t.Fatalf("there is no remedy %q", change)
 	}
-	return c.Remedies[at]
+	return remedies[at]
 }
 
 func TestCliffReissuesTheUsersChain(t *testing.T) {
 	const grid = "tls: {mine: {group: X25519MLKEM768, files: %s}}"
-	found, _ := cliffOf(t, fmt.Sprintf(grid, publicChain(t, "rsa:2048", 71)))
+	inLab(t)
+	profile, given, checks := prepare(t, fmt.Sprintf(grid, publicChain(t, "rsa:2048", 71)))
+	remedies, err := remediesFor(t.Context(), profile, flight{}, given, checks)
+	check(t, err)
 	setup := setupOf(t, fmt.Sprintf(grid, publicChain(t, "mldsa44", 2420)))
 	want, err := measureFlight(t.Context(), setup, probeRequests)
 	check(t, err)
-	got := remedyNamed(t, found, "mldsa44 throughout")
+	got := remedyNamed(t, remedies, "mldsa44 throughout")
+	check(t, measureVariants(t.Context(), []*variant{got}))
 	if got.Flight == nil || math.Abs(float64(got.Flight.Bytes-want.Bytes)) > cliffMargin || got.Flight.Waits != 1 {
 		t.Errorf("re-issued as ML-DSA-44 the flight is %+v (%s), and really issued so it is %+v", got.Flight, got.Unavailable, want)
 	}
@@ -82,10 +86,11 @@ while True:
 
 func pythonCliff(t *testing.T, sctSignature int, mode string) (*Cliff, string) {
 	t.Helper()
+	inLab(t)
 	script := filepath.Join(t.TempDir(), "server.py")
 	check(t, os.WriteFile(script, []byte(pythonServer), 0o644))
-	found, _ := cliffOf(t, fmt.Sprintf("tls: {mine: {group: X25519, files: %s}}\nserver_command: [%s, -I, -S, %s, '{address}', '{port}', '{cert}', '{key}', '{dir}', %s]",
-		publicChain(t, "rsa:2048", sctSignature), need.Tool(t, "python3"), script, mode))
+	found := edgesOf(t, fmt.Sprintf("tls: {mine: {group: X25519, files: %s}}\nserver_command: [%s, -I, -S, %s, '{address}', '{port}', '{cert}', '{key}', '{dir}', %s]",
+		publicChain(t, "rsa:2048", sctSignature), need.Tool(t, "python3"), script, mode), roughly)
 	var text strings.Builder
 	check(t, found.WriteText(&text))
 	return found, text.String()
@@ -117,7 +122,8 @@ func TestCliffPadsTheLeafForAKeyStore(t *testing.T) {
 }
 
 func TestCliffOnANarrowPath(t *testing.T) {
-	found, _ := cliffOf(t, "tls: {mine: {group: X25519MLKEM768, cert: rsa2048}}\npath_mtu: 1280")
+	inLab(t)
+	found := edgesOf(t, "tls: {mine: {group: X25519MLKEM768, cert: rsa2048}}\npath_mtu: 1280", roughly)
 	if f := found.Flight; f.RoundTrips != 3 || f.PathMTU != 1 || f.Waits != 0 || found.Room == nil || found.Room.Fits > 10*1228 || found.Room.Fits < 4*1228 {
 		t.Errorf("got %+v with the room %+v, want a round trip for the path's MTU, and room within ten of its segments", f, found.Room)
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// probesAtOnce is how many values a search tries side by side.
-	probesAtOnce = 6
+	// probesAtOnce is how many values a search tries side by side. More save waiting, and cost CPU.
+	probesAtOnce = 2
 	// longestFlight stays under the 100 kB that OpenSSL's client accepts as a chain.
 	longestFlight = 90_000
 )
@@ -25,9 +25,9 @@ type probe struct {
 	flight
 }
 
-// firstChange finds the least value up to limit whose flight is changed, given
-// one below it that is not. It looks up to guess first. after is zero if there is none.
-func firstChange(ctx context.Context, from probe, guess, limit int, vary func(int) (rig.Setup, error), changed func(flight) bool) (before, after probe, err error) {
+// firstChange finds, to within so much, the least value up to limit whose flight is changed,
+// given one below it that is not. It looks up to guess first. after is zero if there is none.
+func firstChange(ctx context.Context, from probe, guess, limit, within int, vary func(int) (rig.Setup, error), changed func(flight) bool) (before, after probe, err error) {
 	before = from
 	for {
 		top := after.value - 1
@@ -35,7 +35,7 @@ func firstChange(ctx context.Context, from probe, guess, limit int, vary func(in
 			top, guess = min(max(guess, before.value+probesAtOnce), limit), 2*guess
 		}
 		span := top - before.value
-		if span <= 0 {
+		if span <= 0 || after.value != 0 && span < within {
 			return before, after, nil
 		}
 		probes := make([]probe, min(span, probesAtOnce))
@@ -84,6 +84,8 @@ type edge struct {
 	SlowServer bool `json:"slow_server,omitzero"`
 	// ReceiveWindow says that the window which ends here is the client's, not the congestion window.
 	ReceiveWindow bool `json:"receive_window,omitzero"`
+	// Amplification says that it is QUIC's amplification limit, of so many bytes of UDP payload.
+	Amplification int `json:"amplification_limit_bytes,omitzero"`
 	// NagleFrom is the shortest flight on the near side that Nagle's algorithm
 	// was seen to hold for a round trip, or 0.
 	NagleFrom int `json:"nagle_from_bytes,omitzero"`
@@ -120,7 +122,7 @@ func padder(ctx context.Context, chain *variant) (pad func(int) (rig.Setup, erro
 
 // findEdge finds the longest flight with no more than so many waits. It pads the
 // first of the chains that is short enough, and returns nil if none is.
-func findEdge(ctx context.Context, chains []*variant, waits, windowBytes int) (*edge, error) {
+func findEdge(ctx context.Context, chains []*variant, waits, windowBytes, within int) (*edge, error) {
 	for _, chain := range chains {
 		if chain.Flight == nil || chain.Flight.Waits > waits || chain.Flight.Bytes+leastPadding > longestFlight {
 			continue
@@ -143,19 +145,23 @@ func findEdge(ctx context.Context, chains []*variant, waits, windowBytes int) (*
 		isPast(least.flight)
 		// Slow start doubles the window each round trip. That only says where to look first.
 		guess := windowBytes*(2<<min(waits, 10)-1) - chain.Flight.Bytes
-		fits, past, err := firstChange(ctx, least, guess, longestFlight-chain.Flight.Bytes, pad, isPast)
+		fits, past, err := firstChange(ctx, least, guess, longestFlight-chain.Flight.Bytes, within, pad, isPast)
 		if held := nagleFrom - chain.Flight.Bytes; err == nil && nagleFrom > least.Bytes && least.Waits == waits {
 			// The flight meets Nagle's algorithm before it meets the window, so find where.
-			_, _, err = firstChange(ctx, least, held, held, pad, func(f flight) bool { return isPast(f) || f.heldByNagle })
+			_, _, err = firstChange(ctx, least, held, held, within, pad, func(f flight) bool { return isPast(f) || f.heldByNagle })
 		}
 		if err != nil {
 			return nil, fmt.Errorf("with a padded chain: %w", err)
 		}
-		return &edge{
+		found := &edge{
 			Fits: fits.Bytes, Past: past.Bytes, Chain: chain.Change, Approximate: chain.otherKey, NagleFrom: nagleFrom,
 			SlowServer: fits.slowServer, ReceiveWindow: past.ReceiveWindow > fits.ReceiveWindow,
 			Resolution: max(past.Bytes-fits.Bytes, 1) + max(chain.Flight.spread, fits.spread, past.spread),
-		}, nil
+		}
+		if past.Amplification > fits.Amplification {
+			found.Amplification = past.AmplificationBytes
+		}
+		return found, nil
 	}
 	return nil, nil
 }

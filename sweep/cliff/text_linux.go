@@ -6,6 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/words"
 )
 
@@ -13,8 +14,16 @@ import (
 func (c *Cliff) WriteText(w io.Writer) error {
 	var text strings.Builder
 	f := &c.Flight
+	packet, counting := "segment", "Round trips are those of the handshake, TCP's included. Times count from the first SYN"
+	if c.Axes["transport"] == axis.QUIC {
+		packet, counting = "datagram", "Round trips are those of the handshake. Times count from the client's first packet"
+	}
 	fmt.Fprintf(&text, "%s\n\nThe server's flight is %s in %s, and the handshake takes %s.\n",
-		c.Profile, words.Count(f.Bytes, "byte"), words.Count(f.Segments, "segment"), words.Count(f.RoundTrips, "round trip"))
+		c.Profile, words.Count(f.Bytes, "byte"), words.Count(f.Segments, packet), words.Count(f.RoundTrips, "round trip"))
+	if f.AmplificationBytes > 0 {
+		fmt.Fprintf(&text, "Until it has proof of the client's address, the server may send three times what it has received: %d bytes,\n"+
+			"QUIC's headers included. That is the amplification limit.\n", f.AmplificationBytes)
+	}
 	if f.PathMTU > 0 {
 		fmt.Fprintf(&text, "Learning the path's MTU costs a request %s; clamp the MSS (--clamp true), or lower the MTU.\n", words.Count(f.PathMTU, "round trip"))
 	}
@@ -27,7 +36,10 @@ func (c *Cliff) WriteText(w io.Writer) error {
 		}
 	}
 	if f.Waits > 0 {
-		if waits := f.Waits - f.ReceiveWindow; waits > 0 {
+		if f.Amplification > 0 {
+			fmt.Fprintf(&text, "It is past the cliff: the amplification limit costs it %s.\n", words.Count(f.Amplification, "round trip"))
+		}
+		if waits := f.Waits - f.ReceiveWindow - f.Amplification; waits > 0 {
 			fmt.Fprintf(&text, "It is past the cliff: a full congestion window costs it %s.\n", words.Count(waits, "round trip"))
 		}
 		if f.ReceiveWindow > 0 {
@@ -50,7 +62,7 @@ func (c *Cliff) WriteText(w io.Writer) error {
 
 	text.WriteString("\n")
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "change\tround trips\tflight bytes\tsegments\thandshake ms\tfirst byte ms")
+	fmt.Fprintf(table, "change\tround trips\tflight bytes\t%ss\thandshake ms\tfirst byte ms\n", packet)
 	var unavailable string
 	var held []string
 	for _, v := range append([]*variant{{Change: "none", Flight: f}}, c.Remedies...) {
@@ -65,12 +77,12 @@ func (c *Cliff) WriteText(w io.Writer) error {
 		if v.Flight.FirstByteMS > 0 {
 			firstByte = fmt.Sprintf("%.1f", v.Flight.FirstByteMS)
 		}
-		fmt.Fprintf(table, "%s\t%11d\t%12d\t%8d\t%12.1f\t%13s\n", v.Change, v.Flight.RoundTrips, v.Flight.Bytes, v.Flight.Segments, v.Flight.HandshakeMS, firstByte)
+		fmt.Fprintf(table, "%s\t%11d\t%12d\t%*d\t%12.1f\t%13s\n", v.Change, v.Flight.RoundTrips, v.Flight.Bytes, len(packet)+1, v.Flight.Segments, v.Flight.HandshakeMS, firstByte)
 	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	fmt.Fprintf(&text, "\nRound trips are those of the handshake, TCP's included. Times count from the first SYN, and are medians of %d requests.\n", tableRequests)
+	fmt.Fprintf(&text, "\n%s, and are medians of %d requests.\n", counting, tableRequests)
 	if len(held) > 0 {
 		fmt.Fprintf(&text, "These rows include a wait for Nagle's algorithm at the server, which TCP_NODELAY turns off: %s.\n", strings.Join(held, "; "))
 	}
@@ -98,6 +110,9 @@ func (e *edge) evidence() string {
 	}
 	if e.SlowServer {
 		text += "  The server was still working when ACKs came back, which hides a nearer cliff. Give a longer --rtt, or use a quieter machine.\n"
+	}
+	if e.Amplification > 0 {
+		text += "  That edge is the amplification limit.\n"
 	}
 	if e.ReceiveWindow {
 		text += "  That edge is the client's receive window, which fills before the congestion window does.\n"

@@ -73,6 +73,26 @@ func suspectsAmong(trials []archive.Trial) (suspects []archive.Suspect) {
 	return suspects
 }
 
+// skipped lists the payload packets that no trial lost, although a later one was. Packets of
+// the two directions race to the link, so a few trials of each place can all miss one.
+func skipped(trials []archive.Trial) (missed []archive.Suspect) {
+	tried := map[string]bool{}
+	for _, t := range trials {
+		tried[t.Packet] = true
+	}
+	for _, t := range trials {
+		rules, _ := lab.ParseDrops(t.Packet) // what has no name has no number either
+		for _, rule := range rules {
+			for rule.Attempt = 1; rule.Kind == lab.Data && rule.Number > 0; rule.Number-- {
+				if name := rule.String(); !tried[name] {
+					missed, tried[name] = append(missed, archive.Suspect{Packet: name}), true
+				}
+			}
+		}
+	}
+	return missed
+}
+
 // examine tries each suspect as its command will: by name, as the first request of a new lab.
 // A request without loss follows, to show that the machine and the endpoints still work.
 func examine(ctx context.Context, r *sweep.Session, p *grid.Profile, suspects []archive.Suspect, patience time.Duration) error {

@@ -132,12 +132,18 @@ func mapLosses(ctx context.Context, r *sweep.Session, p *grid.Profile, search bo
 		span := max(mostPackets(m.Trials)+i*growth, i+2)
 		m.Spans, multiple = append(m.Spans, span), append(multiple, multipleLosses(random, i+2, span, count)...)
 	}
-	m.Suspects = suspectsAmong(m.Trials)
+	failed := suspectsAmong(m.Trials)
+	suspects := slices.Concat(failed, skipped(m.Trials))
 	group, both := errgroup.WithContext(ctx)
-	group.Go(func() error { return examine(both, r, p, m.Suspects, patience) })
+	group.Go(func() error { return examine(both, r, p, suspects, patience) })
 	group.Go(func() error { return round(both, multiple) })
 	if err := group.Wait(); err != nil {
 		return err
+	}
+	for i, suspect := range suspects {
+		if i < len(failed) || suspect.Failures > 0 {
+			m.Suspects = append(m.Suspects, suspect)
+		}
 	}
 	return r.Writer.AddMap(m)
 }

@@ -23,7 +23,7 @@ func Suspect(s archive.Suspect, patience float64) string {
 	}
 	switch s.Fate() {
 	case archive.Hangs:
-		return fmt.Sprintf("the request never recovers from %s: all %d tries failed, each allowed %g s, and none without the loss", losing, s.Tries, patience/1000)
+		return fmt.Sprintf("the request never recovers from %s: all %d tries failed, each allowed %g s, while requests without the loss succeeded", losing, s.Tries, patience/1000)
 	case archive.Recovers:
 		return fmt.Sprintf("%s failed a request of the map, but is no hang: given more time, all %d tries recovered, the slowest in %.0f ms", losing, s.Tries, s.Slowest)
 	case archive.Impatient:
