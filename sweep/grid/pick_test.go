@@ -15,7 +15,7 @@ func TestRunFlagsPickTheProfileThatWasMapped(t *testing.T) {
 	}{
 		{text: "transport: [tcp, quic]\nrtt: [10ms, 1s]\nloss: [1%, 2%]\nrepeats: 2\nexclude: {rtt: 1s, tls: hybrid}\nexpect: {hangs: 0, where: {loss: 1%}}"},
 		{text: "network: [dsl, cable]\nlink: netem\nisolate: false\nclient_command: {none: none, mine: [/bin/true]}"},
-		{text: "tls: {a: {group: X25519, chain: [rsa2048, rsa2048]}, b: {group: X25519}}\nworkers: 4", flags: []Override{{"mtu", "1400,1500"}, {"requests", "7"}}},
+		{text: "tls: {a: {group: X25519, chain: [rsa2048, rsa2048]}, b: {group: X25519, cert: rsa2048}}\nworkers: 4", flags: []Override{{"mtu", "1400,1500"}, {"requests", "7"}}},
 		{flags: []Override{{"tls", "classical,fullpqc"}, {"rtt", "20ms,50ms"}, {"timeout", "9s"}}},
 		{flags: []Override{{"group", "X25519,MLKEM768"}, {"chain", "mldsa44,mldsa65"}}},
 	} {
