@@ -3,6 +3,7 @@ package datagram
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,6 +55,18 @@ func TestRealStacksDatagramsAreNumbered(t *testing.T) {
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %s, want %s", file, got, want)
 		}
+	}
+}
+
+func TestAnInitialBesideAHandshakePacketOpensNoConnection(t *testing.T) {
+	packet := func(kind byte, id string, token ...byte) []byte {
+		return slices.Concat([]byte{0xc0 | kind<<4, 0, 0, 0, 1, byte(len(id))}, []byte(id), []byte{0}, token, []byte{30}, make([]byte, 30))
+	}
+	var c Counter
+	c.Next(true, packet(initial, "first", 0))
+	// quic-go takes up a new connection ID before it sends its Finished.
+	if moved := packet(initial, "other", 0); !c.Opens(moved) || c.Opens(append(moved, packet(handshake, "other")...)) {
+		t.Error("only a lone Initial to a new ID opens a connection")
 	}
 }
 

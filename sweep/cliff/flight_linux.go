@@ -37,6 +37,8 @@ type flight struct {
 	// Amplification counts those of Waits that were for QUIC's limit, which is AmplificationBytes of UDP payload.
 	Amplification      int `json:"amplification_round_trips,omitzero"`
 	AmplificationBytes int `json:"amplification_limit_bytes,omitzero"`
+	// DatagramBytes is the UDP payload that a QUIC server sent, up to the end of its flight.
+	DatagramBytes int `json:"datagram_bytes,omitzero"`
 	// heldByNagle says that one of the server's came within its flight.
 	heldByNagle bool
 	// slowServer says that the server was still writing its flight when ACKs began to open the window.
@@ -114,9 +116,6 @@ func flightOf(result *rig.Result, path lab.Config) (flight, error) {
 		return flight{}, endpoint.Unsupported("the packets show no whole TLS handshake", seeRun)
 	}
 	f := flight{RoundTrips: 1, Bytes: c.TLS.ServerFlightBytes, HandshakeMS: rig.Millis(c.Secured).Value, FirstByteMS: rig.Millis(c.FirstByte).Value, chain: c.TLS.Chain}
-	if c.TLS.HRR {
-		f.RoundTrips++
-	}
 	if c.QUIC != nil {
 		f.countDatagrams(c)
 	} else {
@@ -131,6 +130,9 @@ func flightOf(result *rig.Result, path lab.Config) (flight, error) {
 // countSegments finds the flight's TCP segments, and the waits among them.
 func (f *flight) countSegments(c *capture.Connection, path lab.Config) {
 	f.RoundTrips++ // for the SYN
+	if c.TLS.HRR {
+		f.RoundTrips++
+	}
 	var start int64
 	if i := slices.IndexFunc(c.TLS.Messages, func(m capture.Message) bool { return m.Name == "ServerHello" }); i >= 0 {
 		start = c.TLS.Messages[i].Start
@@ -227,6 +229,7 @@ func medianFlight(flights []flight) flight {
 		ReceiveWindow:      medianBy(flights, func(f flight) int { return f.ReceiveWindow }),
 		Amplification:      medianBy(flights, func(f flight) int { return f.Amplification }),
 		AmplificationBytes: medianBy(flights, func(f flight) int { return f.AmplificationBytes }),
+		DatagramBytes:      medianBy(flights, func(f flight) int { return f.DatagramBytes }),
 		slowServer:         slices.ContainsFunc(flights, func(f flight) bool { return f.slowServer }),
 		chain:              flights[0].chain,
 		Requests:           len(flights),

@@ -1,13 +1,12 @@
 package cliff
 
 import (
-	"cmp"
 	"slices"
+	"time"
 
 	"github.com/pqlab/pqlab/capture"
 	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/axis"
-	"github.com/pqlab/pqlab/internal/cause"
 	"github.com/pqlab/pqlab/sweep/grid"
 )
 
@@ -20,42 +19,48 @@ const (
 	twoDatagramGroup = "X25519MLKEM768"
 )
 
-// countDatagrams is countSegments for QUIC.
+// countDatagrams is countSegments for QUIC. With a tap at each end, a round trip shows
+// as a long pause of the server's that a datagram from the client ended.
 func (f *flight) countDatagrams(c *capture.Connection) {
 	ladder := c.Ladder()
-	// The flight ends with the last datagram that the server sent before the client's Finished.
-	var first, last *capture.Segment
-	for i, s := range ladder {
-		handshake := slices.ContainsFunc(s.Packets, func(p fact.QUICPacket) bool { return p.Type == fact.PacketInitial || p.Type == fact.PacketHandshake })
-		if !s.FromClient && s.Number > 0 && handshake && s.Arrived > 0 && s.Arrived <= c.Secured {
-			first, last = cmp.Or(first, &ladder[i]), &ladder[i]
+	heard := func(from, to time.Duration) (bytes int) {
+		for _, s := range ladder {
+			if s.FromClient && s.Arrived > from && s.Arrived <= to {
+				bytes += s.Length
+			}
+		}
+		return bytes
+	}
+	// The flight ends with the last datagram of it that came before the client's Finished.
+	sent := slices.DeleteFunc(slices.Clone(ladder), func(s capture.Segment) bool { return s.FromClient || s.Arrived == 0 || s.Arrived > c.Secured })
+	for len(sent) > 0 && !inHandshake(sent[len(sent)-1]) {
+		sent = sent[:len(sent)-1]
+	}
+	for i, s := range sent {
+		if pause := s.At - sent[max(i-1, 0)].At; pause > c.RTT/2 && heard(s.At-pause, s.At) == 0 {
+			f.slowServer = f.slowServer || f.Segments > 0
+		} else if pause > c.RTT/2 {
+			f.RoundTrips++
+			if f.Segments > 0 && f.Waits == 0 && f.AmplificationBytes > 0 && f.DatagramBytes+s.Length > f.AmplificationBytes {
+				f.Amplification++
+			}
+			f.Waits += min(f.Segments, 1)
+		}
+		// After a Retry the address is proven, and there is no limit.
+		if f.Segments == 0 && !c.QUIC.Retry {
+			f.AmplificationBytes = amplification * heard(0, s.Arrived)
+		}
+		if f.DatagramBytes += s.Length; inHandshake(s) && (f.Segments > 0 || slices.Contains(s.Messages, "ServerHello")) {
 			f.Segments++
 		}
 	}
-	if first == nil {
-		return
-	}
-	// After a Retry the address is proven, and there is no limit.
-	for _, s := range ladder {
-		if s.FromClient && !s.Lost && s.At < first.Arrived && !c.QUIC.Retry {
-			f.AmplificationBytes += amplification * s.Length
-		}
-	}
-	for _, wait := range c.Breakdown.Waits {
-		if wait.Start < c.Secured {
-			f.RoundTrips += wait.RoundTrips
-		}
-		switch {
-		case wait.FromClient || wait.Start >= last.Arrived:
-		case wait.Cause == cause.AmplificationLimit:
-			f.Waits += wait.RoundTrips
-			f.Amplification += wait.RoundTrips
-		case wait.Cause == cause.CongestionWindow:
-			f.Waits += wait.RoundTrips
-		case wait.Cause == cause.ServerBusy:
-			f.slowServer = f.slowServer || wait.Cost > c.RTT/2
-		}
-	}
+}
+
+// inHandshake reports whether a datagram has data in an Initial or a Handshake packet.
+func inHandshake(s capture.Segment) bool {
+	return s.Number > 0 && slices.ContainsFunc(s.Packets, func(p fact.QUICPacket) bool {
+		return (p.Type == fact.PacketInitial || p.Type == fact.PacketHandshake) && (!p.Opened || slices.Contains(p.Frames, "CRYPTO"))
+	})
 }
 
 // change is a remedy that is another profile.

@@ -12,7 +12,7 @@ func TestTheQUICCliffIsTheAmplificationLimit(t *testing.T) {
 	check(t, found.WriteText(&text))
 	const limit, datagram = 3 * 2 * 1200, 1200
 	f, excess := found.Flight, found.Excess
-	if f.RoundTrips != 2 || f.Amplification != 1 || f.AmplificationBytes != limit || excess == nil || excess.Amplification != limit || excess.Fits >= limit || excess.Fits < limit-datagram {
+	if f.RoundTrips != 2 || f.Amplification != 1 || f.AmplificationBytes != limit || excess == nil || excess.Amplification != limit || max(excess.DatagramBytes-limit, limit-excess.Fits) > datagram {
 		t.Fatalf("want a round trip for a limit of %d bytes, and its edge; got\n%s", limit, &text)
 	}
 	for change, want := range map[string]int{"ecdsa-p256 throughout": 1, "a resumed session": 1, "TCP": 2} {

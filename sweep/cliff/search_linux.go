@@ -86,6 +86,8 @@ type edge struct {
 	ReceiveWindow bool `json:"receive_window,omitzero"`
 	// Amplification says that it is QUIC's amplification limit, of so many bytes of UDP payload.
 	Amplification int `json:"amplification_limit_bytes,omitzero"`
+	// DatagramBytes is the UDP payload of the QUIC flight that fits.
+	DatagramBytes int `json:"fits_datagram_bytes,omitzero"`
 	// NagleFrom is the shortest flight on the near side that Nagle's algorithm
 	// was seen to hold for a round trip, or 0.
 	NagleFrom int `json:"nagle_from_bytes,omitzero"`
@@ -155,7 +157,7 @@ func findEdge(ctx context.Context, chains []*variant, waits, windowBytes, within
 		}
 		found := &edge{
 			Fits: fits.Bytes, Past: past.Bytes, Chain: chain.Change, Approximate: chain.otherKey, NagleFrom: nagleFrom,
-			SlowServer: fits.slowServer, ReceiveWindow: past.ReceiveWindow > fits.ReceiveWindow,
+			DatagramBytes: fits.DatagramBytes, SlowServer: fits.slowServer, ReceiveWindow: past.ReceiveWindow > fits.ReceiveWindow,
 			Resolution: max(past.Bytes-fits.Bytes, 1) + max(chain.Flight.spread, fits.spread, past.spread),
 		}
 		if past.Amplification > fits.Amplification {

@@ -112,7 +112,10 @@ func (e *edge) evidence() string {
 		text += "  The server was still working when ACKs came back, which hides a nearer cliff. Give a longer --rtt, or use a quieter machine.\n"
 	}
 	if e.Amplification > 0 {
-		text += "  That edge is the amplification limit.\n"
+		text += fmt.Sprintf("  That edge is the amplification limit: the flight that fits takes %d bytes of datagrams.\n", e.DatagramBytes)
+		if e.DatagramBytes > e.Amplification {
+			text += "  This server counts loosely, and sends more than the limit allows. A strict one has its cliff sooner.\n"
+		}
 	}
 	if e.ReceiveWindow {
 		text += "  That edge is the client's receive window, which fills before the congestion window does.\n"
