@@ -13,6 +13,8 @@ import (
 	"github.com/pqlab/pqlab/analysis/inspect"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/cause"
+	"github.com/pqlab/pqlab/internal/stacktest"
 )
 
 // verdicts counts how often a cause was borne out.
@@ -20,10 +22,15 @@ type verdicts struct {
 	// lossesOnly judges just the waits that name a packet, so that a busy machine changes nothing.
 	lossesOnly                 bool
 	delayed, right, rightAlone int
+	// standing is a cause that the profile's median request waits for too. One such wait delayed nothing.
+	standing string
 }
 
 func (v *verdicts) largest(waits []archive.Wait) archive.Wait {
 	waits = slices.DeleteFunc(slices.Clone(waits), func(w archive.Wait) bool { return v.lossesOnly && w.Packet == "" })
+	if i := slices.IndexFunc(waits, func(w archive.Wait) bool { return w.Cause == v.standing }); i >= 0 {
+		waits = slices.Delete(waits, i, i+1)
+	}
 	return slices.MaxFunc(append(waits, archive.Wait{Cause: capture.CauseNone}), func(a, b archive.Wait) int { return cmp.Compare(a.Cost, b.Cost) })
 }
 
@@ -44,6 +51,11 @@ func (v *verdicts) judge(t *testing.T, results *archive.Archive, p measured, los
 		times = append(times, onWire(r))
 	}
 	slices.Sort(times)
+	v.standing = ""
+	median := p.requests[slices.IndexFunc(p.requests, func(r archive.Request) bool { return onWire(r) == times[len(times)/2] })]
+	if slices.ContainsFunc(median.Waits, func(w archive.Wait) bool { return w.Cause == cause.AmplificationLimit }) {
+		v.standing = cause.AmplificationLimit
+	}
 	rtt, err := strconv.ParseFloat(p.Axes["rtt_ms"], 64)
 	check(t, err)
 	for _, batch := range p.batches {
@@ -114,6 +126,38 @@ func TestCausesMatchTheDropLog(t *testing.T) {
 		v.require(t, 0.95, 0.9)
 	} else {
 		v.require(t, 0.99, 0.95)
+	}
+}
+
+// quicProfiles has, for each stack, two configurations that fit under the amplification limit and one that does not.
+func quicProfiles(stack string) string {
+	large := "{group: X25519MLKEM768, chain: [mldsa44, mldsa44, mldsa44]}"
+	if stack == "go" {
+		large = "{group: X25519, chain: [rsa4096, rsa4096, rsa4096, rsa4096]}"
+	}
+	return "stack: " + stack + "\ntransport: quic\nlink: builtin\nwarmup: 0\ncapture: all\n" +
+		"tls:\n  classical: {group: X25519, cert: rsa2048}\n  hybrid: {group: X25519MLKEM768, cert: rsa2048}\n  large: " + large + "\n"
+}
+
+// TestQUICCausesMatchTheDropLog is the same for QUIC. PQLAB_CAUSES_REQUESTS is for each of twelve profiles.
+func TestQUICCausesMatchTheDropLog(t *testing.T) {
+	t.Parallel()
+	stacktest.OpenSSL(t)
+	asked := os.Getenv("PQLAB_CAUSES_REQUESTS")
+	v, stacks, path := verdicts{}, []string{"openssl-3.5.0", "go"}, "rtt: [50ms, 100ms]\nloss: 2%\nbatch: 25\nrequests: "+asked
+	if asked == "" {
+		v.lossesOnly, stacks, path = true, stacks[:1], "rtt: 50ms\nloss: 5%\nbatch: 5\nrequests: 20"
+	}
+	for _, stack := range stacks {
+		results, profiles := sweepText(t, quicProfiles(stack)+path+"\nlanes: 12")
+		for _, p := range profiles {
+			v.judge(t, results, p, func(_ archive.Batch, r archive.Request) []archive.Drop { return r.Drops })
+		}
+	}
+	if v.lossesOnly {
+		v.require(t, 0.95, 0)
+	} else {
+		v.require(t, 0.98, 0)
 	}
 }
 
