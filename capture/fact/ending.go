@@ -135,7 +135,7 @@ func (e *Ending) Sentence() string {
 	case Alerted:
 		text = "the " + e.By + " gave up with " + cmp.Or(when(e.Alert != "", "the alert "+e.Alert), "what looks like an encrypted alert") + e.after()
 	case WentSilent:
-		text = "the " + cmp.Or(e.By, "connection") + " went silent" + e.after()
+		text = "the " + cmp.Or(e.By, "connection") + cmp.Or(when(e.Datagrams && e.By == "", " got no further"), " went silent") + e.after()
 	case Abandoned:
 		text = "the client gave up" + e.after()
 	default:

@@ -64,6 +64,12 @@ func (c *Counter) Opens(payload []byte) bool {
 	if ok && p.kind != initial || !ok && (len(payload) < leastPadded || p.version == 0) {
 		return false
 	}
+	// A client with Handshake packets to send is under way, though it may have moved to an ID that came encrypted.
+	if rest := payload[len(p.whole):]; ok && len(rest) > 0 && rest[0]&longHeader != 0 {
+		if next, whole := parseLong(rest); whole && next.kind == handshake {
+			return false
+		}
+	}
 	return c == nil || !slices.Contains(c.serverIDs, string(p.destination))
 }
 

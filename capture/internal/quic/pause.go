@@ -69,9 +69,19 @@ func (w *walk) limit(i int) (wait fact.Wait, found bool) {
 	for _, s := range w.moves[w.round:i] {
 		flying += s.Size
 	}
-	wait = saw(e.Side, fact.WindowFull, cause.CongestionWindow)
-	wait.Evidence.Count = i - w.round
-	return wait, flying > 9*fullDatagram
+	return w.fullWindow(i), flying > 9*fullDatagram
+}
+
+func (w *walk) fullWindow(i int) fact.Wait {
+	wait := saw(w.turn.side, fact.WindowFull, cause.CongestionWindow)
+	wait.Evidence.Count, wait.FromClient = i-w.round, w.turn.side == client
+	return wait
+}
+
+// continues reports whether a datagram goes on where a full one was cut off.
+func (e *event) continues(previous *event) bool {
+	return previous.Size >= fullDatagram*9/10 && len(e.spans) > 0 &&
+		slices.ContainsFunc(previous.spans, func(s span) bool { return s.lane == e.spans[0].lane && s.end == e.spans[0].start })
 }
 
 // allowance is how many bytes the server might send by the time of one datagram, and how many it had sent
@@ -217,8 +227,12 @@ func (w *walk) whyLate(i int) fact.Wait {
 			return saw(side, fact.SilentOrLost, cause.Unknown, dataLost(side), busy(side))
 		}
 	}
-	switch {
-	case prompt != nil && i > 0 && length >= w.rtt()*3/4:
+	switch held := prompt != nil && i > 0 && length >= w.rtt()*3/4; {
+	case held && e.continues(w.moves[i-1].event):
+		wait := w.fullWindow(i)
+		wait.RoundTrips = 1
+		return wait
+	case held:
 		return saw(side, fact.HeldOrSilent, cause.Unknown, cause.CongestionWindow, busy(side))
 	case w.turn.last && w.first(since+1, func(p *event) bool { return p.Side != side && p.isSealed() && p.Data && w.heard(p, e) }) != nil:
 		return saw(side, fact.EitherLate, cause.Unknown, busy(side), busy(1-side))
@@ -267,6 +281,12 @@ func (w *walk) lostTail(since int, after, resent *event) fact.Wait {
 	if previous := w.last(after.index, func(e *event) bool { return e.Side == resent.Side && e.Data }); previous != nil {
 		tail.number += previous.number
 	}
+	for i := after.index; i < len(w.events) && !after.followsLoss; i++ {
+		if e := &w.events[i]; e.Side == resent.Side && e.Data {
+			e.number++
+		}
+	}
+	after.followsLoss = true
 	wait := w.recovered(&tail, resent)
 	wait.Alternatives, wait.Evidence.Sign = []string{wait.Cause, busy(resent.Side)}, fact.NumberSkipped
 	return wait

@@ -31,6 +31,8 @@ type event struct {
 	// lost says that it never arrived, unseen that the tap lies behind the loss, and
 	// guessed that no tap saw it, so that only a hole speaks of it.
 	lost, unseen, guessed bool
+	// followsLoss says that the numbers from here on allow for a lost tail.
+	followsLoss bool
 	// discarded says that it arrived ahead of its keys, and had to be sent again.
 	discarded bool
 	// repeats says that its sender had sent some of its bytes before, and overtaken that a later packet came first.
