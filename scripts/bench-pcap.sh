@@ -71,6 +71,23 @@ analyse 'that never close' "$handshakes" -never-close
 analyse 'that never close' $((10 * handshakes)) -never-close
 open_mib=$mib
 
+# analyse_quic LABEL CONNECTIONS [FLAG...] measures pqlab on the QUIC capture.
+analyse_quic() {
+	measure "pqlab, $2 $1" "$runs" "$work/pqlab" pcap --format csv "${@:3}" "$work/large.pcap"
+	[[ $(grep -c X25519MLKEM768 "$work/output") -eq $2 ]] || { echo "pqlab did not report $2 hybrid handshakes" >&2; exit 1; }
+}
+"$work/replicate" -connections "$handshakes" -quic "$work/keys" >"$work/large.pcap"
+analyse_quic 'QUIC handshakes' "$handshakes"
+quic=$seconds quic_mib=$mib
+analyse_quic 'QUIC handshakes with keys' "$handshakes" --keylog "$work/keys"
+keyed_mib=$mib
+measure "TShark, $handshakes QUIC handshakes" 1 tshark -n -r "$work/large.pcap" -T fields -e quic.connection.number -e udp.length \
+	-e tls.handshake.type -e tls.handshake.extensions_key_share_group
+quic_tshark=$seconds
+"$work/replicate" -connections $((10 * handshakes)) -quic "$work/keys" >"$work/large.pcap"
+analyse_quic 'QUIC handshakes' $((10 * handshakes))
+large_quic_mib=$mib
+
 echo
 echo "$handshakes handshakes are $packets packets."
 target 'Times as fast as TShark' "$tshark / $base" '>= 20'
@@ -79,4 +96,8 @@ target 'Peak MiB' "$base_mib" '< 64'
 target 'Time at ten times the size, as a multiple' "$large / $base" '<= 12'
 target 'Peak MiB at ten times the size' "$large_mib" '< 64'
 target 'Peak MiB at ten times the size, never closing' "$open_mib" '< 128'
+target 'QUIC: times as fast as TShark' "$quic_tshark / $quic" '>= 10'
+target 'QUIC: peak MiB' "$quic_mib" '< 128'
+target 'QUIC: peak MiB with keys' "$keyed_mib" '< 128'
+target 'QUIC: peak MiB at ten times the size' "$large_quic_mib" '< 160'
 exit $missed

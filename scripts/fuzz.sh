@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes the parsers of capture files, TCP, TLS, tunnels and compressed chains in turn.
+# Fuzzes the parsers of capture files, TCP, QUIC, TLS, tunnels and compressed chains in turn.
 #
 #   scripts/fuzz.sh [DURATION]    for each target; the default is 10m
 #
@@ -12,7 +12,7 @@ cd "$(dirname "$0")/.."
 ulimit -d $((2 << 20)) 2>/dev/null || true
 
 failed=0
-for target in capture:FuzzFile capture:FuzzTCP capture/internal/tlsrecord:FuzzTLS \
+for target in capture:FuzzFile capture:FuzzTCP capture/internal/quic:FuzzQUIC capture/internal/tlsrecord:FuzzTLS \
 	capture/internal/wire:FuzzWire capture/internal/tlsmsg:FuzzCompressedChain; do
 	echo "== ${target#*:}"
 	go test "./${target%:*}" -run '^$' -fuzz "^${target#*:}\$" -fuzztime "${1:-10m}" -fuzzminimizetime 200x \

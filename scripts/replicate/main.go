@@ -1,6 +1,6 @@
 // Replicate makes a large pcap file for benchmarks. It plays the connections of
 // a small lab capture over and over, each time from a new address and a little
-// later, so that many are open at once.
+// later, so that many are open at once. With -quic it makes its own connections.
 package main
 
 import (
@@ -43,12 +43,19 @@ func main() {
 	count := flag.Int("connections", 10000, "how many connections to write")
 	gap := flag.Duration("gap", time.Millisecond, "the time from one connection's start to the next")
 	neverClose := flag.Bool("never-close", false, "leave out everything from the first FIN or RST on")
+	quicKeys := flag.String("quic", "", "make QUIC connections, up to 10,000 of them distinct, and write their key log to this `file`")
 	flag.Parse()
 	log.SetFlags(0)
-	if flag.NArg() != 1 {
+	var models [][]frame
+	var err error
+	switch {
+	case *quicKeys != "":
+		models, err = recordQUIC(min(*count, 10000), *quicKeys)
+	case flag.NArg() == 1:
+		models, err = readModels(flag.Arg(0), *neverClose)
+	default:
 		log.Fatal("usage: replicate [flags] SEED.pcapng > LARGE.pcap")
 	}
-	models, err := readModels(flag.Arg(0), *neverClose)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -125,7 +132,7 @@ func write(out io.Writer, models [][]frame, count int, gap time.Duration) error 
 	return nil
 }
 
-// setClient changes the client's address and mends both checksums (RFC 1624).
+// setClient changes the client's address and mends IP's checksum and TCP's (RFC 1624).
 func (f frame) setClient(address uint32) {
 	ip := f.data[14:]
 	field := ip[16:]
@@ -134,7 +141,11 @@ func (f frame) setClient(address uint32) {
 	}
 	removed := ^binary.BigEndian.Uint32(field)
 	binary.BigEndian.PutUint32(field, address)
-	for _, checksum := range [][]byte{ip[10:], ip[ip[0]&15*4+16:]} {
+	checksums := [][]byte{ip[10:]}
+	if layers.IPProtocol(ip[9]) == layers.IPProtocolTCP {
+		checksums = append(checksums, ip[ip[0]&15*4+16:])
+	}
+	for _, checksum := range checksums {
 		sum := uint32(^binary.BigEndian.Uint16(checksum)) + removed>>16 + removed&0xffff + address>>16 + address&0xffff
 		sum = sum>>16 + sum&0xffff
 		binary.BigEndian.PutUint16(checksum, ^uint16(sum+sum>>16))
