@@ -18,8 +18,8 @@ func cliffCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "cliff",
 		Usage: "find how many bytes remain before the handshake takes another round trip",
-		Description: "It pads one profile's chain until the server's flight outgrows the congestion window, and measures each remedy.\n" +
-			"Nothing is lost on the path, and an rtt of 0 stands for 50ms.\n\nExamples:\n" +
+		Description: "It pads one profile's chain until the server's flight outgrows the congestion window or QUIC's amplification limit,\n" +
+			"and measures each remedy. Nothing is lost on the path, and an rtt of 0 stands for 50ms.\n\nExamples:\n" +
 			"   sudo pqlab cliff --stack openssl-3.5.0 --tls fullpqc\n" +
 			"   sudo pqlab cliff --stack openssl-3.5.0 --chain mldsa65,mldsa65,mldsa65 --mtu 1280\n" +
 			"   sudo pqlab cliff --grid site.yaml --only tls=mine --format json",

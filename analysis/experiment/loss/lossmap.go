@@ -14,8 +14,10 @@ import (
 	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/capture/fact"
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/stats"
 	"github.com/pqlab/pqlab/internal/table"
@@ -152,23 +154,36 @@ func tailsTable(s *study.Study) *table.Table {
 		for _, point := range o.Tail {
 			t.Add(o.Profile, overlayFlags(o), "predicted", point.TTFB+o.Shift, 100*point.Slower)
 		}
-		t.Add(o.Profile, overlayFlags(o), "syn-only", o.Median.Value, 100.0)
-		t.Add(o.Profile, overlayFlags(o), "syn-only", o.Median.Value+1000, o.PredictedPct())
+		if !o.QUIC() {
+			t.Add(o.Profile, overlayFlags(o), "syn-only", o.Median.Value, 100.0)
+			t.Add(o.Profile, overlayFlags(o), "syn-only", o.Median.Value+1000, o.PredictedPct())
+		}
 	}
-	return t.Finish("Each point is the share of successes that take that long or longer. The syn-only curve is the paper's: a share 1-(1-p)^2 waits 1 s more than the median, and nothing else waits.")
+	return t.Finish("Each point is the share of successes that take that long or longer. The syn-only curve is the paper's, for TCP: a share 1-(1-p)^2 waits 1 s more than the median, and nothing else waits.")
 }
 
 var recoveries = []figure.Part{{Name: "timeout", Colour: figure.PartColours[0]}, {Name: "tail-loss probe", Colour: figure.PartColours[4]}, {Name: "fast retransmit", Colour: figure.PartColours[1]}, {Name: "other", Colour: figure.Grey}}
 
+var quicRecoveries = []figure.Part{
+	{Name: fact.RecoveryProbeTimeout, Colour: figure.PartColours[0]}, {Name: fact.RecoveryClientProbe, Colour: figure.PartColours[4]},
+	{Name: fact.RecoveryServerProbe, Colour: figure.PartColours[2]}, recoveries[2], recoveries[3],
+}
+
 // lossMapFigure shows what losing each packet costs.
 func lossMapFigure(s *figure.Tables) *figure.Figure {
 	const negligibleMS = 5
-	v := s.View("lossmap", "cost_ms").Where(func(r table.Record) bool { return r.Float("bytes") > 0 || r.Float("cost_ms") >= negligibleMS })
+	v := s.View("lossmap", "cost_ms").Where(func(r table.Record) bool {
+		return strings.Contains(r.Text("drop"), "-data") || r.Float("cost_ms") >= negligibleMS
+	})
 	if v = v.Showing(figure.PaperPath).AtMost(4, "configurations", figure.TLS); len(v.Rows) == 0 {
 		return nil
 	}
 	x := chart.Linear("Added time to first byte (ms)", v.Numbers("cost_ms")...)
-	c := chart.Chart{Legend: figure.PartKeys(recoveries[:3]), Columns: 2}
+	words, recoveries := terms.TCP, recoveries
+	if slices.Contains(v.Rows[0].Axes(), "transport") && v.Rows[0].Text("transport") == axis.QUIC {
+		words, recoveries = terms.QUIC, quicRecoveries
+	}
+	c := chart.Chart{Legend: figure.PartKeys(recoveries[:len(recoveries)-1]), Columns: 2}
 	for _, configuration := range v.Split(figure.TLS) {
 		var bars []figure.Bar
 		for _, r := range configuration.Rows[:min(len(configuration.Rows), 40)] {
@@ -183,7 +198,7 @@ func lossMapFigure(s *figure.Tables) *figure.Figure {
 		c.Panels = append(c.Panels, figure.StackedBars(configuration.Text(figure.TLS), x, recoveries, bars, figure.Rounded))
 	}
 	return &figure.Figure{Name: "loss-map", Title: "The cost of losing each packet", Chart: c, Caption: v.Caption(
-		"The median time that one lost packet adds, coloured by how TCP recovers. A segment is named by its sender, its number and the last TLS message in it.",
+		words.Fill("The median time that one lost packet adds, coloured by how $transport recovers. A $packet is named by its sender, its number and the last TLS message in it."),
 		"Bare ACKs that cost under 5 ms are left out, and so is any packet after the fortieth.",
 	)}
 }
@@ -200,9 +215,11 @@ func predictedTailFigure(s *figure.Tables) *figure.Figure {
 	x := chart.Log("Time to first byte, t (ms)", v.Numbers("ttfb_ms")...)
 	y := chart.Log("Taking t or longer (%)", append(v.Numbers("share_slower_pct"), 100, 10)...)
 	predicted, synOnly := chart.Style{Colour: chart.Black}, chart.Style{Colour: 0x777777, Dashes: []float64{3, 2}}
-	c := chart.Chart{
-		Legend:  append(s.Legend(v), chart.Key{Label: "predicted", Style: predicted}, chart.Key{Label: "SYN only", Style: synOnly}),
-		Columns: len(v.Values(figure.TLS)),
+	c := chart.Chart{Legend: append(s.Legend(v), chart.Key{Label: "predicted", Style: predicted}), Columns: len(v.Values(figure.TLS))}
+	caption := []string{"In colour, the measured share of successes that took t or longer. In black, the prediction from a loss map, which has not seen those requests."}
+	if len(v.With("curve", "syn-only").Rows) > 0 {
+		c.Legend = append(c.Legend, chart.Key{Label: "SYN only", Style: synOnly})
+		caption = append(caption, "The dashed line counts only lost SYNs and SYN-ACKs, as the paper's formula does.")
 	}
 	for _, loss := range v.Levels(figure.Loss) {
 		for _, rows := range v.With(figure.Loss, loss).Split(figure.TLS) {
@@ -216,8 +233,5 @@ func predictedTailFigure(s *figure.Tables) *figure.Figure {
 			})
 		}
 	}
-	return &figure.Figure{Name: "prediction", Title: "The predicted tail over the measured one", Chart: c, Caption: v.Caption(
-		"In colour, the measured share of successes that took t or longer. In black, the prediction from a loss map, which has not seen those requests.",
-		"The dashed line counts only lost SYNs and SYN-ACKs, as the paper's formula does.",
-	)}
+	return &figure.Figure{Name: "prediction", Title: "The predicted tail over the measured one", Chart: c, Caption: v.Caption(caption...)}
 }
