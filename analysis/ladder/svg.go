@@ -41,7 +41,7 @@ func SVG(w io.Writer, title string, c *capture.Connection) error {
 	if err != nil {
 		return err
 	}
-	heading := wrap(strings.Fields(printable(title)), 115)
+	heading := wrap(strings.Fields(printable(title)), 104)
 	top := 18*len(heading) + 34
 	rungs, bottom := layOut(rows, top+6)
 	notes := append(legend(c, rows), "Times are in ms. Time runs downwards, not to scale: bursts are spread out and silences shortened.")
@@ -88,7 +88,11 @@ func layOut(rows []row, top int) (rungs []rung, bottom int) {
 		rungs[i] = rung{row: r, lines: wrap(r.label, bandColumns)}
 		moments = append(moments, moment{at: r.at, rung: &rungs[i]})
 		if s := r.segment; s != nil {
-			rungs[i].lines = wrap(slices.Concat(r.label, bracketed(remark(s))), labelColumns)
+			columns := labelColumns
+			if s.Packets != nil { // frames are named in capitals, which are wider
+				columns -= 4
+			}
+			rungs[i].lines = wrap(slices.Concat(r.label, bracketed(remark(s))), columns)
 			if s.Arrived > s.At {
 				moments = append(moments, moment{s.Arrived, &rungs[i], true})
 			}
