@@ -191,7 +191,7 @@ func extentFinding(s *study.Study) string {
 func scopeFinding(s *study.Study) (setting []*study.Profile, scope string) {
 	setting, settings, apart := s.MainSetting()
 	if settings > 1 {
-		scope = fmt.Sprintf("The profiles fall into %d settings that are never pooled. Times and causes here are for the %s with %s; the tables cover all.",
+		scope = fmt.Sprintf("The profiles fall into %d settings that are never pooled. Unless they name another, findings are for the %s with %s; the tables cover all.",
 			settings, english.Profiles(len(setting)), english.Listed(english.Conditions(setting[0], apart)))
 	}
 	return setting, scope

@@ -45,7 +45,7 @@ func pathsTable(s *study.Study) *table.Table {
 	profiles := pathProfiles(s)
 	t := sheet.For(s, profiles, nil, sheet.Text("survived"), sheet.Numbers(0, "successes", "requests"),
 		sheet.Numbers(1, "p50_ms"), sheet.Text("cause", "diagnosis"))
-	for _, path := range study.GroupBy(axis.Columns(axis.Path), profiles) {
+	for _, path := range study.GroupBy(append(axis.Columns(axis.Path), "transport"), profiles) {
 		for _, p := range path {
 			cause, _ := p.UsualCause()
 			if p.Failures() > 0 {
@@ -59,8 +59,12 @@ func pathsTable(s *study.Study) *table.Table {
 		"The cause and the diagnosis are the commonest among the failures. With no failure, the cause is the commonest largest wait.")...)
 }
 
-func pathWords(p *study.Profile) string {
-	return cmp.Or(strings.Join(english.Conditions(p, p.Altered(axis.Path)), " "), "an unbroken path")
+func pathWords(s *study.Study, p *study.Profile) string {
+	words := cmp.Or(strings.Join(english.Conditions(p, p.Altered(axis.Path)), " "), "an unbroken path")
+	if s.Any((*study.Profile).QUIC) {
+		words += " over " + english.Terms(p).Transport
+	}
+	return words
 }
 
 func pathsFinding(s *study.Study) string {
@@ -69,10 +73,10 @@ func pathsFinding(s *study.Study) string {
 		return ""
 	}
 	var broken, sound []string
-	paths := study.GroupBy(axis.Columns(axis.Path), profiles)
+	paths := study.GroupBy(append(axis.Columns(axis.Path), "transport"), profiles)
 	for _, path := range paths {
 		if lists.Sum(path, (*study.Profile).Failures) == 0 {
-			sound = append(sound, pathWords(path[0]))
+			sound = append(sound, pathWords(s, path[0]))
 		} else {
 			broken = append(broken, brokenPathSentence(s, path))
 		}
@@ -114,5 +118,5 @@ func brokenPathSentence(s *study.Study, path []*study.Profile) string {
 		}
 		clauses = append(clauses, clause)
 	}
-	return fmt.Sprintf("With %s: %s.", pathWords(path[0]), strings.Join(clauses, "; "))
+	return fmt.Sprintf("With %s: %s.", pathWords(s, path[0]), strings.Join(clauses, "; "))
 }

@@ -151,7 +151,7 @@ func transportsFinding(s *study.Study) string {
 		}
 	}
 	for _, p := range most[:min(len(most), english.MostConfigurations)] {
-		tails = append(tails, fmt.Sprintf("%.0f and %.0f ms for %s", of[p].baseline.Tail.Value, p.Tail.Value, english.Configuration(p)))
+		tails = append(tails, fmt.Sprintf("for %s from %.0f to %.0f ms, by %s", english.Configuration(p), of[p].baseline.Tail.Value, p.Tail.Value, english.WithInterval(of[p].gap(0.99), "ms")))
 	}
 	startups := lists.Where(lists.Map(least, func(p *study.Profile) float64 { return of[p].startupGap() }), figure.Known)
 	startup := ""
@@ -161,7 +161,7 @@ func transportsFinding(s *study.Study) string {
 	return english.Paragraph(
 		fmt.Sprintf("With %s%s, moving from TCP to QUIC changed the median time to first byte by %s.", strings.Join(where, ", "), english.AtLoss(least[0]), english.Listed(medians)),
 		startup, english.Paragraph(costs...),
-		fmt.Sprintf("On TCP and on QUIC, p99%s was %s.", english.AtLoss(most[0]), strings.Join(tails, "; ")), tailTally(contrasts))
+		fmt.Sprintf("From TCP to QUIC, p99%s went %s.", english.AtLoss(most[0]), strings.Join(tails, "; ")), tailTally(contrasts))
 }
 
 // tailTally counts the verdicts of the pairs with loss, or of all where none has any.
@@ -178,7 +178,11 @@ func tailTally(contrasts []contrast) string {
 		verdicts[c.shorterTail()]++
 		tcp, quic = tcp+c.baseline.Failures(), quic+c.profile.Failures()
 	}
-	return fmt.Sprintf("Of %s, QUIC had the shorter tail in %d and TCP in %d; in %d the data cannot tell.", pairs, verdicts[axis.QUIC], verdicts[axis.TCP], verdicts[undecided]) +
+	tally := fmt.Sprintf("Of %s, QUIC had the shorter tail in %d and TCP in %d; in %d the data cannot tell.", pairs, verdicts[axis.QUIC], verdicts[axis.TCP], verdicts[undecided])
+	if verdicts[undecided] == len(contrasts) {
+		tally = "In " + pairs + ", the data cannot tell which transport has the shorter tail."
+	}
+	return tally +
 		figure.When(tcp+quic > 0, fmt.Sprintf(" That counts as slowest the failures in those pairs: %s on TCP and %s on QUIC.", english.Thousands(tcp), english.Thousands(quic)))
 }
 

@@ -29,11 +29,9 @@ var Causes = question.Question{
 		{Name: "causes", Build: causesTable, Title: "Causes of each delay class"},
 		{Name: "losses", Build: lossesTable, Title: "What was lost, and how $transport recovered"},
 	},
-	Figures: []figure.Maker{causesFigure, phasesFigure},
-	OfSetting: func(_ *study.Study, setting []*study.Profile) []string {
-		return []string{english.Paragraph(causeFinding(setting), standingWaitFinding(setting))}
-	},
-	Rank: 2,
+	Figures:   []figure.Maker{causesFigure, phasesFigure},
+	OfSetting: causeFindings,
+	Rank:      2,
 }
 
 func causesTable(s *study.Study) *table.Table {
@@ -81,6 +79,22 @@ func leadingCause(setting []*study.Profile, class string) (words string, part, w
 	return words, counts[words], stats.Total(counts)
 }
 
+// causeFindings covers the setting, and its twin on the other transport.
+func causeFindings(s *study.Study, setting []*study.Profile) (findings []string) {
+	twins := s.Alongside(func(p *study.Profile) bool { return slices.Contains(setting, p) }, append(axis.Columns(axis.TCPOnly), "transport")...)
+	twins = lists.Where(twins, func(p *study.Profile) bool {
+		return p.QUIC() != setting[0].QUIC() && p.AsAsked() && len(p.Altered(axis.TCPOnly)) == 0
+	})
+	for _, own := range [][]*study.Profile{setting, twins} {
+		finding := english.Paragraph(causeFinding(own), standingWaitFinding(own))
+		if finding != "" && len(twins) > 0 {
+			finding = "Over " + english.Terms(own...).Transport + ": " + finding
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
 func causeFinding(setting []*study.Profile) string {
 	var clauses []string
 	for _, class := range [][2]string{
@@ -117,7 +131,7 @@ func standingWaitFinding(setting []*study.Profile) string {
 // causesFigure crosses the delay classes with what the packets show.
 func causesFigure(s *figure.Tables) *figure.Figure {
 	classes := []string{"round_trip", "sub_second", "one_second", "longer", "failed"}
-	v := s.View("causes", "share_of_class_pct").At("delay_class", classes).Showing(figure.PaperPath)
+	v := s.View("causes", "share_of_class_pct").At("delay_class", classes).Showing(figure.PaperPath, "transport")
 	present := v.Values("cause")
 	if !slices.ContainsFunc(present, func(name string) bool { return name != "" && !cause.Is(name, cause.NoAnswer) }) {
 		return nil
@@ -131,9 +145,9 @@ func causesFigure(s *figure.Tables) *figure.Figure {
 	c := chart.Chart{Legend: figure.PartKeys(parts), Columns: 2}
 	for _, class := range classes {
 		var bars []figure.Bar
-		for _, name := range v.Values(figure.TLS) {
-			if rows := v.With("delay_class", class).With(figure.TLS, name); len(rows.Rows) > 0 {
-				bars = append(bars, causeBar(rows, parts))
+		for _, own := range v.Split(figure.TLS, "transport") {
+			if rows := own.With("delay_class", class); len(rows.Rows) > 0 {
+				bars = append(bars, causeBar(rows, parts, figure.When(v.Varies("transport"), ", "+own.Terms().Transport)))
 			}
 		}
 		if bars != nil {
@@ -147,8 +161,8 @@ func causesFigure(s *figure.Tables) *figure.Figure {
 	)}
 }
 
-func causeBar(v figure.View, parts []figure.Part) figure.Bar {
-	return figure.Bar{Name: fmt.Sprintf("%s (n = %.0f)", v.Text(figure.TLS), figure.Sum(v.Numbers("requests"))),
+func causeBar(v figure.View, parts []figure.Part, transport string) figure.Bar {
+	return figure.Bar{Name: fmt.Sprintf("%s (n = %.0f)", v.Text(figure.TLS)+transport, figure.Sum(v.Numbers("requests"))),
 		Values: lists.Map(parts, func(p figure.Part) float64 { return v.With("cause", p.Name).Number("share_of_class_pct") })}
 }
 

@@ -109,8 +109,12 @@ func StraddleNotes(s *study.Study) []string {
 	}
 	// The example is the fullest profile, since failures shift the probability.
 	p := slices.MaxFunc(open, func(a, b *study.Profile) int { return len(a.TTFB) - len(b.TTFB) })
-	return []string{note + fmt.Sprintf(" At %s and %s successes it lands in the 1 s class with probability %.2f; settling that takes about %s requests.",
-		LossWords(p), Thousands(len(p.TTFB)), p.Tail.InOneSecond, roughly(stats.SamplesToSettle(0.99, p.PredictedPct()/100)))}
+	over := ""
+	if s.Any((*study.Profile).QUIC) {
+		over = " on TCP"
+	}
+	return []string{note + fmt.Sprintf(" At %s and %s successes%s it lands in the 1 s class with probability %.2f; settling that takes about %s requests.",
+		LossWords(p), Thousands(len(p.TTFB)), over, p.Tail.InOneSecond, roughly(stats.SamplesToSettle(0.99, p.PredictedPct()/100)))}
 }
 
 // PredictionNotes says where the prediction is not 1-(1-p)^2.
