@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
 )
@@ -66,21 +67,21 @@ func TestOwnChromiumHTTP3Example(t *testing.T) {
 	requireOverQUIC(t, out, 2)
 }
 
-func TestOwnQUICRequestsThatFail(t *testing.T) {
+func TestOwnQUICRequestsThatGoWrong(t *testing.T) {
 	withHTTP3(t)
-	const text = `{transport: quic, tls: {a: {group: X25519, cert: P-256}}, server_command: [nginx, -e, stderr, -p, "{dir}", -c, "{render:n.conf}"],
-  client_command: [curl, -qsk, OPTION, "https://{host}/"]}`
-	for _, c := range []struct{ option, old, new, want string }{
-		{"--http3-only", "return 200", "return 503", "503"},
-		{"--http1.1", "quic;", "quic; listen {host} ssl;", "over TCP"},
-	} {
-		conf := strings.Replace(example(t, "nginx/nginx-http3.conf"), c.old, c.new, 1)
-		out, log, err := sweepOwn(t, strings.Replace(text, "OPTION", c.option, 1), map[string][]byte{"n.conf": []byte(conf)})
+	first := func(option, old, replacement string) archive.Request {
+		out, _, err := sweepOwn(t, `{transport: quic, tls: {a: {group: X25519, cert: P-256}},
+  server_command: [nginx, -e, stderr, -p, "{dir}", -c, "{render:n.conf}"], client_command: [curl, -qsk, `+option+`, "https://{host}/"]}`,
+			map[string][]byte{"n.conf": []byte(strings.Replace(example(t, "nginx/nginx-http3.conf"), old, replacement, 1))})
 		check(t, err)
 		_, profiles := readBack(t, out)
-		if r := profiles[0].requests[0]; r.OK || !strings.Contains(r.Error, c.want) || !strings.Contains(log, c.want) {
-			t.Errorf("want %q in %+v, and in %q", c.want, r, log)
-		}
+		return profiles[0].requests[0]
+	}
+	if r := first("--http3-only", "return 200", "return 503"); r.OK || r.Status.Value != 503 {
+		t.Errorf("an HTTP error gave %+v", r)
+	}
+	if r := first("--http1.1", "quic;", "quic; listen {host} ssl;"); r.WireTransport != "tcp" || r.Unconfirmed != "transport" {
+		t.Errorf("a client that used TCP gave %+v", r)
 	}
 }
 
