@@ -113,6 +113,7 @@ func (f *flow) Close() *fact.Connection {
 		sent := &f.far.result.S2C
 		c.S2C.Segments, c.S2C.PayloadSegments, c.S2C.PayloadBytes = sent.Segments, sent.PayloadSegments, sent.PayloadBytes
 	}
+	c.Ending.Hello.Classical = c.Ending.Hello.Classical && !c.Hidden.Has(fact.SnapLength)
 	if f.clock.Hide(&c); c.Hidden.Has(fact.OneDirection) || c.Hidden.Has(fact.NoClock) && c.Ending.How == fact.WentSilent {
 		c.Ending = fact.Ending{}
 	} else if c.Hidden.Has(fact.NoClock) {

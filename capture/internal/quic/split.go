@@ -26,8 +26,8 @@ func (f *flow) datagramSize(side uint8, data []byte, size int) int {
 		return true
 	}
 	// A long header's packet may end where its datagram does, or be followed by another in it.
-	for i := 0; size > largestUnmerged && i < len(ends); i++ {
-		if step := ends[i]; step >= leastPadded && step < len(data) && fits(step) {
+	for _, step := range ends {
+		if (size > largestUnmerged || step == f.senders[side].largest) && fits(step) {
 			return step
 		}
 	}
@@ -65,7 +65,7 @@ func (f *flow) leadingPackets(side uint8, data []byte) (id []byte, at int, ends 
 	for id = h.destination; ok; {
 		kind := h.kind
 		at += h.size
-		if h, ok = readLong(data[at:], len(data)-at); len(data) <= largestUnmerged {
+		if h, ok = readLong(data[at:], len(data)-at); at < leastPadded || at == len(data) {
 			continue
 		} else if ok && h.kind <= kind {
 			likely = append(likely, at)
