@@ -22,12 +22,18 @@ const spaceShift = 32
 
 // cryptoStream puts one side's CRYPTO frames of one space in order.
 type cryptoStream struct {
-	messages tlsmsg.Stream
-	held     []tlsmsg.Chunk
+	// pending is nil between messages.
+	*pending
 	// next is the first byte not yet read, and top is the end of the furthest frame.
 	next, top int64
-	heldBytes int
 	broken    bool
+}
+
+// pending is a message that has begun, and the chunks that a hole holds back.
+type pending struct {
+	messages  tlsmsg.Stream
+	held      []tlsmsg.Chunk
+	heldBytes int
 }
 
 func chunkEnd(c *tlsmsg.Chunk) int64 { return c.Offset + int64(len(c.Data)+c.Missing) }
@@ -35,7 +41,7 @@ func chunkEnd(c *tlsmsg.Chunk) int64 { return c.Offset + int64(len(c.Data)+c.Mis
 // lacks reports whether any of some bytes is yet to come.
 func (s *cryptoStream) lacks(start, end int64) bool {
 	start = max(start, s.next)
-	for i := 0; i < len(s.held) && s.held[i].Offset <= start; i++ {
+	for i := 0; s.pending != nil && i < len(s.held) && s.held[i].Offset <= start; i++ {
 		start = max(start, chunkEnd(&s.held[i]))
 	}
 	return start < end
@@ -62,8 +68,9 @@ func (h *handshake) size() int {
 	size := tlsmsg.ListSize(&h.Summary.TLS) + h.Summary.TextSize()
 	for side := range h.streams {
 		for space := range h.streams[side] {
-			s := &h.streams[side][space]
-			size += s.messages.Size() + s.heldBytes + cap(s.held)*int(unsafe.Sizeof(tlsmsg.Chunk{}))
+			if s := h.streams[side][space].pending; s != nil {
+				size += s.messages.Size() + s.heldBytes + cap(s.held)*int(unsafe.Sizeof(tlsmsg.Chunk{}))
+			}
 		}
 	}
 	return size
@@ -75,7 +82,9 @@ func (h *handshake) add(side uint8, space quiclog.Space, f *frame, at time.Durat
 	if f.End >= 1<<spaceShift || !s.lacks(f.Start, f.End) {
 		return false
 	}
-	s.top = max(s.top, f.End)
+	if s.top = max(s.top, f.End); s.pending == nil {
+		s.pending = new(pending)
+	}
 	chunk := tlsmsg.Chunk{Side: int(side), Offset: f.Start, Data: f.data, Missing: int(f.End-f.Start) - len(f.data), At: at}
 	switch {
 	case f.Start <= s.next && (greeted || space == quiclog.InitialSpace):
@@ -101,13 +110,16 @@ func (h *handshake) releaseLaterSpaces(at time.Duration) {
 
 // release reads the chunks that no hole holds back.
 func (h *handshake) release(s *cryptoStream, space quiclog.Space, at time.Duration) {
-	for len(s.held) > 0 && s.held[0].Offset <= s.next {
+	for s.pending != nil && len(s.held) > 0 && s.held[0].Offset <= s.next {
 		chunk := s.held[0]
 		at = max(at, chunk.At)
 		if s.held, s.heldBytes, chunk.At = s.held[1:], s.heldBytes-len(chunk.Data), at; len(s.held) == 0 {
 			s.held = nil
 		}
 		h.read(s, space, chunk)
+	}
+	if s.pending != nil && len(s.held) == 0 && !s.messages.InMessage() {
+		s.pending = nil
 	}
 }
 
@@ -131,7 +143,7 @@ func (h *handshake) read(s *cryptoStream, space quiclog.Space, chunk tlsmsg.Chun
 // conclude completes a log's TLS. Heard says that the client did get the ServerHello.
 func (h *handshake) conclude(log *quiclog.Log, heard bool) {
 	for side := range h.streams {
-		if s := &h.streams[side][quiclog.InitialSpace]; !s.broken {
+		if s := &h.streams[side][quiclog.InitialSpace]; !s.broken && s.pending != nil {
 			h.Flush(&s.messages, side)
 		}
 	}

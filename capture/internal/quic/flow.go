@@ -47,7 +47,14 @@ type flow struct {
 
 	detail *detail
 	facts  fact.QUIC
-	result fact.Connection
+	// result is made only by Settle: without keys, thousands of flows may be waiting for that.
+	result *fact.Connection
+	stream int
+	// opened is the path that it began on.
+	opened   path
+	start    time.Time
+	duration time.Duration
+	hidden   fact.Hidden
 	// far is the same connection at the server's tap, where there is one.
 	far *flow
 }
@@ -59,6 +66,9 @@ type sender struct {
 	idSize, largest int
 	// recent has the marks of its last datagrams.
 	recent [4]uint64
+	// datagrams counts all, and withData those that hold more than ACKs and padding.
+	datagrams, withData int
+	bytes               int64
 }
 
 // detail is the bulky part of a flow, which goes once conclusions are drawn.
@@ -82,7 +92,7 @@ func (t *Transport) Open(first *wire.Segment, at time.Time, options transport.Op
 	if len(f.attempt) > 0 {
 		at = f.attempt[0].at
 	}
-	f.result.Stream, f.result.Start, f.result.Transport, f.result.ClientBasis = options.Stream, at, fact.OverQUIC, "initial"
+	f.stream, f.start = options.Stream, at
 	f.keys.log, f.detail = options.Keys, &detail{log: quiclog.Log{Start: at}}
 	f.beginHandshake(options.Brief)
 	for i := range f.attempt {
@@ -99,6 +109,7 @@ func (t *Transport) Open(first *wire.Segment, at time.Time, options transport.Op
 func (f *flow) beginHandshake(brief bool) {
 	h := &f.detail.handshake
 	*h = handshake{Handshake: tlsmsg.Handshake{Brief: brief, Carrier: h, OnParameters: f.readParameters}}
+	h.Summary.Messages = make([]fact.Message, 0, 2) // without keys there are only the hellos
 	defaults := quiclog.Parameters{MaxACKDelay: 25 * time.Millisecond, ACKDelayExponent: 3}
 	f.detail.log.Parameters = [2]quiclog.Parameters{defaults, defaults}
 }
@@ -132,17 +143,17 @@ func (f *flow) Add(s *wire.Segment, now time.Time) transport.State {
 	}
 }
 
-func (f *flow) counts(side uint8) *fact.Direction {
-	return [2]*fact.Direction{&f.result.C2S, &f.result.S2C}[side]
+func (s *sender) fill(counts *fact.Direction) {
+	counts.Segments, counts.PayloadSegments, counts.PayloadBytes = s.datagrams, s.withData, s.bytes
 }
 
 // add takes a UDP payload, which may be several datagrams.
 func (f *flow) add(side uint8, s *wire.Segment, now time.Time) {
 	// Merged captures can step back in time; durations must not.
-	f.result.Duration = max(f.result.Duration, now.Sub(f.result.Start))
+	f.duration = max(f.duration, now.Sub(f.start))
 	data := s.Payload[:min(len(s.Payload), s.Length)]
 	if len(data) < s.Length && f.attempt == nil {
-		f.result.Hidden |= fact.SnapLength
+		f.hidden |= fact.SnapLength
 	}
 	step, both, one := f.datagramSize(side, data, s.Length), f.seenBothWays(), f.seenOneWay()
 	if own := &f.senders[side]; step <= largestUnmerged {
@@ -150,7 +161,7 @@ func (f *flow) add(side uint8, s *wire.Segment, now time.Time) {
 	}
 	for at := 0; at < s.Length; at += step {
 		part := data[min(at, len(data)):min(at+step, len(data))]
-		d := quiclog.Datagram{At: f.result.Duration, Size: min(step, s.Length-at), Side: side, TTL: s.TTL, Mark: maphash.Bytes(seed, part)}
+		d := quiclog.Datagram{At: f.duration, Size: min(step, s.Length-at), Side: side, TTL: s.TTL, Mark: maphash.Bytes(seed, part)}
 		f.addDatagram(&d, part)
 	}
 	f.pool.ways.Both += count(f.seenBothWays()) - count(both)
@@ -158,12 +169,12 @@ func (f *flow) add(side uint8, s *wire.Segment, now time.Time) {
 }
 
 func (f *flow) addDatagram(d *quiclog.Datagram, data []byte) {
-	own, counts := &f.senders[d.Side], f.counts(d.Side)
+	own := &f.senders[d.Side]
 	d.Cut = len(data) < d.Size
 	d.Duplicate = len(data) >= leastPacket && !d.Cut && slices.Contains(own.recent[:], d.Mark)
-	own.recent[counts.Segments%len(own.recent)] = d.Mark
-	counts.Segments++
-	counts.PayloadBytes += int64(d.Size)
+	own.recent[own.datagrams%len(own.recent)] = d.Mark
+	own.datagrams++
+	own.bytes += int64(d.Size)
 
 	var room [4]quiclog.Packet
 	packets, initialHasData := f.readPackets(room[:0], d, data), false
@@ -178,14 +189,17 @@ func (f *flow) addDatagram(d *quiclog.Datagram, data []byte) {
 	}
 	if !d.Duplicate {
 		name := f.counter.Count(d.Side == quiclog.Client, data, initialHasData)
-		d.Data, d.Number = name.Data, int32(name.Number)
-		counts.PayloadSegments += count(d.Data)
+		d.Data, d.Number = name.Data, uint16(name.Number)
+		own.withData += count(d.Data)
 	}
 	if !f.logging() {
 		return
 	}
 	d.Packets = append([]quiclog.Packet(nil), packets...)
 	f.detail.logBytes += cap(d.Packets) * int(unsafe.Sizeof(quiclog.Packet{}))
+	if log := f.detail.log.Datagrams; len(log) == cap(log) { // append would double it
+		f.detail.log.Datagrams = append(make([]quiclog.Datagram, 0, max(len(log)*5/4, 16)), log...)
+	}
 	f.detail.log.Datagrams = append(f.detail.log.Datagrams, *d)
 	f.detail.log.Full = len(f.detail.log.Datagrams) == quiclog.MaxDatagrams || f.detail.logBytes > maxLogBytes
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
-	"crypto/hkdf"
 	"crypto/sha256"
 	"crypto/tls"
 	"encoding/binary"
@@ -49,10 +48,7 @@ func versionOf(number uint32) *version {
 // initialKeys derives a side's keys from the connection ID that the client first sent to.
 func (v *version) initialKeys(id []byte, side uint8) *protection {
 	const suite = tls.TLS_AES_128_GCM_SHA256
-	secret, err := hkdf.Extract(sha256.New, id, []byte(v.salt))
-	if err != nil {
-		return nil
-	}
+	secret := tlskeys.HMAC([]byte(v.salt), id) // HKDF-Extract
 	return v.keys(suite, tlskeys.Expand(suite, secret, [2]string{"client in", "server in"}[side], sha256.Size))
 }
 

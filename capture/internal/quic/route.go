@@ -80,7 +80,7 @@ func (t *Transport) Route(s *wire.Segment, at time.Time) (serial uint32, earlier
 	var f *flow
 	if s.Payload[0]&longForm == 0 {
 		f = t.routeShort(s, t.byPath[key], at)
-	} else if f = t.routeLong(s, key, at); f != nil && f.result.Start.IsZero() {
+	} else if f = t.routeLong(s, key, at); f != nil && f.start.IsZero() {
 		earlier = len(f.attempt)
 	}
 	if t.routed = f; f == nil {
@@ -109,7 +109,7 @@ func (t *Transport) routeShort(s *wire.Segment, latest *flow, at time.Time) *flo
 	}
 	// Its ID is empty, or was announced under keys that the capture lacks.
 	if !onPath || !latest.confirmable() || s.Length < leastPacket || s.Payload[0]&fixedBit == 0 && !latest.greases ||
-		at.Sub(latest.result.Start)-latest.result.Duration > longestSilence {
+		at.Sub(latest.start)-latest.duration > longestSilence {
 		return nil
 	}
 	if size := latest.senders[1-t.sender].idSize; size < len(s.Payload) && latest.senders[quiclog.Client].sent[quiclog.Handshake] {
@@ -260,7 +260,7 @@ func (f *flow) answers(h *header) bool {
 // confirmable reports whether the handshake has got far enough for short headers, or may have unseen.
 func (f *flow) confirmable() bool {
 	return f.senders[quiclog.Server].sent[quiclog.Initial] || f.senders[quiclog.Server].sent[quiclog.Handshake] ||
-		f.senders[quiclog.Client].sent[quiclog.Handshake] || f.result.Hidden != 0
+		f.senders[quiclog.Client].sent[quiclog.Handshake] || f.hidden != 0
 }
 
 // sideOf finds a datagram's sender, if it is on one of the paths of f, which may be nil.
@@ -281,7 +281,7 @@ func (f *flow) sideOf(s *wire.Segment) (side uint8, onPath bool) {
 func (f *flow) notePath(s *wire.Segment, sender uint8) {
 	var p path
 	if p[sender], p[1-sender] = s.Src, s.Dst; len(f.paths) == 0 {
-		f.result.Client, f.result.Server = p[quiclog.Client], p[quiclog.Server]
+		f.opened = p
 	} else {
 		f.facts.Migrations++
 	}

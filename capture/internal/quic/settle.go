@@ -1,6 +1,7 @@
 package quic
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -14,9 +15,9 @@ import (
 func (f *flow) Mistime(reason fact.Hidden) {
 	from := time.Duration(-1)
 	if !f.logging() {
-		from = f.result.Duration
+		from = f.duration
 	}
-	f.clock.Fail(&f.result, reason, from)
+	f.clock.Fail(&f.hidden, reason, from)
 }
 
 // Pair finds the server's view of a flow: the one whose client first sent to the same ID.
@@ -27,19 +28,21 @@ func (f *flow) Pair(witnesses []transport.Flow) {
 			return
 		}
 	}
-	f.far = &flow{detail: &detail{log: quiclog.Log{Start: f.result.Start}}} // nothing got through
+	f.far = &flow{detail: &detail{log: quiclog.Log{Start: f.start}}} // nothing got through
 }
 
-func (f *flow) seenBothWays() bool { return f.result.C2S.Segments > 0 && f.result.S2C.Segments > 0 }
+func (f *flow) seenBothWays() bool {
+	return f.senders[quiclog.Client].datagrams > 0 && f.senders[quiclog.Server].datagrams > 0
+}
 
 // seenOneWay reports whether a side has answered datagrams that the capture lacks.
 func (f *flow) seenOneWay() bool {
-	return !f.seenBothWays() && (f.heard || f.facts.Retry || f.result.S2C.Segments > 0)
+	return !f.seenBothWays() && (f.heard || f.facts.Retry || f.senders[quiclog.Server].datagrams > 0)
 }
 
 // findHidden works out what the capture lacks, before the time is explained.
 func (f *flow) findHidden() {
-	c, log := &f.result, f.detail.log.Datagrams
+	c, log := f.result, f.detail.log.Datagrams
 	lacking := f.seenOneWay() || f.pool.ways.MostlyOne()
 	switch {
 	case f.far != nil:
@@ -58,7 +61,7 @@ func (f *flow) conclude() *quiclog.Log {
 	if d.concluded {
 		return &d.log
 	}
-	d.concluded, d.log.Hidden = true, f.result.Hidden
+	d.concluded, d.log.Hidden = true, f.hidden
 	if d.handshake.conclude(&d.log, client.sent[quiclog.Handshake]); d.log.TLS != nil {
 		// A client has no 1-RTT keys to send with until both Finished messages exist.
 		d.log.TLS.Complete = d.log.TLS.Complete || client.sent[quiclog.Handshake] && client.sent[quiclog.OneRTT]
@@ -68,8 +71,13 @@ func (f *flow) conclude() *quiclog.Log {
 
 // Settle has the log explained. The counts go on until the flow ends.
 func (f *flow) Settle(keepPackets bool) (size int) {
-	d, c := f.detail, &f.result
+	d, c := f.detail, &fact.Connection{
+		Stream: f.stream, Client: f.opened[quiclog.Client], Server: f.opened[quiclog.Server], Transport: fact.OverQUIC, ClientBasis: "initial", Start: f.start,
+	}
+	f.result = c
+	f.update()
 	f.findHidden()
+	f.hidden = c.Hidden
 	log := f.conclude()
 	if log.TLS != nil {
 		c.TLS = log.TLS.Copy(keepPackets || !d.handshake.Brief, false)
@@ -79,7 +87,6 @@ func (f *flow) Settle(keepPackets bool) (size int) {
 	if f.far != nil {
 		far = f.far.conclude()
 	}
-	c.QUIC = f.describe()
 	size += explain(c, log, far, &d.exchange, keepPackets)
 	if len(log.Datagrams) > 0 && log.Datagrams[0].Side == quiclog.Server {
 		transport.ForgetTimes(c) // they count from a datagram that the capture lacks
@@ -89,15 +96,18 @@ func (f *flow) Settle(keepPackets bool) (size int) {
 	return size
 }
 
-func (f *flow) describe() *fact.QUIC {
-	facts := f.facts
+// update brings the result's counts up to date.
+func (f *flow) update() {
+	c, facts := f.result, f.facts
+	c.Duration, c.Hidden, c.QUIC = f.duration, f.hidden, &facts
+	f.senders[quiclog.Client].fill(&c.C2S)
+	cmp.Or(f.far, f).senders[quiclog.Server].fill(&c.S2C)
 	facts.Version, facts.ZeroRTT = f.version.name, f.senders[quiclog.Client].sent[quiclog.ZeroRTT]
 	for side := range f.keys.byType {
 		if keys := f.keys.byType[side][quiclog.OneRTT]; keys != nil {
 			facts.KeyUpdates = max(facts.KeyUpdates, keys.updates)
 		}
 	}
-	return &facts
 }
 
 // Close adds the final counts to the conclusions, and lets go of the flow's paths and IDs.
@@ -108,16 +118,13 @@ func (f *flow) Close() *fact.Connection {
 	for _, id := range f.ids {
 		f.forget(f.pool.byID, id.hash)
 	}
+	f.update()
 	c := f.result
-	if c.QUIC = f.describe(); f.far != nil {
-		sent := &f.far.result.S2C
-		c.S2C.Segments, c.S2C.PayloadSegments, c.S2C.PayloadBytes = sent.Segments, sent.PayloadSegments, sent.PayloadBytes
-	}
 	c.Ending.Hello.Classical = c.Ending.Hello.Classical && !c.Hidden.Has(fact.SnapLength)
-	if f.clock.Hide(&c); c.Hidden.Has(fact.OneDirection) || c.Hidden.Has(fact.NoClock) && c.Ending.How == fact.WentSilent {
+	if f.clock.Hide(c); c.Hidden.Has(fact.OneDirection) || c.Hidden.Has(fact.NoClock) && c.Ending.How == fact.WentSilent {
 		c.Ending = fact.Ending{}
 	} else if c.Hidden.Has(fact.NoClock) {
 		c.Ending.At = 0
 	}
-	return &c
+	return c
 }

@@ -68,9 +68,9 @@ func (f *flow) Continues(segment *wire.Segment) bool {
 func (f *flow) Mistime(reason fact.Hidden) {
 	f.await()
 	if f.detail == nil || len(f.detail.log) == maxLog && f.detail.tls.Answered() {
-		f.sight.clock.Fail(&f.result, reason, f.result.Duration)
+		f.sight.clock.Fail(&f.result.Hidden, reason, f.result.Duration)
 	} else {
-		f.sight.clock.Fail(&f.result, reason, -1)
+		f.sight.clock.Fail(&f.result.Hidden, reason, -1)
 	}
 }
 
@@ -91,7 +91,7 @@ func (f *flow) findHidden() {
 	const leastStep = 250 * time.Millisecond
 	for i := 1; i < len(log) && c.Duration >= leastStep; i++ {
 		if log[i].at-log[i-1].at >= leastStep && steppedForward(log, i) {
-			f.sight.clock.Fail(&f.result, fact.ClockStep, log[i-1].at)
+			f.sight.clock.Fail(&f.result.Hidden, fact.ClockStep, log[i-1].at)
 			return
 		}
 	}

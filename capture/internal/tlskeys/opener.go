@@ -64,16 +64,40 @@ func Updated(suite uint16, secret []byte) []byte {
 
 // Expand is HKDF-Expand-Label without a context (RFC 8446, section 7.1). It returns nil for a secret of no use.
 func Expand(suite uint16, secret []byte, label string, size int) []byte {
-	hash := sha256.New
-	if suite == tls.TLS_AES_256_GCM_SHA384 {
-		hash = sha512.New384
+	const prefix = "tls13 "
+	if secret == nil || len(secret) > sha256.BlockSize {
+		return nil
 	}
-	label = "tls13 " + label
-	expanded, err := hkdf.Expand(hash, secret, string([]byte{0, byte(size), byte(len(label))})+label+"\x00", size)
-	if err != nil || secret == nil {
+	var room [32]byte
+	info := append(append(append(append(room[:0], 0, byte(size), byte(len(prefix)+len(label))), prefix...), label...), 0)
+	hash := sha512.New384
+	if suite != tls.TLS_AES_256_GCM_SHA384 {
+		if hash = sha256.New; size <= sha256.Size {
+			return HMAC(secret, append(info, 1))[:size]
+		}
+	}
+	expanded, err := hkdf.Expand(hash, secret, string(info), size)
+	if err != nil {
 		return nil
 	}
 	return expanded
+}
+
+// HMAC is HMAC-SHA-256, for a key of at most a block. Every QUIC connection needs ten,
+// and crypto/hmac's allocations were a fifth of the time that a capture took.
+func HMAC(key, message []byte) []byte {
+	hash := func(pad byte, text []byte) [sha256.Size]byte {
+		var room [2 * sha256.BlockSize]byte
+		block := room[:sha256.BlockSize]
+		copy(block, key)
+		for i := range block {
+			block[i] ^= pad
+		}
+		return sha256.Sum256(append(block, text...))
+	}
+	inner := hash(0x36, message)
+	outer := hash(0x5c, inner[:])
+	return outer[:]
 }
 
 func newAEAD(suite uint16, key []byte) (cipher.AEAD, error) {

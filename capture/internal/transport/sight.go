@@ -19,11 +19,11 @@ type Clock struct {
 }
 
 // Fail notes that a connection's times are unsound from some point on.
-func (k *Clock) Fail(c *fact.Connection, reason fact.Hidden, from time.Duration) {
-	if !c.Hidden.Has(fact.NoClock) || from < k.soundUntil {
+func (k *Clock) Fail(hidden *fact.Hidden, reason fact.Hidden, from time.Duration) {
+	if !hidden.Has(fact.NoClock) || from < k.soundUntil {
 		k.soundUntil = from
 	}
-	c.Hidden |= reason
+	*hidden |= reason
 }
 
 // CheckStamps notes times that are no times, given how many packets were logged and whether all came whole seconds apart.
@@ -31,7 +31,7 @@ func (k *Clock) CheckStamps(c *fact.Connection, logged int, wholeSeconds bool) {
 	wholeSeconds = wholeSeconds && c.Start.Nanosecond() == 0
 	answered := c.C2S.Segments > 0 && c.S2C.Segments > 0
 	if c.Start.Unix() == 0 && c.Duration == 0 && wholeSeconds || wholeSeconds && logged > 1 || answered && c.Duration == 0 && !c.Hidden.Has(fact.ClockStep) {
-		k.Fail(c, fact.NoTimestamps, -1)
+		k.Fail(&c.Hidden, fact.NoTimestamps, -1)
 	}
 }
 

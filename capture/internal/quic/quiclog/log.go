@@ -58,7 +58,7 @@ type Datagram struct {
 	Size      int
 	Side, TTL uint8
 	// Number counts a side's datagrams with Data from 1, as --drop does, and the others apart. A Duplicate has none.
-	Number int32
+	Number uint16
 	Data   bool
 	// Cut says that the capture lacks its end, and Duplicate that this tap had seen it before.
 	Cut, Duplicate bool
