@@ -100,7 +100,7 @@ func Sections(s *study.Study, tables func(name string) *table.Table) (sections [
 			return nil, err
 		}
 		for _, t := range lists.Where(q.Tables, func(t question.Table) bool { return t.Title != "" }) {
-			section.Tables = append(section.Tables, report.Listing{Table: tables(t.Name), Title: words.Fill(t.Title), Open: t.Open || slices.Contains(leading, q.ID), Lead: t.Lead})
+			section.Tables = append(section.Tables, report.Listing{Table: tables(t.Name), Title: words.Fill(t.Title), Open: t.Open || slices.Contains(leading, q.ID), Lead: t.Lead, Terms: words})
 		}
 		if q.Ladders != nil {
 			t := tables(q.Tables[0].Name)

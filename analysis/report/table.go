@@ -10,6 +10,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/internal/english"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
+	"github.com/pqlab/pqlab/analysis/internal/terms"
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/table"
 )
@@ -28,6 +29,8 @@ type Listing struct {
 	// Lead, if set, makes the table sortable and filterable, and names the
 	// measures shown until the reader asks for all.
 	Lead []string
+	// Terms word the headings, and are TCP's if unset.
+	Terms terms.Words
 }
 
 type tableView struct {
@@ -81,7 +84,7 @@ func (p Page) viewTable(l Listing) (*tableView, error) {
 		case constant && (c.Axis && c.Name != axis.Wire || c.Name == "archive" || c.Name == "measure" || c.Name == "compared"):
 			common = append(common, c.Name+"="+value)
 		default:
-			c.Label, c.Unit = heading(c.Name)
+			c.Label, c.Unit = heading(c.Name, cmp.Or(l.Terms, terms.TCP))
 			c.Class = classOf(c, firsts)
 			if view.Interactive && !c.Axis && !slices.Contains(l.Lead, c.Name) && !calledFor(c.Name, records) {
 				c.Class = strings.TrimSpace(c.Class + " more")
@@ -142,11 +145,11 @@ func withIntervals(columns []table.Column) []columnView {
 	return views
 }
 
-var acronyms = map[string]string{"tls": "TLS", "icmp": "ICMP", "ip": "IP", "mtu": "MTU", "rtt": "RTT", "syn": "SYN", "ttfb": "TTFB", "p999": "p99.9", "0rtt": "0-RTT"}
+var acronyms = map[string]string{"tls": "TLS", "tcp": "TCP", "quic": "QUIC", "icmp": "ICMP", "ip": "IP", "mtu": "MTU", "rtt": "RTT", "syn": "SYN", "ttfb": "TTFB", "p999": "p99.9", "0rtt": "0-RTT"}
 
-// heading turns a column's name into words and a unit.
-func heading(name string) (label, unit string) {
-	words := strings.Split(name, "_")
+// heading turns a column's name into words and a unit. Names are TCP's, whatever the transport.
+func heading(name string, over terms.Words) (label, unit string) {
+	words := strings.Split(strings.NewReplacer("segments", over.Packet+"s", "from_syn", "from_"+over.Opening).Replace(name), "_")
 	if unit = map[string]string{"ms": "ms", "us": "µs", "pct": "%"}[words[len(words)-1]]; unit != "" {
 		words = words[:len(words)-1]
 	}

@@ -139,7 +139,7 @@ func DatagramNotes(s *study.Study) []string {
 	if !s.Any((*study.Profile).QUIC) {
 		return nil
 	}
-	return []string{"For QUIC, a column of segments counts datagrams that carry more than ACKs and padding, and a time from the SYN counts from the first Initial."}
+	return []string{"For QUIC, the columns that `pqlab export` names for segments count datagrams with more than ACKs and padding, and those named from_syn count from the first Initial."}
 }
 
 // DiagnosisNotes gives each distinct diagnosis once, the commonest first.
