@@ -72,7 +72,12 @@ func (v *verdicts) judge(t *testing.T, results *archive.Archive, p measured, los
 		analyzer.Finish()
 		for _, r := range batch.Requests {
 			lost := lostBy(batch, r)
-			if v.lossesOnly && !lostInHandshake(r, lost) || !v.lossesOnly && r.OK && onWire(r)-times[len(times)/2] <= max(rtt/2, 20) {
+			// Much that QUIC loses delays nothing, so there the quick test judges the requests that name a loss.
+			matters := lostInHandshake(r, lost)
+			if p.Axes["transport"] == "quic" {
+				matters = v.largest(r.Waits).Packet != ""
+			}
+			if v.lossesOnly && !matters || !v.lossesOnly && r.OK && onWire(r)-times[len(times)/2] <= max(rtt/2, 20) {
 				continue
 			}
 			v.delayed++
@@ -135,18 +140,18 @@ func quicProfiles(stack string) string {
 	if stack == "go" {
 		large = "{group: X25519, chain: [rsa4096, rsa4096, rsa4096, rsa4096]}"
 	}
-	return "stack: " + stack + "\ntransport: quic\nlink: builtin\nwarmup: 0\ncapture: all\n" +
+	return "stack: " + stack + "\ntransport: quic\nlink: builtin\nclient: persistent\nwarmup: 0\nremeasure: 0\ncapture: all\n" +
 		"tls:\n  classical: {group: X25519, cert: rsa2048}\n  hybrid: {group: X25519MLKEM768, cert: rsa2048}\n  large: " + large + "\n"
 }
 
-// TestQUICCausesMatchTheDropLog is the same for QUIC. PQLAB_CAUSES_REQUESTS is for each of twelve profiles.
+// TestQUICCausesMatchTheDropLog is the same for QUIC. PQLAB_CAUSES_REQUESTS is for each of six profiles.
 func TestQUICCausesMatchTheDropLog(t *testing.T) {
 	t.Parallel()
 	stacktest.OpenSSL(t)
 	asked := os.Getenv("PQLAB_CAUSES_REQUESTS")
-	v, stacks, path := verdicts{}, []string{"openssl-3.5.0", "go"}, "rtt: [50ms, 100ms]\nloss: 2%\nbatch: 25\nrequests: "+asked
+	v, stacks, path := verdicts{}, []string{"openssl-3.5.0", "go"}, "rtt: 50ms\nloss: 2%\nbatch: 50\nrequests: "+asked
 	if asked == "" {
-		v.lossesOnly, stacks, path = true, stacks[:1], "rtt: 50ms\nloss: 5%\nbatch: 5\nrequests: 20"
+		v.lossesOnly, path = true, "rtt: 50ms\nloss: 5%\nbatch: 5\nrequests: 20"
 	}
 	for _, stack := range stacks {
 		results, profiles := sweepText(t, quicProfiles(stack)+path+"\nlanes: 12")

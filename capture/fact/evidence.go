@@ -90,6 +90,7 @@ const (
 	NeverResent       Sign = "$segment was lost and never sent again"
 	EitherLost        Sign = "the $side answered only when the $peer sent again; this tap cannot tell whose datagram was lost"
 	EitherLate        Sign = "the $peer sent more before the $side answered; without keys this tap cannot tell which was waiting for the other"
+	EitherStopped     Sign = "nothing was lost, and without keys the packets do not show whose turn it was"
 	HelloCutOff       Sign = "the ClientHello spans $count datagrams, and part of it vanished $times times on its way to the server$obstacle"
 	NoInitialArrived  Sign = "none of the client's $times datagrams, of $count bytes or more, reached the server"
 	NoInitialAnswered Sign = "no Initial was answered; one tap cannot tell whether it arrived"

@@ -128,12 +128,12 @@ func (w *walk) stall(missing coverage, ending *fact.Ending) bool {
 		wait.Evidence.Count = ending.Hello.Missing
 	case !w.paired && w.first(0, func(e *event) bool { return e.Side == server }) == nil:
 		wait = saw(client, fact.NoInitialAnswered, cause.Unknown, cause.ClientDataLost, cause.ServerDataLost, cause.MTUBlackHole, cause.ServerBusy)
+	case !w.paired || w.first(0, func(e *event) bool { return e.lost && e.Data }) != nil:
+		wait = saw(side, fact.SilentOrLost, cause.Unknown, dataLost(side), busy(side))
+	case slices.ContainsFunc(w.events, func(e event) bool { return e.isSealed() }):
+		wait = saw(side, fact.EitherStopped, cause.Unknown, cause.ServerBusy, cause.Host)
 	default:
-		// Without keys, a whole flight looks like part of one.
-		if wait = saw(side, fact.SilentOrLost, cause.Unknown, dataLost(side), busy(side)); w.paired && w.first(0, func(e *event) bool { return e.lost && e.Data }) == nil &&
-			!slices.ContainsFunc(w.events, func(e event) bool { return e.isSealed() }) {
-			wait, ending.By = w.silence(side), fact.Side(side == client)
-		}
+		wait, ending.By = w.silence(side), fact.Side(side == client)
 	}
 	if side == server {
 		w.Travel(w.reach[server], ending.At)

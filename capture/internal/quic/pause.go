@@ -64,12 +64,12 @@ func (w *walk) limit(i int) (wait fact.Wait, found bool) {
 	}) != nil {
 		return saw(e.Side, fact.WindowClosed, cause.ReceiveWindow), true
 	}
-	// The first window is ten datagrams (RFC 9002, section 7.2).
+	// The first window is ten datagrams (RFC 9002, section 7.2), of which a padded ACK may take one.
 	flying := 0
 	for _, s := range w.moves[w.round:i] {
 		flying += s.Size
 	}
-	return w.fullWindow(i), flying > 9*fullDatagram
+	return w.fullWindow(i), flying > 17*fullDatagram/2
 }
 
 func (w *walk) fullWindow(i int) fact.Wait {
