@@ -100,6 +100,10 @@ func (t *timeline) stoppedAt(at time.Duration) fact.Ending {
 			}
 		}
 	}
+	// A server sends those only once it has accepted the whole hello, whatever became of its own.
+	if e.After == tlsmsg.ClientHello && t.first(0, func(p *event) bool { return p.Side == server && p.at <= at && p.has(quiclog.Handshake) }) != nil {
+		e.After, e.AfterFromClient = "first Handshake packet", false
+	}
 	if finished := t.clientFinished(); finished != nil && finished.at <= at {
 		if e.After, e.AfterFromClient = tlsmsg.Finished, true; t.request() != nil {
 			e.Phase, e.After = fact.PhaseRequest, "request"

@@ -14,7 +14,7 @@ import (
 type scene struct {
 	near, far quiclog.Log
 	numbers   [2][quiclog.Spaces]int64
-	sent      [2]int32
+	sent      [2]uint16
 }
 
 // newScene knows of a hello of two datagrams, and a server's flight of some more.
