@@ -78,6 +78,7 @@ func TestPublicCapturesAgreeWithTShark(t *testing.T) {
 	eachPublicCapture(t, func(t *testing.T, want truth, file, keyLog []byte) {
 		connections, totals := analyseFile(t, file, keyLog)
 		equal(t, "packets, TCP packets", []int{totals.Packets, totals.TCPPackets}, []int{want.Frames, want.TCPFrames})
+		connections = slices.DeleteFunc(connections, func(c *capture.Connection) bool { return c.QUIC != nil }) // the truth files list TCP
 		if len(connections) != len(want.Streams) {
 			t.Fatalf("%d connections, want %d", len(connections), len(want.Streams))
 		}

@@ -52,6 +52,7 @@ func TestQUICWaitsAreTheSameWithKeysAndWithout(t *testing.T) {
 			equal(t, name+": round trips", c.Breakdown.RoundTrips, want.roundTrips)
 			equal(t, name+": status is known", c.Status == 200, keyLog != nil)
 			equal(t, name+": stuck", c.Breakdown.Until == "stall", want.firstByte == 0)
+			equal(t, name+": stopped at the hello", c.Ending.After == "ClientHello", false)
 			if c.RTT < 100*time.Millisecond || c.RTT > 105*time.Millisecond {
 				t.Errorf("%s: RTT %v, through a relay of 100 ms", name, c.RTT)
 			}

@@ -152,10 +152,13 @@ func (w *walk) undelivered(side uint8, missing coverage, silent bool) (wait fact
 		missing = coverage{{streamLane, 0, unending}}
 	}
 	var first *event
-	tries, passed, smallest := 0, 0, 0
+	tries, vanished, passed, smallest := 0, 0, 0, 0
 	for i := range w.events {
-		switch e := &w.events[i]; {
-		case e.Side != side || i < w.turn.from:
+		e := &w.events[i]
+		if e.Side != side || i < w.turn.from || e.underway {
+			continue
+		}
+		switch vanished += count(e.lost); {
 		case !e.lost:
 			passed = max(passed, e.Size)
 		case first == nil && (e.spans.overlaps(missing) || e.Data && e.isSealed() && e.index > w.last(len(w.events), func(p *event) bool { return p.Side == side && !p.lost && p.Data }).indexOr(-1)):
@@ -175,6 +178,7 @@ func (w *walk) undelivered(side uint8, missing coverage, silent bool) (wait fact
 	case tries < 3:
 	case side == client && passed == 0:
 		wait.Alternatives, seen.Sign, seen.Count = []string{wait.Cause, cause.MTUBlackHole}, fact.NoInitialArrived, smallest
+		tries = vanished
 	case smallest > passed:
 		wait.Cause, wait.Alternatives = cause.MTUBlackHole, []string{cause.MTUBlackHole, wait.Cause}
 		seen.Sign, seen.Bytes, seen.Passed, seen.MayBeObstacle, seen.MayBeBurst = fact.LargeVanished, first.Size, passed, true, true

@@ -138,7 +138,7 @@ func (t *timeline) acknowledged(e *event) (acked, passed bool) {
 
 // repair finds the first datagram that got a lost one's bytes across.
 func (t *timeline) repair(lost *event) *event {
-	return t.first(lost.index+1, func(e *event) bool { return e.Side == lost.Side && !e.lost && e.spans.overlaps(lost.spans) })
+	return t.first(lost.index+1, func(e *event) bool { return e.Side == lost.Side && e.gotThrough() && e.spans.overlaps(lost.spans) })
 }
 
 // skipped finds the datagram that followed a gap in a side's packet numbers, from an index up to a datagram.

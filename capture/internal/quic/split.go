@@ -80,7 +80,8 @@ func (f *flow) startsPacket(data, id []byte) bool {
 	if data[0]&longForm == 0 {
 		return bytes.HasPrefix(data[1:], id) && (data[0]&fixedBit != 0 || f.greases || len(id) >= tellingID)
 	}
-	return len(data) > 6 && versionOf(binary.BigEndian.Uint32(data[1:])) != nil && int(data[5]) == len(id) && bytes.HasPrefix(data[6:], id)
+	// The version is sign enough, and a client may change its ID within a burst.
+	return len(data) > 6 && versionOf(binary.BigEndian.Uint32(data[1:])) != nil
 }
 
 // unmarkedSize is for headers that nothing marks, as when a browser has an empty ID. Keys prove a size.

@@ -31,6 +31,8 @@ type event struct {
 	// lost says that it never arrived, unseen that the tap lies behind the loss, and
 	// guessed that no tap saw it, so that only a hole speaks of it.
 	lost, unseen, guessed bool
+	// underway says that the second tap had yet to see it when the taps were read.
+	underway bool
 	// followsLoss says that the numbers from here on allow for a lost tail.
 	followsLoss bool
 	// discarded says that it arrived ahead of its keys, and had to be sent again.
@@ -147,7 +149,9 @@ func (t *timeline) addWitness(far *quiclog.Log) {
 	overdue := func(e *event) bool { return end-e.left > t.rtt()*3/4 }
 	for i := range t.events {
 		e := &t.events[i]
-		e.lost = e.Side == client && e.arrived == 0 && !far.Full && overdue(e)
+		if e.Side == client && e.arrived == 0 && !far.Full {
+			e.lost, e.underway = overdue(e), !overdue(e)
+		}
 	}
 	for _, e := range missing {
 		if !t.log.Full && overdue(&e) {
@@ -261,6 +265,9 @@ func (t *timeline) last(before int, matches func(*event) bool) *event {
 	}
 	return nil
 }
+
+// gotThrough gives the benefit of the doubt to a datagram still under way, unless an earlier try had failed.
+func (e *event) gotThrough() bool { return !e.lost && (!e.underway || !e.repeats) }
 
 func (e *event) packet(kind quiclog.Type) *quiclog.Packet {
 	for i := range e.Packets {

@@ -181,7 +181,7 @@ func (t *timeline) steps(of *turn) (steps []step, missing coverage) {
 			for _, wanted := range of.want {
 				if part, overlaps := s.within(wanted); overlaps {
 					fresh = sent.add(part) || fresh
-					delivers = (!e.lost && !e.discarded || of.last && !e.unseen) && got.add(part) || delivers
+					delivers = (e.gotThrough() && !e.discarded || of.last && !e.unseen) && got.add(part) || delivers
 				}
 			}
 		}
