@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,9 +42,12 @@ func TestOwnNginxHTTP3Example(t *testing.T) {
 	out, _, err := sweepOwn(t, example(t, "nginx/nginx-http3.yaml")+"retry: [false, true]\n",
 		map[string][]byte{"nginx-http3.conf": []byte(example(t, "nginx/nginx-http3.conf"))})
 	check(t, err)
-	requireOverQUIC(t, out, 2, 3, 2, 3)
+	requireOverQUIC(t, out, 2, 3, 2, 4) // after a Retry, this client sends only half of a hybrid hello again
 	_, profiles := readBack(t, out)
 	for _, p := range profiles {
+		if r := p.requests[0]; slices.ContainsFunc(r.Waits, func(w archive.Wait) bool { return w.Cause == "congestion-window" }) {
+			t.Errorf("%s fills no window, but has %+v", p.ID, r.Waits)
+		}
 		if got := p.batches[0].BrowserGroup; got != p.Axes["group"] {
 			t.Errorf("%s gives a browser %q", p.ID, got)
 		}

@@ -69,8 +69,8 @@ func (r result) mustWarn(t *testing.T, what, words string) {
 	}
 }
 
-func packetsOf(path string) (packets []capture.Packet) {
-	reader := must(capture.NewReader(bytes.NewReader(must(os.ReadFile(path)))))
+func wholePackets() (packets []capture.Packet) {
+	reader := must(capture.NewReader(bytes.NewReader(must(os.ReadFile(whole)))))
 	for p, err := reader.Next(); err == nil; p, err = reader.Next() {
 		p.Data = bytes.Clone(p.Data)
 		packets = append(packets, p)
@@ -114,7 +114,7 @@ func TestSavedOtherwiseGivesTheSameAnswer(t *testing.T) {
 }
 
 func TestFilesJoinWhereverTheyWereCut(t *testing.T) {
-	want, packets, random := scanned(t, whole), packetsOf(whole), rand.New(rand.NewPCG(1, 2))
+	want, packets, random := scanned(t, whole), wholePackets(), rand.New(rand.NewPCG(1, 2))
 	for _, name := range []func(i, of int) string{
 		func(i, of int) string { return fmt.Sprintf("ring.pcap%03d", (i+3)%of) },
 		func(i, _ int) string { return fmt.Sprintf("eth0_%05d_202601021504%02d.pcap", i+1, i/4) },
@@ -134,7 +134,7 @@ func TestFilesJoinWhereverTheyWereCut(t *testing.T) {
 }
 
 func TestUnrelatedFilesStayApart(t *testing.T) {
-	packets, dir := packetsOf(whole), t.TempDir()
+	packets, dir := wholePackets(), t.TempDir()
 	for _, later := range []time.Duration{0, time.Millisecond, 5 * time.Second, time.Hour} {
 		a, b := save(t, filepath.Join(dir, "run1.pcap"), packets), save(t, filepath.Join(dir, "run2.pcap"), shifted(packets, later))
 		causes := map[string]int{}
@@ -150,7 +150,7 @@ func TestUnrelatedFilesStayApart(t *testing.T) {
 // The capture is several times as long as what the sorter holds.
 func TestDisorderGivesTheSortedAnswer(t *testing.T) {
 	var packets []capture.Packet
-	for i, one := 0, packetsOf(whole); i < 120; i++ {
+	for i, one := 0, wholePackets(); i < 120; i++ {
 		packets = append(packets, shifted(one, time.Duration(i)*5*time.Second)...)
 	}
 	path := filepath.Join(t.TempDir(), "a.pcap")
@@ -180,7 +180,7 @@ func TestTwoInterfacesShowEachPacketOnce(t *testing.T) {
 
 func TestTheSummaryNamesWhatWasPassedOver(t *testing.T) {
 	const protocol = 14 + 9
-	packets := packetsOf(whole)
+	packets := wholePackets()
 	for _, number := range []byte{50, 253, 50} {
 		p := packets[len(packets)-1]
 		p.Data = bytes.Clone(p.Data)
@@ -245,7 +245,7 @@ func (r result) mustNotMislead(t *testing.T, what string, want result) {
 func TestNoSnapLengthMisleads(t *testing.T) {
 	want, path := scanned(t, whole), filepath.Join(t.TempDir(), "a.pcap")
 	for _, snap := range []int{54, 60, 66, 68, 72, 80, 96, 112, 128, 140, 150, 160, 200, 512, 1024, 1300, 1400, 1500} {
-		packets := packetsOf(whole)
+		packets := wholePackets()
 		for i, p := range packets {
 			packets[i].Data = p.Data[:min(snap, len(p.Data))]
 		}
@@ -256,7 +256,7 @@ func TestNoSnapLengthMisleads(t *testing.T) {
 }
 
 func TestNoFaultOfTheClockMisleads(t *testing.T) {
-	want, packets, path := scanned(t, whole), packetsOf(whole), filepath.Join(t.TempDir(), "a.pcap")
+	want, packets, path := scanned(t, whole), wholePackets(), filepath.Join(t.TempDir(), "a.pcap")
 	for _, step := range []time.Duration{-time.Hour, -2 * time.Second, -500 * time.Millisecond, -100 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second, time.Hour} {
 		for at := 37; at < 72; at++ { // through the second connection
 			stepped := slices.Concat(packets[:at], shifted(packets[at:], step))
@@ -285,7 +285,7 @@ func TestARoutersSecondInterfaceChangesNothing(t *testing.T) {
 	var file bytes.Buffer
 	w := must(pcapgo.NewNgWriter(&file, layers.LinkTypeEthernet))
 	must(w.AddInterface(pcapgo.NgInterface{LinkType: layers.LinkTypeEthernet}))
-	packets := packetsOf(whole)
+	packets := wholePackets()
 	var err error
 	for burst := range slices.Chunk(packets, 25) {
 		for _, leaving := range []int{1, 0} {
@@ -304,7 +304,7 @@ func TestARoutersSecondInterfaceChangesNothing(t *testing.T) {
 }
 
 func TestTwoTapsThatRotateTogetherStayApart(t *testing.T) {
-	packets, dir := packetsOf(whole), t.TempDir()
+	packets, dir := wholePackets(), t.TempDir()
 	var paths []string
 	for tap := range 2 {
 		for i, part := range slices.Collect(slices.Chunk(shifted(packets, time.Duration(tap)*time.Microsecond), 50)) {
@@ -318,7 +318,7 @@ func TestTwoTapsThatRotateTogetherStayApart(t *testing.T) {
 }
 
 func TestAPacketTooLateToSortHidesItsTimes(t *testing.T) {
-	one := packetsOf(whole)
+	one := wholePackets()
 	var packets []capture.Packet
 	for i := range 60 { // 7 MB of other hosts' traffic, in the same moments
 		for _, p := range shifted(one, time.Duration(i+1)*time.Microsecond) {

@@ -93,14 +93,6 @@ func (e Entry) waited() (sum time.Duration) {
 	return sum
 }
 
-// cause names the largest wait, and is empty where the time is not accounted for.
-func (e Entry) cause() string {
-	if !e.explained() {
-		return ""
-	}
-	return e.largest().Cause
-}
-
 // largest is the costliest wait. Where the response's start is unclear, a costlier one may be hidden.
 func (e Entry) largest() capture.Wait {
 	if e.FirstByteUnclear {

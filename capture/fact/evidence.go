@@ -83,6 +83,7 @@ const (
 	Amplified         Sign = "the server had reached its amplification limit of $limit bytes, three times what it had received, and waited to hear from the client"
 	AmplifiedOrLost   Sign = "the server stopped near its amplification limit of $limit bytes; without keys this tap cannot tell whether a datagram was lost too"
 	Retried           Sign = "the server sent a Retry, so the client had to prove its address and send its hello again"
+	RetriedInPart     Sign = "after the Retry the client sent only part of its hello again, and the rest once the server had acknowledged that"
 	Paced             Sign = "the $side paced its datagrams"
 	PacedOrSlowLink   Sign = "the $side's datagrams came evenly spaced; this tap cannot tell pacing from a slow link"
 	LossHeldRest      Sign = "$segment was lost, which held back what followed it"

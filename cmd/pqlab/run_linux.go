@@ -62,6 +62,9 @@ func runCommand() *cli.Command {
 type repeatedFlag []string
 
 func (f *repeatedFlag) Set(value string) error {
+	if strings.HasPrefix(value, "--") {
+		return errors.New("that is the next flag; give this one a value first, which for a switch is true or false")
+	}
 	*f = append(*f, value)
 	return nil
 }

@@ -15,8 +15,10 @@ const (
 	NoResponse = -1
 	// CommandClient is the Client of a profile with a client_command.
 	CommandClient = "command"
-	// TCP and QUIC are the values of Transport.
-	TCP, QUIC = "tcp", "quic"
+	// TCP is the default Transport.
+	TCP = "tcp"
+	// QUIC is the other Transport.
+	QUIC = "quic"
 	// Inapplicable is a QUIC profile's column on a TCPOnly axis.
 	Inapplicable = "n/a"
 

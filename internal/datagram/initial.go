@@ -140,7 +140,8 @@ func (c *Counter) hasData(fromClient bool, s cryptobyte.String) (data bool) {
 		case ping:
 			data = true
 		case ack, ackECN:
-			ok := varint(&s, &skipped) && varint(&s, &skipped) && varint(&s, &ranges)
+			var largest, delay int
+			ok := varint(&s, &largest) && varint(&s, &delay) && varint(&s, &ranges)
 			for left := 1 + 2*min(ranges, len(s)) + 3*int(kind-ack); ok && left > 0; left-- {
 				ok = varint(&s, &skipped)
 			}

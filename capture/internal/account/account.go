@@ -16,8 +16,8 @@ const (
 	// ShortestPause is the least that silence must last to be a wait, and not
 	// the ordinary cost of signing and verifying.
 	ShortestPause = 10 * time.Millisecond
-	// LongSilence, beyond a round trip, tells a peer that went silent from one that was not
-	// given time. It is just under the usual first timeout.
+	// LongSilence is how far beyond a round trip a peer has gone silent, and not merely been
+	// given no time. It is just under the usual first timeout.
 	LongSilence = 900 * time.Millisecond
 )
 

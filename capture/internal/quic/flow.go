@@ -84,7 +84,7 @@ type detail struct {
 }
 
 // Open starts the flow that Route has just numbered.
-func (t *Transport) Open(first *wire.Segment, at time.Time, options transport.Options) transport.Flow {
+func (t *Transport) Open(_ *wire.Segment, at time.Time, options transport.Options) transport.Flow {
 	f := t.routed
 	if f.detail != nil {
 		return f // a witness that was set aside, and has resumed

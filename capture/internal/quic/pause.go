@@ -228,6 +228,10 @@ func (w *walk) whyLate(i int) fact.Wait {
 		}
 	}
 	switch held := prompt != nil && i > 0 && length >= w.rtt()*3/4; {
+	case held && w.turn.retry && side == client: // no window is full, since a Retry resets it (RFC 9002, section 6.3)
+		wait := saw(side, fact.RetriedInPart, cause.Retry)
+		wait.RoundTrips = 1
+		return wait
 	case held && e.continues(w.moves[i-1].event):
 		wait := w.fullWindow(i)
 		wait.RoundTrips = 1
