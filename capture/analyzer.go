@@ -324,6 +324,7 @@ func (a *Analyzer) retire(f *flow) {
 // counts of all that the Analyzer was given.
 func (a *Analyzer) Finish() Totals {
 	a.drain()
+	a.quic.EndRouting()
 	oldestFirst := func(x, y *flow) int { return cmp.Or(x.began.number-y.began.number, x.stream-y.stream) }
 	for _, f := range slices.SortedFunc(maps.Values(a.flows), oldestFirst) {
 		a.retire(f)

@@ -84,16 +84,16 @@ func (c *Counter) noteServerID(id []byte) {
 // Next names the next UDP payload of one end.
 func (c *Counter) Next(fromClient bool, payload []byte) Name {
 	c.hello.carried = 0
-	return c.count(fromClient, payload, func(p *packet) bool { return c.openInitial(fromClient, p) })
+	return c.count(fromClient, payload, func(p packet) bool { return c.openInitial(fromClient, &p) })
 }
 
 // Count is Next for a caller that has opened the datagram's Initial packets
 // itself. initialHasData is false if they hold nothing but ACKs and padding.
 func (c *Counter) Count(fromClient bool, payload []byte, initialHasData bool) Name {
-	return c.count(fromClient, payload, func(*packet) bool { return initialHasData })
+	return c.count(fromClient, payload, func(packet) bool { return initialHasData })
 }
 
-func (c *Counter) count(fromClient bool, payload []byte, initialHasData func(*packet) bool) Name {
+func (c *Counter) count(fromClient bool, payload []byte, initialHasData func(packet) bool) Name {
 	from, peer := &c.server, &c.client
 	if fromClient {
 		from, peer = peer, from
@@ -117,7 +117,7 @@ func (c *Counter) count(fromClient bool, payload []byte, initialHasData func(*pa
 		}
 		from.idSize, rest = len(p.source), rest[len(p.whole):]
 		if p.kind == initial {
-			data = initialHasData(&p) || data
+			data = initialHasData(p) || data
 		} else {
 			data = data || p.kind == zeroRTT || len(p.whole)-p.numberAt-tagSize > mostAck
 		}

@@ -1,9 +1,9 @@
 package quic
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -31,10 +31,14 @@ type cryptoStream struct {
 
 // pending is a message that has begun, and the chunks that a hole holds back.
 type pending struct {
-	messages  tlsmsg.Stream
-	held      []tlsmsg.Chunk
-	heldBytes int
+	messages                tlsmsg.Stream
+	held                    []tlsmsg.Chunk
+	heldBytes, heldRoomUsed int
+	// Both have room for a hybrid hello, since browsers scatter theirs and it would be copied twice.
+	messageRoom, heldRoom [2048]byte
 }
+
+var sparePending = sync.Pool{New: func() any { return new(pending) }}
 
 func chunkEnd(c *tlsmsg.Chunk) int64 { return c.Offset + int64(len(c.Data)+c.Missing) }
 
@@ -69,7 +73,7 @@ func (h *handshake) size() int {
 	for side := range h.streams {
 		for space := range h.streams[side] {
 			if s := h.streams[side][space].pending; s != nil {
-				size += s.messages.Size() + s.heldBytes + cap(s.held)*int(unsafe.Sizeof(tlsmsg.Chunk{}))
+				size += int(unsafe.Sizeof(*s)) + s.messages.Size() + s.heldBytes + cap(s.held)*int(unsafe.Sizeof(tlsmsg.Chunk{}))
 			}
 		}
 	}
@@ -83,7 +87,8 @@ func (h *handshake) add(side uint8, space quiclog.Space, f *frame, at time.Durat
 		return false
 	}
 	if s.top = max(s.top, f.End); s.pending == nil {
-		s.pending = new(pending)
+		s.pending = sparePending.Get().(*pending)
+		s.messages.GatherIn(s.messageRoom[:])
 	}
 	chunk := tlsmsg.Chunk{Side: int(side), Offset: f.Start, Data: f.data, Missing: int(f.End-f.Start) - len(f.data), At: at}
 	switch {
@@ -91,7 +96,8 @@ func (h *handshake) add(side uint8, space quiclog.Space, f *frame, at time.Durat
 		h.read(s, space, chunk)
 		h.release(s, space, at)
 	case s.heldBytes < maxHeldBytes && len(s.held) < maxHeldChunks:
-		chunk.Data = bytes.Clone(chunk.Data)
+		from := min(s.heldRoomUsed, len(s.heldRoom))
+		chunk.Data, s.heldRoomUsed = append(s.heldRoom[from:from], chunk.Data...), s.heldRoomUsed+len(chunk.Data)
 		i, _ := slices.BinarySearchFunc(s.held, chunk.Offset, func(c tlsmsg.Chunk, offset int64) int { return cmp.Compare(c.Offset, offset) })
 		s.held, s.heldBytes = slices.Insert(s.held, i, chunk), s.heldBytes+len(chunk.Data)
 	}
@@ -119,6 +125,8 @@ func (h *handshake) release(s *cryptoStream, space quiclog.Space, at time.Durati
 		h.read(s, space, chunk)
 	}
 	if s.pending != nil && len(s.held) == 0 && !s.messages.InMessage() {
+		s.messages, s.heldRoomUsed = tlsmsg.Stream{}, 0
+		sparePending.Put(s.pending)
 		s.pending = nil
 	}
 }

@@ -13,10 +13,10 @@ import (
 )
 
 // explain draws a connection's times, waits and ending from its log, and from
-// the server's where there is a second tap. It returns roughly how many bytes they take.
-func explain(c *fact.Connection, near, far *quiclog.Log, x *exchange, keep bool) (size int) {
+// the server's where there is a second tap. It returns roughly how many bytes they take, and the timeline's seemsClosed.
+func explain(c *fact.Connection, near, far *quiclog.Log, x *exchange, keep bool) (size int, seemsClosed bool) {
 	if len(near.Datagrams) == 0 {
-		return 0
+		return 0, false
 	}
 	t := newTimeline(near, far)
 	t.count(c)
@@ -51,7 +51,7 @@ func explain(c *fact.Connection, near, far *quiclog.Log, x *exchange, keep bool)
 		size = cap(t.events) * int(unsafe.Sizeof(event{}))
 	}
 	const text = 128
-	return size + (len(c.Breakdown.Waits)+len(c.Breakdown.Later))*(int(unsafe.Sizeof(fact.Wait{}))+text)
+	return size + (len(c.Breakdown.Waits)+len(c.Breakdown.Later))*(int(unsafe.Sizeof(fact.Wait{}))+text), t.seemsClosed
 }
 
 // measure fills in what depends on where the response starts.

@@ -43,12 +43,17 @@ type flow struct {
 	turnedDown, greases bool
 	// heard says that the client reacted to packets of the server's.
 	heard, closed bool
-	clock         transport.Clock
+	// seemedClosed says that the result's first byte holds only if the client had left, and wentOn that later datagrams show otherwise.
+	seemedClosed, wentOn bool
+	clock                transport.Clock
 
 	detail *detail
 	facts  fact.QUIC
 	// result is made only by Settle: without keys, thousands of flows may be waiting for that.
 	result *fact.Connection
+	// batch is set while another goroutine may be filling in the result, from the detail that it was lent.
+	batch  *transport.Batch
+	lent   *detail
 	stream int
 	// opened is the path that it began on.
 	opened   path
@@ -65,7 +70,7 @@ type sender struct {
 	// idSize is that of the IDs that it chose, and largest is its largest datagram.
 	idSize, largest int
 	// recent has the marks of its last datagrams.
-	recent [4]uint64
+	recent [4]uint32
 	// datagrams counts all, and withData those that hold more than ACKs and padding.
 	datagrams, withData int
 	bytes               int64
@@ -78,9 +83,9 @@ type detail struct {
 	exchange  exchange
 	// logBytes is what the packets and frames take.
 	logBytes int
-	// sealedAnswer counts the bytes of 1-RTT packets that the server has sent since the client's first.
-	sealedAnswer int
-	concluded    bool
+	// Without keys, only the server's first burst after the client's data can be taken for a response.
+	sealedRequest, sealedAnswer bool
+	concluded                   bool
 }
 
 // Open starts the flow that Route has just numbered.
@@ -136,9 +141,8 @@ func (f *flow) Add(s *wire.Segment, now time.Time) transport.State {
 	if d == nil {
 		return transport.State{Closed: f.closed}
 	}
-	const beyondHousekeeping = 8 << 10 // more than tickets, settings and a probe of the path's MTU
 	return transport.State{
-		Answered: f.closed || d.log.Full || d.exchange.answered() || d.sealedAnswer > beyondHousekeeping, Closed: f.closed,
+		Answered: f.closed || d.log.Full || d.exchange.answered() || d.sealedAnswer, Closed: f.closed,
 		Size: int(unsafe.Sizeof(*d)) + cap(d.log.Datagrams)*int(unsafe.Sizeof(quiclog.Datagram{})) + d.logBytes + d.handshake.size() + f.keys.size(),
 	}
 }
@@ -171,8 +175,8 @@ func (f *flow) add(side uint8, s *wire.Segment, now time.Time) {
 func (f *flow) addDatagram(d *quiclog.Datagram, data []byte) {
 	own := &f.senders[d.Side]
 	d.Cut = len(data) < d.Size
-	d.Duplicate = len(data) >= leastPacket && !d.Cut && slices.Contains(own.recent[:], d.Mark)
-	own.recent[own.datagrams%len(own.recent)] = d.Mark
+	d.Duplicate = len(data) >= leastPacket && !d.Cut && slices.Contains(own.recent[:], uint32(d.Mark))
+	own.recent[own.datagrams%len(own.recent)] = uint32(d.Mark)
 	own.datagrams++
 	own.bytes += int64(d.Size)
 
@@ -192,13 +196,14 @@ func (f *flow) addDatagram(d *quiclog.Datagram, data []byte) {
 		d.Data, d.Number = name.Data, uint16(name.Number)
 		own.withData += count(d.Data)
 	}
+	f.wentOn = f.wentOn || f.detail == nil && !d.Duplicate && (d.Data || d.Side == quiclog.Client)
 	if !f.logging() {
 		return
 	}
 	d.Packets = append([]quiclog.Packet(nil), packets...)
 	f.detail.logBytes += cap(d.Packets) * int(unsafe.Sizeof(quiclog.Packet{}))
 	if log := f.detail.log.Datagrams; len(log) == cap(log) { // append would double it
-		f.detail.log.Datagrams = append(make([]quiclog.Datagram, 0, max(len(log)*5/4, 16)), log...)
+		f.detail.log.Datagrams = append(make([]quiclog.Datagram, 0, max(len(log)*5/4, 12)), log...)
 	}
 	f.detail.log.Datagrams = append(f.detail.log.Datagrams, *d)
 	f.detail.log.Full = len(f.detail.log.Datagrams) == quiclog.MaxDatagrams || f.detail.logBytes > maxLogBytes
@@ -244,13 +249,13 @@ func (f *flow) readPacket(d *quiclog.Datagram, packet []byte, h *header) quiclog
 			f.noteID(quiclog.Server, h.source)
 		}
 		return p
-	case quiclog.OneRTT:
-		if d.Side == quiclog.Server && client.sent[quiclog.OneRTT] && f.detail != nil && f.keys.byType[d.Side][h.kind] == nil {
-			f.detail.sealedAnswer += h.size
-		}
 	default:
 	}
 	o, ok := f.open(d.Side, packet, h)
+	if known := f.detail; known != nil && !ok && h.kind == quiclog.OneRTT && content(&p) > largestACK {
+		known.sealedAnswer = known.sealedAnswer || known.sealedRequest && d.Side == quiclog.Server
+		known.sealedRequest = known.sealedRequest || d.Side == quiclog.Client
+	}
 	if h.version != nil && (ok || h.kind != quiclog.Initial || d.Cut) {
 		f.noteLong(d.Side, h)
 	} else if h.kind == quiclog.OneRTT {

@@ -56,6 +56,7 @@ type Transport struct {
 	attempts map[uint64][]attempted
 	serials  uint32
 	ways     transport.Ways
+	later    transport.Later
 
 	// routed is the flow of the last datagram, and sender its side.
 	routed *flow
@@ -94,6 +95,9 @@ func (t *Transport) Route(s *wire.Segment, at time.Time) (serial uint32, earlier
 	}
 	return f.serial, earlier
 }
+
+// EndRouting forgets all paths and IDs, which is far quicker than each flow's forgetting its own.
+func (t *Transport) EndRouting() { t.byPath, t.byID = nil, nil }
 
 func (t *Transport) routeShort(s *wire.Segment, latest *flow, at time.Time) *flow {
 	var onPath bool

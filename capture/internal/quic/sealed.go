@@ -94,7 +94,7 @@ func (t *timeline) inferResponse() {
 		}
 	}
 	if latest != nil && t.sealedRequest() != nil && t.leftContent(latest) {
-		t.response, t.unclear = latest, false
+		t.response, t.unclear, t.seemsClosed = latest, false, true
 	}
 }
 

@@ -83,16 +83,32 @@ func (f *flow) Settle(keepPackets bool) (size int) {
 		c.TLS = log.TLS.Copy(keepPackets || !d.handshake.Brief, false)
 		size = log.TLS.TextSize() + tlsmsg.ListSize(c.TLS)
 	}
+	f.detail, f.lent = nil, d
+	f.keys.shed()
+	// What so few datagrams come to need not be counted.
+	const few = 32
+	if len(log.Datagrams) <= few && !keepPackets && f.far == nil {
+		f.batch = f.pool.later.Add(f)
+		return size
+	}
+	defer f.Collected()
+	return size + f.explain(keepPackets)
+}
+
+// Explain and Collected make a flow a transport.Job.
+func (f *flow) Explain()   { f.explain(false) }
+func (f *flow) Collected() { f.batch, f.lent = nil, nil }
+
+func (f *flow) explain(keepPackets bool) (size int) {
 	var far *quiclog.Log
 	if f.far != nil {
 		far = f.far.conclude()
 	}
-	size += explain(c, log, far, &d.exchange, keepPackets)
+	log := &f.lent.log
+	size, f.seemedClosed = explain(f.result, log, far, &f.lent.exchange, keepPackets)
 	if len(log.Datagrams) > 0 && log.Datagrams[0].Side == quiclog.Server {
-		transport.ForgetTimes(c) // they count from a datagram that the capture lacks
+		transport.ForgetTimes(f.result) // they count from a datagram that the capture lacks
 	}
-	f.detail = nil
-	f.keys.shed()
 	return size
 }
 
@@ -118,8 +134,12 @@ func (f *flow) Close() *fact.Connection {
 	for _, id := range f.ids {
 		f.forget(f.pool.byID, id.hash)
 	}
+	f.pool.later.Collect(f.batch)
 	f.update()
 	c := f.result
+	if f.seemedClosed && f.wentOn {
+		c.FirstByte, c.FirstByteUnclear, c.Breakdown = 0, true, fact.Breakdown{}
+	}
 	c.Ending.Hello.Classical = c.Ending.Hello.Classical && !c.Hidden.Has(fact.SnapLength)
 	if f.clock.Hide(c); c.Hidden.Has(fact.OneDirection) || c.Hidden.Has(fact.NoClock) && c.Ending.How == fact.WentSilent {
 		c.Ending = fact.Ending{}

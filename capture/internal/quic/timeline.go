@@ -55,6 +55,8 @@ type timeline struct {
 	response    *event
 	responseEnd int64
 	unclear     bool
+	// seemsClosed says that the response is known only by the client's leaving after it.
+	seemsClosed bool
 }
 
 func newTimeline(near, far *quiclog.Log) *timeline {

@@ -25,10 +25,9 @@ const smallDetail = 24 << 10
 type Transport struct {
 	spareFlow *flow
 	spare     []*detail
-	// filling gathers flows to explain, and running is the batch before it.
-	filling, running *batch
-	ways             transport.Ways
-	ids              recentIDs
+	later     transport.Later
+	ways      transport.Ways
+	ids       recentIDs
 }
 
 // Open starts a flow.
@@ -53,7 +52,7 @@ func (t *Transport) Open(first *wire.Segment, at time.Time, options transport.Op
 
 // recycle keeps the detail of a flow that has been explained.
 func (t *Transport) recycle(d *detail) {
-	if cap(d.log) <= 128 && len(t.spare) < 2*batchSize {
+	if cap(d.log) <= 128 && len(t.spare) < 2*transport.BatchSize {
 		t.spare = append(t.spare, d)
 	}
 }
@@ -71,9 +70,21 @@ type flow struct {
 	// far is the same connection at the server's tap, where there is one.
 	far  *flow
 	pool *Transport
-	// batch is set while another goroutine may be explaining it.
-	batch *batch
+	// batch is set while another goroutine may be explaining it, from the detail that it was lent.
+	batch *transport.Batch
+	lent  *detail
 }
+
+// Explain and Collected make a flow a transport.Job.
+func (f *flow) Explain() { f.explain(false) }
+
+func (f *flow) Collected() {
+	f.pool.recycle(f.lent)
+	f.batch, f.lent = nil, nil
+}
+
+// await takes a flow back from its batch. Whatever may follow Settle calls it first.
+func (f *flow) await() { f.pool.later.Collect(f.batch) }
 
 // detail is the bulky part of a flow, which goes once conclusions are drawn.
 type detail struct {
@@ -253,7 +264,7 @@ func (f *flow) Settle(keepPackets bool) int {
 	f.findHidden()
 	// Few flows linger once they are over, so what small ones come to need not be counted.
 	if f.isOver() && !keepPackets && f.far == nil && d.size() <= smallDetail {
-		f.pool.explainLater(f)
+		f.lent, f.batch = d, f.pool.later.Add(f)
 		return 0
 	}
 	size := f.explain(keepPackets)

@@ -8,6 +8,7 @@ import (
 	"crypto/sha512"
 	"crypto/tls"
 	"encoding/binary"
+	"slices"
 	"strings"
 
 	"github.com/pion/dtls/v3/pkg/crypto/ccm"
@@ -90,8 +91,8 @@ func HMAC(key, message []byte) []byte {
 		var room [2 * sha256.BlockSize]byte
 		block := room[:sha256.BlockSize]
 		copy(block, key)
-		for i := range block {
-			block[i] ^= pad
+		for word := range slices.Chunk(block, 8) {
+			binary.NativeEndian.PutUint64(word, binary.NativeEndian.Uint64(word)^uint64(pad)*0x0101010101010101)
 		}
 		return sha256.Sum256(append(block, text...))
 	}

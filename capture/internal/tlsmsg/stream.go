@@ -44,6 +44,9 @@ func (s *Stream) Interrupt(framing int) {
 	}
 }
 
+// GatherIn gives the stream room for its next message.
+func (s *Stream) GatherIn(room []byte) { s.body = room[:0] }
+
 // Size is how many bytes the stream holds.
 func (s *Stream) Size() int { return cap(s.body) }
 
