@@ -12,7 +12,7 @@ import (
 
 const (
 	// Packets are held back until this many bytes have followed them: few while all
-	// are in order, more once some were not or there is a second interface, and
+	// are in order but for jitter, more once some were not or there is a second interface, and
 	// the most once that has proved too few.
 	shortHold, longHold, longestHold = 2 << 20, 5 << 20, 48 << 20
 	// jitter is how far one machine's processors may disagree about the time.
@@ -60,9 +60,9 @@ type block struct {
 type sorter struct {
 	queue []*arrival
 	bytes int
-	// The queue is in order unless tangled, and then it is up to judged.
-	tangled bool
-	judged  int
+	// The queue is in order unless tangled, and then it is up to judged. Jumped says that jitter cannot explain that.
+	tangled, jumped bool
+	judged          int
 	// disorder is the furthest that a packet has been, or is likely to be, out of order.
 	disorder int64
 	era      int32
@@ -99,8 +99,10 @@ func (s *sorter) push(p *arrival) {
 	if b.used++; b.used == len(b.arrivals) || len(b.payload) > blockPayload-fullSegment {
 		s.filling = nil
 	}
-	if last := len(s.queue) - 1; !s.tangled && last >= 0 && p.at < s.queue[last].at {
-		s.tangled, s.judged = true, last
+	if last := len(s.queue) - 1; last >= 0 && p.at < s.queue[last].at {
+		if s.jumped = s.jumped || s.queue[last].at-p.at > jitter; !s.tangled {
+			s.tangled, s.judged = true, last
+		}
 	}
 	if len(s.queue) == cap(s.queue) { // it slides along its array, which append would replace far more often
 		s.queue = slices.Grow(s.queue, 2*len(s.queue))
@@ -123,7 +125,7 @@ func (s *sorter) due() []*arrival {
 	hold, batch := shortHold, 256<<10
 	if s.overrun {
 		hold = longestHold
-	} else if s.tangled || s.disorder > jitter {
+	} else if s.jumped || s.disorder > jitter {
 		hold = longHold
 	}
 	if s.tangled {
@@ -184,7 +186,7 @@ func (s *sorter) untangle() {
 		p.era = s.era
 	}
 	slices.SortStableFunc(s.queue, func(a, b *arrival) int { return cmp.Or(cmp.Compare(a.era, b.era), cmp.Compare(a.at, b.at)) })
-	s.tangled = false
+	s.tangled, s.jumped = false, false
 }
 
 // votes counts the pairs of packets that were sent in order of their times, and in that of the file.
@@ -195,7 +197,10 @@ type votes struct{ byTime, byFile int }
 func (s *sorter) vote() (near, far votes) {
 	type way struct{ from, to netip.AddrPort }
 	latest := map[way]*arrival{}
-	const lookBack = 4096
+	lookBack := 256
+	if s.jumped {
+		lookBack = 4096
+	}
 	for _, p := range s.queue[max(s.judged-lookBack, 0):] {
 		for _, earlier := range [...]*arrival{latest[way{p.Src, p.Dst}], latest[way{p.Dst, p.Src}]} {
 			if earlier == nil || earlier.at <= p.at || earlier.era != p.era {
