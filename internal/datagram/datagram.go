@@ -84,6 +84,13 @@ func (c *Counter) noteServerID(id []byte) {
 // Next names the next UDP payload of one end.
 func (c *Counter) Next(fromClient bool, payload []byte) Name {
 	c.hello.carried = 0
+	if len(payload) > 0 && payload[0]&longHeader != 0 {
+		if p, _ := parseLong(payload); !fromClient {
+			c.noteServerID(p.source)
+		} else if len(c.serverIDs) == 0 {
+			c.noteServerID(p.destination)
+		}
+	}
 	return c.count(fromClient, payload, func(p packet) bool { return c.openInitial(fromClient, &p) })
 }
 
@@ -106,11 +113,6 @@ func (c *Counter) count(fromClient bool, payload []byte, initialHasData func(pac
 			break
 		}
 		p, ok := parseLong(rest)
-		if !fromClient {
-			c.noteServerID(p.source)
-		} else if len(c.serverIDs) == 0 {
-			c.noteServerID(p.destination)
-		}
 		if !ok {
 			data = true
 			break

@@ -83,6 +83,8 @@ type detail struct {
 	exchange  exchange
 	// logBytes is what the packets and frames take.
 	logBytes int
+	// packetRoom is for the next datagrams' packets.
+	packetRoom []quiclog.Packet
 	// Without keys, only the server's first burst after the client's data can be taken for a response.
 	sealedRequest, sealedAnswer bool
 	concluded                   bool
@@ -200,8 +202,12 @@ func (f *flow) addDatagram(d *quiclog.Datagram, data []byte) {
 	if !f.logging() {
 		return
 	}
-	d.Packets = append([]quiclog.Packet(nil), packets...)
-	f.detail.logBytes += cap(d.Packets) * int(unsafe.Sizeof(quiclog.Packet{}))
+	if len(f.detail.packetRoom) < len(packets) {
+		f.detail.packetRoom = make([]quiclog.Packet, max(len(packets), 8))
+		f.detail.logBytes += len(f.detail.packetRoom) * int(unsafe.Sizeof(quiclog.Packet{}))
+	}
+	taken := copy(f.detail.packetRoom, packets)
+	d.Packets, f.detail.packetRoom = f.detail.packetRoom[:taken:taken], f.detail.packetRoom[taken:]
 	if log := f.detail.log.Datagrams; len(log) == cap(log) { // append would double it
 		f.detail.log.Datagrams = append(make([]quiclog.Datagram, 0, max(len(log)*5/4, 12)), log...)
 	}

@@ -214,7 +214,7 @@ func (t *Transport) newFlow(keys initial) *flow {
 		t.byPath, t.byID = map[uint64]*flow{}, map[uint64]*flow{}
 	}
 	t.serials = max(t.serials+1, 1)
-	f := &flow{pool: t, serial: t.serials, origin: keys.id, version: keys.version}
+	f := &flow{pool: t, serial: t.serials, origin: keys.id, version: keys.version, ids: make([]connectionID, 0, 4)}
 	f.keys.add(keys)
 	return f
 }

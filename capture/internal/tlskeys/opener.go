@@ -8,7 +8,6 @@ import (
 	"crypto/sha512"
 	"crypto/tls"
 	"encoding/binary"
-	"slices"
 	"strings"
 
 	"github.com/pion/dtls/v3/pkg/crypto/ccm"
@@ -91,8 +90,8 @@ func HMAC(key, message []byte) []byte {
 		var room [2 * sha256.BlockSize]byte
 		block := room[:sha256.BlockSize]
 		copy(block, key)
-		for word := range slices.Chunk(block, 8) {
-			binary.NativeEndian.PutUint64(word, binary.NativeEndian.Uint64(word)^uint64(pad)*0x0101010101010101)
+		for i := 0; i < len(block); i += 8 {
+			binary.NativeEndian.PutUint64(block[i:], binary.NativeEndian.Uint64(block[i:])^uint64(pad)*0x0101010101010101)
 		}
 		return sha256.Sum256(append(block, text...))
 	}
