@@ -66,7 +66,7 @@ func explainCaptures(c *cli.Context) error {
 		return err
 	}
 	// The collector mostly runs beside the analyser, so a smaller heap costs little time.
-	defer debug.SetGCPercent(debug.SetGCPercent(70))
+	defer debug.SetGCPercent(debug.SetGCPercent(80))
 	slowest := &pcapview.Slowest{View: scan.View, Limit: 1}
 	if c.IsSet("svg") {
 		scan.View, scan.Ladders, scan.Brief = slowest, true, false
