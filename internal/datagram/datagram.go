@@ -50,7 +50,7 @@ type Counter struct {
 type sender struct {
 	data, bare int
 	idSize     int // of the connection ID that it chose, which the peer's short headers hold
-	keys       *initialKeys
+	keys       *Keys
 }
 
 // Opens reports whether a client's datagram begins a connection other than c's,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pqlab/pqlab/capture/internal/quic/quiclog"
 	"github.com/pqlab/pqlab/capture/internal/tlskeys"
+	"github.com/pqlab/pqlab/internal/datagram"
 )
 
 // version holds what differs between version 1 (RFC 9001) and version 2 (RFC 9369).
@@ -25,12 +26,12 @@ type version struct {
 var (
 	version1 = &version{
 		1, [4]quiclog.Type{quiclog.Initial, quiclog.ZeroRTT, quiclog.Handshake, quiclog.Retry},
-		"\x38\x76\x2c\xf7\xf5\x59\x34\xb3\x4d\x17\x9a\xe6\xa4\xc8\x0c\xad\xcc\xbb\x7f\x0a", "quic ",
+		datagram.Salt1, "quic ",
 		"\xbe\x0c\x69\x0b\x9f\x66\x57\x5a\x1d\x76\x6b\x54\xe3\x68\xc8\x4e", "\x46\x15\x99\xd3\x5d\x63\x2b\xf2\x23\x98\x25\xbb",
 	}
 	version2 = &version{
 		2, [4]quiclog.Type{quiclog.Retry, quiclog.Initial, quiclog.ZeroRTT, quiclog.Handshake},
-		"\x0d\xed\xe3\xde\xf7\x00\xa6\xdb\x81\x93\x81\xbe\x6e\x26\x9d\xcb\xf9\xbd\x2e\xd9", "quicv2 ",
+		datagram.Salt2, "quicv2 ",
 		"\x8f\xb4\xb0\x1b\x56\xac\x48\xe2\x60\xfb\xcb\xce\xad\x7c\xcc\x92", "\xd8\x69\x69\xbc\x2d\x7c\x6d\x99\x90\xef\xb0\x4a",
 	}
 )

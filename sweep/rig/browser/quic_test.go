@@ -5,6 +5,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/pqlab/pqlab/internal/datagram"
 )
 
 // RFC 9001, appendix A.3.
@@ -16,10 +18,7 @@ func TestTheSampleServerInitialNamesItsGroup(t *testing.T) {
 		}
 		return data
 	}
-	server, err := initialKeys(unhex("8394c8f03e515708"), "server in")
-	if err != nil {
-		t.Fatal(err)
-	}
+	server := datagram.NewKeys(1, unhex("8394c8f03e515708"), false)
 	sample := unhex("cf000000010008f067a5502a4262b5004075c0d95a482cd0991cd25b0aac406a5816b6394100f37a1c69797554780bb38cc5a99f5ede4cf73c3ec2493a1839b3" +
 		"dbcba3f6ea46c5b7684df3548e7ddeb9c3bf9c73cc3f3bded74b562bfb19fb84022f8ef4cdd93795d77d06edbb7aaf2f58891850abbdca3d20398c276456cbc42158407dd074ee")
 	for length := range len(sample) + 1 {
