@@ -28,7 +28,10 @@ func explain(c *fact.Connection, near, far *quiclog.Log, x *exchange, keep bool)
 	if slices.ContainsFunc(t.tls.Protocols, func(name string) bool { return strings.HasPrefix(name, "h3") }) {
 		began = x.http3
 	}
-	if began.end > 0 {
+	// Nothing after an extension's frame can be read, and that may be the request or the response.
+	if e := t.first(0, func(e *event) bool { return e.Data && !e.Cut && e.frame(quiclog.Unknown) != nil }); e != nil && (began.end == 0 || began.at-e.at >= account.ShortestWait) {
+		c.Status, t.unclear, began = began.status, true, start{}
+	} else if began.end > 0 {
 		c.Status, t.responseEnd = began.status, began.end
 		t.response = t.last(len(t.events), func(e *event) bool {
 			return e.Side == server && !e.unseen && e.at == began.at && e.spans.overlaps(coverage{{streamLane, 0, began.end}})

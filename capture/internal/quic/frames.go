@@ -46,8 +46,12 @@ func leadingZeros(data []byte) (count int) {
 // readFrame leaves the cursor short after a frame that it cannot read.
 func readFrame(frames []frame, c *cursor, o *opened) []frame {
 	const hasFin, hasLength, hasOffset = 1, 2, 4
-	const ackWithECN, resetStreamAt = 0x03, 0x24
+	const ackWithECN, resetStreamAt, timestamp = 0x03, 0x24, 0x2f5
 	kind := c.number()
+	if kind == timestamp { // draft-huitema-quic-ts, which picoquic puts ahead of other frames
+		c.number()
+		return frames
+	}
 	f := frame{Frame: quiclog.Frame{Type: quiclog.FrameType(min(kind, int64(quiclog.Unknown)))}}
 	// content reads bytes of which the capture may have cut the end off.
 	content := func(sized bool) {

@@ -95,6 +95,28 @@ func TestScriptReachesTheResponse(t *testing.T) {
 	}
 }
 
+func TestAnExtensionsFrameMayHideTheResponse(t *testing.T) {
+	steps, keyLog := cleanSteps(t)
+	response := append([]byte{0x0b, 0, 35, 1, 3, 0, 0, 0xd9}, make([]byte, 30)...)
+	for frame, unclear := range map[string]bool{"\x42\xf5\x01": false, "\x7a\xbc\x01": true} { // a timestamp, and one that nobody knows
+		hidden, repeated := step(fromServer, quiclog.OneRTT, 28, []byte(frame), response), step(fromServer, quiclog.OneRTT, 50, response)
+		near, _ := play(slices.Concat(slices.Concat(steps[:7]...), hidden, repeated))
+		c := only(t, near, keyLog)
+		if c.FirstByteUnclear != unclear || c.FirstByte > 100*time.Millisecond || unclear != (c.FirstByte == 0) {
+			t.Errorf("behind %x, the first byte is at %v; unclear: %v", frame, c.FirstByte, c.FirstByteUnclear)
+		}
+	}
+}
+
+func TestPacketsThatTheCaptureLacksAreNoSilence(t *testing.T) {
+	steps, keyLog := cleanSteps(t)
+	missed, late := slices.Clone(steps[6]), slices.Clone(steps[6])
+	missed[0], late[1] = missed[0]|missedNear, 60
+	ping := step(0, quiclog.OneRTT, 1, []byte{1, 0, 0, 0})
+	near, _ := play(slices.Concat(slices.Concat(steps[:6]...), ping, missed, late, steps[7]))
+	equal(t, "cause", only(t, near, keyLog).Breakdown.Largest().Cause, capture.CauseUnknown)
+}
+
 func FuzzQUIC(f *testing.F) {
 	clean, keyLog := cleanSteps(f)
 	f.Add(slices.Concat(clean...))
