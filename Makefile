@@ -34,8 +34,13 @@ CONCURRENT = $(sort $(dir $(shell grep -rlE '^\s*go (func|[a-z])|\.Go[^a-zA-Z]' 
 # The detector spins on its own locks, which at real-time priority can freeze the machine.
 NO_REAL_TIME := $(if $(SUDO),sudo --preserve-env=CI$(COMMA)PQLAB_HOME) setpriv --bounding-set=-sys_nice
 
+RACE := CGO_ENABLED=1 go test -race -p 1 -exec '$(NO_REAL_TIME)'
+# The detector slows each of these labs' many processes, so they run only a few tests that start their goroutines.
+SLOW_LABS := ./sweep/cliff/ ./sweep/lossmap/ ./sweep/rig/
+
 test-race: test-stacks
-	CGO_ENABLED=1 go test -race -p 1 -exec '$(NO_REAL_TIME)' $(filter-out ./internal/realtime/,$(CONCURRENT))
+	$(RACE) $(filter-out ./internal/realtime/ $(SLOW_LABS),$(CONCURRENT))
+	$(RACE) -run 'LoneCertificate|NeverResent|Load|StoppedServer' $(SLOW_LABS)
 
 # The tests that need netem, in a guest kernel.
 test-netem: test-stacks
