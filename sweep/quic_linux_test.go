@@ -4,6 +4,7 @@ import (
 	"math"
 	"path/filepath"
 	"strings"
+	"slices"
 	"testing"
 
 	"github.com/pqlab/pqlab/analysis/inspect"
@@ -79,7 +80,9 @@ func TestNetemCarriesQUIC(t *testing.T) {
 		if drops += r.LinkDrops.Value; !r.OK || r.WireTransport != "quic" || r.Group != "MLKEM768" || r.WireRTT.Value < 20 {
 			t.Errorf("%+v", r)
 		}
-		if r.LinkDrops.Value == 0 && (r.Cause != cause.AmplificationLimit || r.ServerRestarted) {
+		// An emulated CPU may take longer to sign than that wait lasts.
+		amplified := slices.ContainsFunc(r.Waits, func(w archive.Wait) bool { return w.Cause == cause.AmplificationLimit })
+		if r.LinkDrops.Value == 0 && (!amplified || r.ServerRestarted) {
 			t.Errorf("with no loss: %+v", r)
 		}
 	}
