@@ -3,8 +3,8 @@ package sweep
 import (
 	"math"
 	"path/filepath"
-	"strings"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pqlab/pqlab/analysis/inspect"
