@@ -85,11 +85,12 @@ func sendNumbered(t *testing.T, l *Lab, trial Trial, from, to *net.UDPConn) (arr
 			time.Sleep(time.Millisecond) // leave the link time to keep up
 		}
 	}
-	eventually(t, "the link has had them all", func() bool { return end(t, l).Packets >= datagrams })
-	log := end(t, l)
-	if log.Packets != datagrams {
-		t.Fatalf("sent %d packets, and the link counted %d", datagrams, log.Packets)
-	}
+	// The kernel reads a qdisc's counters one by one, so a packet that is just leaving can count twice.
+	var log LinkLog
+	eventually(t, "the link counts exactly those sent", func() bool {
+		log = end(t, l)
+		return log.Packets == datagrams
+	})
 	for number := make([]byte, 4); len(arrived) < datagrams-log.Lost; {
 		_, err := to.Read(number)
 		check(t, err)
