@@ -85,12 +85,7 @@ func sendNumbered(t *testing.T, l *Lab, trial Trial, from, to *net.UDPConn) (arr
 			time.Sleep(time.Millisecond) // leave the link time to keep up
 		}
 	}
-	// The kernel reads a qdisc's counters one by one, so a packet that is just leaving can count twice.
-	var log LinkLog
-	eventually(t, "the link counts exactly those sent", func() bool {
-		log = end(t, l)
-		return log.Packets == datagrams
-	})
+	log := endOnceCounted(t, l, datagrams)
 	for number := make([]byte, 4); len(arrived) < datagrams-log.Lost; {
 		_, err := to.Read(number)
 		check(t, err)

@@ -30,9 +30,9 @@ func conformDatagrams(t *testing.T, config Config) {
 		_, err := client.Write(make([]byte, burst*size))
 		check(t, err)
 	}
-	log := end(t, l)
-	if sent := interfaceCounters(t, l.Client).TxPackets; log.Packets != burst*bursts || sent != burst*bursts {
-		t.Errorf("of %d datagrams the host sent %d, and the link got %d", burst*bursts, sent, log.Packets)
+	log := endOnceCounted(t, l, burst*bursts)
+	if sent := interfaceCounters(t, l.Client).TxPackets; sent != burst*bursts {
+		t.Errorf("of %d datagrams the host sent %d", burst*bursts, sent)
 	}
 	checkShare(t, log.Lost, log.Packets, config.ToServer.Loss)
 }
