@@ -45,8 +45,8 @@ func end(t testing.TB, l *Lab) LinkLog {
 	return log
 }
 
-// endOnceCounted waits for the link to count exactly so many packets. It may lag, and the
-// kernel reads a qdisc's counters one by one, so a packet that is just leaving can count twice.
+// endOnceCounted waits for the link to count exactly so many packets. The kernel
+// reads netem's counters one by one, so a packet that is just leaving can count twice.
 func endOnceCounted(t testing.TB, l *Lab, packets int) (log LinkLog) {
 	t.Helper()
 	eventually(t, "the link counts exactly the packets sent", func() bool {

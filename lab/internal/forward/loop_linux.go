@@ -151,6 +151,9 @@ func (l *loop) run() error {
 			t.run()
 			close(t.done)
 		}
+		if rung {
+			due = l.release() // a task may have taken in frames
+		}
 		if l.polledWires > 0 {
 			due = min(due, l.nextPoll)
 		}
@@ -165,7 +168,7 @@ func (l *loop) collect(set int, timeout uintptr) (rung bool, err error) {
 	events, err := l.wait(set, timeout)
 	for _, event := range events {
 		if w := l.byInlet[event.Fd]; w != nil {
-			l.receive(w, int(event.Fd))
+			l.receive(w, int(event.Fd), w.polled) // a polled wire's next turn is far off
 		}
 		rung = rung || int(event.Fd) == l.bell
 	}
@@ -188,15 +191,23 @@ func (l *loop) wait(set int, timeout uintptr) ([]unix.EpollEvent, error) {
 	return nil, os.NewSyscallError("epoll_pwait", errno)
 }
 
-func (l *loop) receive(w *wire, fd int) {
+// end closes a wire's trial, once the frames that are waiting have been counted in it.
+func (l *loop) end(w *wire) model.Log {
+	for _, fd := range w.inlets {
+		l.receive(w, fd, true)
+	}
+	return w.link.End()
+}
+
+func (l *loop) receive(w *wire, fd int, thoroughly bool) {
 	direction := model.ToServer
 	if fd == w.inlets[model.ToClient] {
 		direction = model.ToClient
 	}
 	// The bound keeps one flooded link from starving the rest.
 	batches := 8
-	if w.polled {
-		batches = 256 // its next turn is far off
+	if thoroughly {
+		batches = 256
 	}
 	for range batches {
 		n, errno := l.batch.receive(fd)

@@ -88,7 +88,10 @@ func serveLink(l *loop, stream io.ReadWriter, inlets [2]int) error {
 			l.do(func() { w.link.Begin(*r.Begin); w.failures = 0 })
 			continue
 		}
-		l.do(func() { report.Log, report.Missed = w.link.End(), unreceived+w.failures })
+		l.do(func() {
+			report.Log = l.end(w)
+			report.Missed = unreceived + w.failures
+		})
 		now := time.Now()
 		report.Origin = now.Round(0).Add(-now.Sub(l.origin))
 	}
