@@ -38,17 +38,25 @@ func example(t *testing.T, path string) string {
 	return string(readFile(t, filepath.Join("..", "examples", path)))
 }
 
-// requireAnswered checks that each request has its profile's group, and phases that add up.
-func requireAnswered(t *testing.T, out string, groups ...string) {
+// readOwn reads back so many profiles, of two requests each.
+func readOwn(t *testing.T, out string, count int) []measured {
 	t.Helper()
 	_, profiles := readBack(t, out)
-	if len(profiles) != len(groups) {
-		t.Fatalf("%d profiles, want %d", len(profiles), len(groups))
+	if len(profiles) != count {
+		t.Fatalf("%d profiles, want %d", len(profiles), count)
 	}
-	for i, p := range profiles {
+	for _, p := range profiles {
 		if len(p.requests) != 2 {
 			t.Fatalf("%s has %d requests", p.ID, len(p.requests))
 		}
+	}
+	return profiles
+}
+
+// requireAnswered checks that each request has its profile's group, and phases that add up.
+func requireAnswered(t *testing.T, out string, groups ...string) {
+	t.Helper()
+	for i, p := range readOwn(t, out, len(groups)) {
 		for _, r := range p.requests {
 			sum := r.Startup.Value + r.Connect.Value + r.Handshake.Value + r.Response.Value
 			if !r.OK || r.Group != groups[i] || r.Startup.Value <= 0 || !r.Response.Known || sum < r.TTFB.Value-0.01 || sum > r.TTFB.Value+0.01 {

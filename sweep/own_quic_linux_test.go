@@ -20,14 +20,7 @@ func withHTTP3(t *testing.T) {
 // requireOverQUIC checks that each profile's requests got a 200 as was asked, in so many round trips.
 func requireOverQUIC(t *testing.T, out string, roundTrips ...int) {
 	t.Helper()
-	_, profiles := readBack(t, out)
-	if len(profiles) != len(roundTrips) {
-		t.Fatalf("%d profiles, want %d", len(profiles), len(roundTrips))
-	}
-	for i, p := range profiles {
-		if len(p.requests) != 2 {
-			t.Fatalf("%s has %d requests", p.ID, len(p.requests))
-		}
+	for i, p := range readOwn(t, out, len(roundTrips)) {
 		for _, r := range p.requests {
 			if !r.OK || r.Unconfirmed != "" || r.Status.Value != 200 || !r.Response.Known || r.RoundTrips.Value != roundTrips[i] {
 				t.Errorf("%s, want %d round trips: %+v", p.ID, roundTrips[i], r)

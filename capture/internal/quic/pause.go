@@ -227,8 +227,11 @@ func (w *walk) whyLate(i int) fact.Wait {
 			return saw(side, fact.SilentOrLost, cause.Unknown, dataLost(side), busy(side))
 		}
 	}
-	if after := w.skipped(since+1, e); after != nil && !w.paired && !w.isRemote(side) && e.at-after.at < w.together() {
-		return saw(side, fact.NotCaptured, cause.Unknown)
+	// Nothing is lost between a side and the tap beside it, so a gap in its numbers is the capture's.
+	if !w.paired && !w.isRemote(side) {
+		if after := w.skipped(since+1, e); after != nil && e.at-after.at < w.together() {
+			return saw(side, fact.NotCaptured, cause.Unknown)
+		}
 	}
 	switch held := prompt != nil && i > 0 && length >= w.rtt()*3/4; {
 	case held && w.turn.retry && side == client: // no window is full, since a Retry resets it (RFC 9002, section 6.3)
