@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/analysis/experiment"
+	"github.com/pqlab/pqlab/analysis/experiment/rollout"
 	"github.com/pqlab/pqlab/analysis/internal/english"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/report"
@@ -34,6 +36,10 @@ func (s *Study) WriteReport(w io.Writer) (err error) {
 	if profiles := s.data.Profiles; len(profiles) > 0 {
 		page.Totals = english.Profiles(len(profiles)) + " · " + english.Counted(lists.Sum(profiles, func(p *study.Profile) int { return p.Requests }), "request") +
 			" · " + english.Counted(lists.Sum(profiles, (*study.Profile).Failures), "failure")
+	}
+	if check := rollout.Of(s.data); check != nil {
+		page.Lead = check.Lead().Edited(public.sentence)
+		page.Command, page.Title = "check", cmp.Or(check.Chain.Name, page.Title)
 	}
 	var scopeErr, sectionsErr error
 	page.Scope, scopeErr = report.ScopeOf(public.table("profiles"))

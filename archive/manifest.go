@@ -180,7 +180,7 @@ func (m Manifest) PublicSettings() map[string]string {
 
 func (m Manifest) hashedSettings() map[string]string {
 	settings := maps.Clone(m.Settings)
-	for _, key := range []string{"client_command", "server_command"} {
+	for _, key := range []string{"client_command", "server_command", "cases"} {
 		if commands, ok := settings[key]; ok {
 			settings[key] = argumentList.ReplaceAllStringFunc(commands, hashArguments)
 		}

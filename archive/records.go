@@ -121,6 +121,14 @@ type Batch struct {
 	// BrowserGroup is the group that a user's server chose for a client that
 	// offered what browsers offer, or "none" where it refused that client.
 	BrowserGroup string `json:"browser_group,omitempty"`
+	// Client is the title and version of a ready-made client, such as "Java 17".
+	Client string `json:"client,omitempty"`
+	// ClientPinned says that it trusted the leaf's key, and so did not verify the chain.
+	ClientPinned bool `json:"client_pinned,omitempty"`
+	// Reissued is set where the chain was re-issued from another.
+	Reissued *Reissued `json:"reissued,omitempty"`
+	// Cliff is set in the first batch of a profile whose first cliff was looked for.
+	Cliff *Cliff `json:"cliff,omitempty"`
 	// Priority is "real-time" or "denied" where the ends asked to run ahead of
 	// other work, and "normal" where they did not ask.
 	Priority string `json:"priority,omitempty"`
@@ -137,6 +145,31 @@ type Batch struct {
 	Operations []Operation `json:"operations,omitempty"`
 	// Requests holds the measured requests, failures included.
 	Requests []Request `json:"-"`
+}
+
+// Reissued describes the chain that a served one was made from.
+type Reissued struct {
+	// Name is a host that its leaf is for, and Keys has the algorithm of each certificate that is sent, leaf first.
+	Name string   `json:"name"`
+	Keys []string `json:"keys"`
+	// Expired is when the first of them expired, if one had.
+	Expired time.Time `json:"expired,omitzero"`
+	// SelfSigned is said of the leaf. HadRoot says that the file held the root too, which was not sent.
+	SelfSigned bool `json:"self_signed,omitempty"`
+	HadRoot    bool `json:"had_root,omitempty"`
+	// StandIn says that the served chain only had the size of the one asked for,
+	// and StandInGroup names the group that stood in for the profile's.
+	StandIn      bool   `json:"stand_in,omitempty"`
+	StandInGroup string `json:"stand_in_group,omitempty"`
+}
+
+// Cliff is where a growing flight first costs another round trip.
+type Cliff struct {
+	// Room is the bytes to spare, and negative past the cliff. Without it, Unknown says why.
+	Room    Optional[int] `json:"room_bytes"`
+	Unknown string        `json:"unknown,omitempty"`
+	// Approximate says that a chain with another key found it, or that the server was slow, so it may lie a segment or two off.
+	Approximate bool `json:"approximate,omitempty"`
 }
 
 // Message is one TLS message of a handshake.
@@ -206,7 +239,7 @@ type Request struct {
 	Group string `column:"negotiated_group"`
 
 	// WireSession is fresh, resumed, 0rtt or kept-alive, and WireFeatures joins
-	// retry, hrr, mutual and compression with "+", as the packets show them.
+	// retry, hrr, mutual, compression and fallback with "+", as the packets show them.
 	WireSession  string `column:"wire_session"`
 	WireFeatures string `column:"wire_features"`
 	// Unconfirmed names what the packets do not show as the profile asked for it.

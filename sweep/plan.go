@@ -79,7 +79,11 @@ func (p *Plan) jobs() []engine.Job {
 		return cmp.Or(cmp.Compare(cells[a][0].Repeat, cells[b][0].Repeat), cmp.Compare(ranks[a], ranks[b]))
 	}) {
 		random := rand.New(rand.NewPCG(ranks[cell], 0))
-		for index := range p.Grid.Batches() {
+		var batches int
+		for _, profile := range cells[cell] {
+			batches = max(batches, p.Grid.BatchesOf(*profile))
+		}
+		for index := range batches {
 			for _, turn := range random.Perm(len(cells[cell])) {
 				if profile := cells[cell][turn]; index < p.Grid.BatchesOf(*profile) {
 					jobs = append(jobs, engine.NewJob(p.Grid, profile, index))
@@ -98,7 +102,11 @@ func (p *Plan) Seed(name ...any) uint64 {
 
 // Describe writes what running the plan would take. It needs no privilege.
 func (p *Plan) Describe(w io.Writer) {
-	fmt.Fprintf(w, "%s: %s, each of %d requests after %d to warm up\n", p.Grid.Name, words.Count(len(p.Profiles), "profile"), p.Grid.Requests, p.Grid.Warmup)
+	requests := fmt.Sprint(p.Grid.Requests)
+	if slices.ContainsFunc(p.Profiles, func(own grid.Profile) bool { return own.Primitive == "" && p.Grid.RequestsOf(own) != p.Grid.Requests }) {
+		requests = "its case's"
+	}
+	fmt.Fprintf(w, "%s: %s, each of %s requests after %d to warm up\n", p.Grid.Name, words.Count(len(p.Profiles), "profile"), requests, p.Grid.Warmup)
 	fmt.Fprintf(w, "time: about %s\n", progress.Words(engine.Duration(p.Grid, p.Profiles)))
 	fmt.Fprintf(w, "disk: about %s\n", size(engine.DiskBytes(p.Grid, p.Profiles)))
 	preflight.DescribeStacks(w, p.Profiles)

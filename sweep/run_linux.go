@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/words"
 	"github.com/pqlab/pqlab/lab"
 	"github.com/pqlab/pqlab/sweep/engine"
@@ -32,12 +33,16 @@ func (p *Plan) Run(ctx context.Context, options Options, further ...Work) error 
 			_, ready := r.Setups[j.Profile.ID]
 			return !ready || r.Writer.Has(j.Profile.ID, j.Index)
 		})
-		return r.Engine.Sweep(ctx, jobs, func(ctx context.Context, j engine.Job) error { return r.addBatch(ctx, j, &drops) })
+		cliffs, err := r.findCliffs(ctx, jobs)
+		if err != nil {
+			return err
+		}
+		return r.Engine.Sweep(ctx, jobs, func(ctx context.Context, j engine.Job) error { return r.addBatch(ctx, j, &drops, cliffs[j]) })
 	}}
 	return p.Do(ctx, options, append([]Work{sweep}, further...)...)
 }
 
-func (r *Session) addBatch(ctx context.Context, j engine.Job, drops *dropTally) error {
+func (r *Session) addBatch(ctx context.Context, j engine.Job, drops *dropTally, found *archive.Cliff) error {
 	attempts, err := r.Measure(ctx, engine.Task{
 		Job: j, Capture: r.Plan.Grid.Capture,
 		Trial: func(i int) lab.Trial { return r.Plan.trial(j, i) },
@@ -54,6 +59,7 @@ func (r *Session) addBatch(ctx context.Context, j engine.Job, drops *dropTally) 
 		r.conceal(j.Profile, &attempts[i].Batch)
 	}
 	last := len(attempts) - 1
+	attempts[last].Batch.Cliff = found
 	return engine.ExplainShortage(r.Writer.AddBatch(attempts[last].Batch, attempts[last].Captures, attempts[:last]...), r.scratch)
 }
 

@@ -29,6 +29,8 @@ type Options struct {
 	Out string
 	// Strict makes a profile that cannot run an error, in place of a gap.
 	Strict bool
+	// Quiet says that the caller reports gaps and failed requests itself.
+	Quiet bool
 	// Log takes progress and warnings. It may be nil.
 	Log io.Writer
 	// Version and Command go into the provenance.
@@ -107,7 +109,7 @@ func (p *Plan) Do(ctx context.Context, options Options, works ...Work) (err erro
 		return err
 	}
 	defer func() { err = errors.Join(err, checks.Remove()) }()
-	r.scratch, checks.Trace, checks.AnyClient = checks.Path, r.Trace, works[0].AnyClient
+	r.scratch, checks.Trace, checks.AnyClient, checks.Quiet = checks.Path, r.Trace, works[0].AnyClient, r.Quiet
 	if err := r.prepare(ctx, checks, lacking); err != nil {
 		return engine.ExplainShortage(err, r.scratch)
 	}
@@ -197,7 +199,7 @@ func (r *Session) prepare(ctx context.Context, checks *preflight.Checks, profile
 	if err = cmp.Or(spool.CheckRoom(r.scratch), err, r.refuse(gaps, len(profiles))); err != nil {
 		return err
 	}
-	if len(gaps) > 0 {
+	if len(gaps) > 0 && !r.Quiet {
 		fmt.Fprintf(r.Log, "left out for now; the same command fills them in later:\n%s\n", listGaps(gaps))
 	}
 	run, err := checks.Provenance(ctx)

@@ -11,6 +11,7 @@ import (
 	"github.com/pqlab/pqlab/analysis/experiment/loss"
 	"github.com/pqlab/pqlab/analysis/experiment/question"
 	"github.com/pqlab/pqlab/analysis/experiment/record"
+	"github.com/pqlab/pqlab/analysis/experiment/rollout"
 	"github.com/pqlab/pqlab/analysis/internal/english"
 	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
@@ -22,6 +23,7 @@ import (
 
 // All is in the order of the report's sections.
 var All = []question.Question{
+	rollout.Steps,
 	loss.Hangs,
 	cost.Transports,
 	loss.Tail,
@@ -89,6 +91,9 @@ func Figures(tables func(name string) *table.Table) ([]figure.Figure, error) {
 // Sections lays out the report. A study without loss leads with what it is about.
 func Sections(s *study.Study, tables func(name string) *table.Table) (sections []report.Section, err error) {
 	leading, _ := answers(s, true)
+	if rollout.Of(s) != nil {
+		leading = append([]string{rollout.Steps.ID}, leading...)
+	}
 	if !s.Lossy() {
 		others, _ := answers(s, false)
 		leading = append(leading, others...)

@@ -12,8 +12,8 @@ import (
 )
 
 // notAsAsked says how the records show something other than the profile, if
-// they do. A user's programs may well settle on another classical group, or on
-// TLS 1.2, which no grid can ask for. Their figures can be judged, but not compared.
+// they do. A user's programs may well settle on another classical group, on
+// TLS 1.2 or on the fallback chain. Their figures can be judged, but not compared.
 func (s *sample) notAsAsked(compared bool) string {
 	name := s.profile.Axes["tls"]
 	workers, _ := strconv.Atoi(s.profile.Axes["workers"]) // "none" asks for no load

@@ -34,6 +34,8 @@ var (
 type Page struct {
 	// Command is the pqlab command that writes the page.
 	Command, Title, Totals string
+	// Lead, if set, opens the page.
+	Lead *Lead
 	// Credits name the authors of imported measurements, and Caveats are the notes of the findings.
 	Credits, Findings, Caveats []string
 	// Gaps says what was planned and not measured. It is stated once, at the top.

@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -44,6 +45,12 @@ type Profile struct {
 	// BrowserGroups and Priorities are the distinct ones that the batches record.
 	BrowserGroups, Priorities []string
 	answers
+	// These are as the batches record them. Completed counts the requests whose handshake ended.
+	Reissued     *archive.Reissued
+	Cliff        *archive.Cliff
+	Client       string
+	ClientPinned bool
+	Completed    int
 
 	linkPackets, linkDrops int
 	LinkLateP99            archive.Optional[float64]
@@ -90,6 +97,7 @@ func summarise(from *Source, planned archive.Profile, batches []archive.Batch) *
 	for _, b := range batches {
 		p.Hosts, p.Links = append(p.Hosts, from.Hosts[b.Run]), append(p.Links, b.Link)
 		p.BrowserGroups, p.Priorities = append(p.BrowserGroups, b.BrowserGroup), append(p.Priorities, b.Priority)
+		p.Reissued, p.Cliff, p.Client, p.ClientPinned = b.Reissued, cmp.Or(p.Cliff, b.Cliff), b.Client, b.ClientPinned
 		p.Operations = append(p.Operations, b.Operations...)
 		// Percentiles cannot be pooled, but the worst batch's bounds the profile's.
 		if late := b.LinkLateP99; late.Known && (!p.LinkLateP99.Known || late.Value > p.LinkLateP99.Value) {
@@ -205,6 +213,9 @@ func (p *Profile) add(r *archive.Request) {
 	}
 	if !r.OK && r.Diagnosis != "" {
 		p.Diagnoses[r.Diagnosis]++
+	}
+	if r.WireSession != "" {
+		p.Completed++
 	}
 	if r.OK && r.WireSession != "" {
 		p.Sessions[r.WireSession]++

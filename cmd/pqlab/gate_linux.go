@@ -15,6 +15,17 @@ import (
 	"github.com/pqlab/pqlab/sweep"
 )
 
+// beginJUnit writes the file ahead of the run, so that it fails early, and never shows an earlier run's pass.
+func beginJUnit(c *cli.Context, plan *sweep.Plan, out string) error {
+	if err := checkJUnit(c, plan, out); err != nil || c.Bool("dry-run") {
+		return err
+	}
+	if err := writeJUnit(c, plan, gateOf(plan).Unmeasured("the sweep did not finish")); err != nil {
+		return inputError{err}
+	}
+	return nil
+}
+
 // checkJUnit refuses a --junit that has nothing to hold, or whose file would take the place of something else.
 func checkJUnit(c *cli.Context, plan *sweep.Plan, out string) error {
 	if !c.IsSet("junit") {

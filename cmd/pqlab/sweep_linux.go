@@ -11,7 +11,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/archive"
-	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/sweep"
 	"github.com/pqlab/pqlab/sweep/grid"
 	"github.com/pqlab/pqlab/sweep/lossmap"
@@ -72,14 +71,8 @@ func runSweep(c *cli.Context) error {
 	}
 	plan, share := plan.Shard(shard)
 	out := cmp.Or(c.String("out"), filepath.Join("results", plan.Grid.Name+shard.Suffix()))
-	if err := checkJUnit(c, plan, out); err != nil {
+	if err := beginJUnit(c, plan, out); err != nil {
 		return err
-	}
-	// Written first, the file fails early, and never shows an earlier run's pass.
-	if c.IsSet("junit") && !c.Bool("dry-run") {
-		if err := writeJUnit(c, plan, gateOf(plan).Unmeasured("the sweep did not finish")); err != nil {
-			return inputError{err}
-		}
 	}
 	searches, err := lossmap.Searches(plan)
 	switch {
@@ -129,7 +122,7 @@ func gridOf(c *cli.Context, flags []grid.Override) (*grid.Grid, error) {
 	switch {
 	case c.IsSet("grid"):
 		return grid.Load(c.String("grid"), flags...)
-	case slices.ContainsFunc(axis.Columns(axis.TLS), c.IsSet):
+	case slices.ContainsFunc([]string{"tls", "group", "cert", "chain"}, c.IsSet):
 		return grid.FromFlags(c.Command.Name, flags...)
 	}
 	return grid.FromFlags(c.Command.Name, append(flags, grid.Override{Key: "tls", Value: "hybrid"})...)

@@ -76,6 +76,14 @@ type Values struct {
 	// Retry makes a QUIC server validate the client's address before it answers.
 	Retry bool
 
+	// TLS12 makes that the client's highest version.
+	TLS12 bool
+	// Offer and Accept are the two ends' lists of groups, and nil for Group alone.
+	Offer, Accept []string
+	// Reissue has the algorithms that the chain is re-issued with, from the leaf up. FallbackName describes a second chain.
+	Reissue      []string
+	FallbackName string
+
 	// Network is the preset that filled the path's axes, or "".
 	Network string
 	// PathMTU is 0 where the path carries whatever the hosts send.
@@ -336,7 +344,7 @@ var All = []Axis{
 	},
 	{
 		Key: "client_command", Default: none, Names: Commands, Roles: Compared | End | Command,
-		Help: "your own program as the client: a list of arguments, or a name for each of several lists",
+		Help: "a real program as the client: the name of a ready-made one, such as curl, or in a grid a list of arguments, or a name for each of several lists",
 		Field: value.At(func(v *Values) *string { return &v.ClientCommandName }, value.Or(value.Name, none, ""),
 			[]any{"curl", "-s", "--cacert", "{root}", "--connect-to", "::{host}", "https://{name}:{port}/"}, map[string]any{none: none, "mine": []any{"./client", "{address}"}}),
 	},
@@ -345,6 +353,32 @@ var All = []Axis{
 		Help: "your own program as the server: a list of arguments, or a name for each of several lists",
 		Field: value.At(func(v *Values) *string { return &v.ServerCommandName }, value.Or(value.Name, none, ""),
 			[]any{"nginx", "-p", "{dir}", "-c", "{render:nginx.conf}"}),
+	},
+	{
+		Key: "tls_version", Default: "1.3", Roles: Name, Heading: "tls\nversion",
+		Help:  "the highest version of TLS that the client offers: 1.3 or 1.2",
+		Words: Words{"TLS", "", "Highest TLS version of the client"},
+		Field: value.At(func(v *Values) *bool { return &v.TLS12 }, value.TLS12),
+	},
+	{
+		Key: "offer", Default: same, Names: GroupLists, Roles: Compared | TLS | PartOfTLS,
+		Help:  "the client's groups in order, such as X25519MLKEM768,X25519, or default for its library's own; same is the group alone",
+		Field: value.At(func(v *Values) *[]string { return &v.Offer }, value.NamesOr(same), same, "default", "X25519MLKEM768", "X25519", "P-256"),
+	},
+	{
+		Key: "accept", Default: same, Names: GroupLists, Roles: Compared | TLS | PartOfTLS,
+		Help:  "the server's groups in order; same is the group alone",
+		Field: value.At(func(v *Values) *[]string { return &v.Accept }, value.NamesOr(same), same, "X25519MLKEM768", "X25519", "P-256"),
+	},
+	{
+		Key: "fallback", Default: none, Roles: Compared | TLS | PartOfTLS,
+		Help:  "the algorithm of a second chain, for clients that cannot take the first",
+		Field: value.At(func(v *Values) *string { return &v.FallbackName }, value.Or(value.Name, none, ""), "rsa2048", "ecdsa-p256"),
+	},
+	{
+		Key: "reissue", Default: none, Names: Reissues, Roles: Compared | TLS | PartOfTLS,
+		Help:  "algorithms to re-issue the chain with, from the leaf up; the last stands for the rest, and same keeps one",
+		Field: value.At(func(v *Values) *[]string { return &v.Reissue }, value.NamesOr(none), none, same, "mldsa44", "mldsa65", "merkle", "falcon512", "mldsa65-p256"),
 	},
 	{Key: Wire, Default: none, Roles: Derived, Heading: "wire\ninstead"},
 }

@@ -46,7 +46,9 @@ const (
 	Stacks Vocabulary = iota + 1
 	Configurations
 	Groups
+	GroupLists
 	Chains
+	Reissues
 	Packets
 	Commands
 )

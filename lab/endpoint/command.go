@@ -35,10 +35,11 @@ func (c Command) Output(ctx context.Context) (string, error) {
 	return child.Output(ctx, c.Process(ctx), child.Run)
 }
 
-// The file from which a server gives a response of a chosen size, and its media type.
+// The file from which a server gives a response of a chosen size, and its media type,
+// which a browser shows where it would save any other.
 const (
 	PayloadFile = "payload"
-	PayloadType = "application/octet-stream"
+	PayloadType = "text/html; charset=utf-8"
 )
 
 // Serving writes PayloadFile in dir: the header and then size zero bytes, which take

@@ -8,7 +8,7 @@ import (
 	"github.com/pqlab/pqlab/lab/pki"
 )
 
-// Config describes one end of a TLS 1.3 connection.
+// Config describes one end of a TLS connection.
 type Config struct {
 	// Addr is where the server listens and the client connects.
 	Addr netip.AddrPort
@@ -16,9 +16,14 @@ type Config struct {
 	QUIC bool
 	// Retry has a QUIC server prove each client's address before it answers the hello.
 	Retry bool
-	// Group is the only key-exchange group offered or accepted.
-	Group       string
-	Credentials pki.Credentials
+	// Group is the key exchange that is expected, and the only one at an end that has no list.
+	Group string
+	// Offer and Accept are the client's and the server's lists, in order. The Offer DefaultOffer is the library's own.
+	Offer, Accept []string
+	// TLS12 makes TLS 1.2 the client's highest version, and the server's lowest.
+	TLS12 bool
+	// Fallback, unless zero, is served to a client that cannot take Credentials, whose Root must then cover both.
+	Credentials, Fallback pki.Credentials
 	// KeyLog, if set, is a file that the client appends its secrets to.
 	KeyLog string
 	// Verify makes the client trust Credentials.Root alone, and fail otherwise.
@@ -48,6 +53,12 @@ type Config struct {
 	// Bind, if valid, is the source address of the client that Client starts.
 	Bind netip.AddrPort
 }
+
+// DefaultOffer stands alone in a Config.Offer.
+const DefaultOffer = "default"
+
+// Negotiates reports whether the two ends may differ in what they support, so that a refusal is a result.
+func (e Config) Negotiates() bool { return e.Foreign || e.TLS12 || e.Offer != nil || e.Accept != nil }
 
 // NoRequest is the Config.Response of a connection that only shakes hands.
 const NoRequest = -1

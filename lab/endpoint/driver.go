@@ -12,8 +12,8 @@ import (
 )
 
 // Driver is one TLS implementation. It is safe for concurrent use. Package stack
-// checks a Config against its abilities, and looks up the group, before it asks for
-// a command. A client's group is zero where it is to offer its usual ones.
+// checks a Config against its abilities, and looks up that end's groups, before it asks for
+// a command. A client has none where it is to offer its usual ones.
 type Driver interface {
 	Abilities() Abilities
 	// CheckGroup and CheckLeaf return an *UnsupportedError for what its handshakes cannot use.
@@ -23,9 +23,9 @@ type Driver interface {
 	Issuer() pki.Issuer
 
 	// These three are as stack.Stack's methods without the suffix describe them.
-	ServerCommand(Config, algorithm.Group) (Command, error)
-	ClientCommand(Config, algorithm.Group) (Command, error)
-	PersistentClientCommand(context.Context, Config, algorithm.Group) (Command, error)
+	ServerCommand(Config, []algorithm.Group) (Command, error)
+	ClientCommand(Config, []algorithm.Group) (Command, error)
+	PersistentClientCommand(context.Context, Config, []algorithm.Group) (Command, error)
 
 	Versions() Versions
 	// Files returns the files to hash, by part, and all that its programs load besides pqlab itself.

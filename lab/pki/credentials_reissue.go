@@ -8,6 +8,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"os"
+
+	"github.com/pqlab/pqlab/lab/algorithm"
 )
 
 // Chain reads the certificates back from their files.
@@ -43,24 +45,21 @@ func (c Credentials) Reissue(ctx context.Context, issuer Issuer, dir string, alg
 	if err != nil {
 		return Credentials{}, nil, err
 	}
-	change := Change{Keys: algorithms}
-	if sctAlgorithm != "" {
-		var signature []byte
-		log, err := newKey(ctx, issuer, dir, sctAlgorithm)
-		if err == nil {
-			signature, err = log.Sign(ctx, []byte("an SCT"))
-		}
-		if err != nil {
-			return Credentials{}, nil, err
-		}
-		change.SCTSignature = len(signature)
-	}
-	made, err := Reissue(ctx, chain, change, func(algorithm string) (Key, error) { return newKey(ctx, issuer, dir, algorithm) })
+	change := Change{Keys: algorithms, SCTSignature: algorithm.SizeOf(sctAlgorithm).Signature}
+	made, err := Reissue(ctx, chain, change, func(name string) (Key, error) { return newKey(ctx, issuer, dir, name) })
 	if err != nil {
 		return Credentials{}, nil, err
 	}
-	renewed, err := Credentials{Name: c.Name, Key: made.LeafKey.(*keyFile).path}.WithChain(dir, made.Chain)
+	renewed, err := made.write(dir, c.Name)
 	return renewed, made, err
+}
+
+func (r *Reissued) write(dir, name string) (Credentials, error) {
+	key := r.LeafKey
+	if standing, ok := key.(standIn); ok {
+		key = standing.Key
+	}
+	return Credentials{Name: name, Key: key.(*keyFile).path}.WithChain(dir, r.Chain)
 }
 
 // keyFile is a Key. Go signs with it where it can, and otherwise its issuer.

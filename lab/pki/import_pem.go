@@ -82,7 +82,9 @@ func readCertificates(path string) (certs []*x509.Certificate, err error) {
 		}
 		certs = append(certs, held...)
 	}
-	if len(certs) == 0 {
+	if len(certs) == 0 && slices.ContainsFunc(blocks, isPrivateKey) {
+		return nil, errors.New("it holds no certificate, only a private key; give the file with your certificates, which is often called fullchain.pem")
+	} else if len(certs) == 0 {
 		return nil, errors.New("it holds no certificate; " + remedy)
 	}
 	return certs, nil
@@ -114,6 +116,8 @@ func encodeCertificates(certs []*x509.Certificate) (text []byte) {
 	return text
 }
 
+func isPrivateKey(b *pem.Block) bool { return strings.HasSuffix(b.Type, "PRIVATE KEY") }
+
 // readKey returns a file's first private key, labelled by what it holds.
 func readKey(path string) (*pem.Block, error) {
 	blocks, der, err := readBlocks(path)
@@ -121,7 +125,7 @@ func readKey(path string) (*pem.Block, error) {
 		return nil, err
 	}
 	encrypted := errors.New("it is encrypted; write a plain copy with `openssl pkey -in KEY -out plain.key`")
-	if at := slices.IndexFunc(blocks, func(b *pem.Block) bool { return strings.HasSuffix(b.Type, "PRIVATE KEY") }); at >= 0 {
+	if at := slices.IndexFunc(blocks, isPrivateKey); at >= 0 {
 		if der = blocks[at].Bytes; strings.Contains(blocks[at].Headers["Proc-Type"], "ENCRYPTED") {
 			return nil, encrypted
 		}

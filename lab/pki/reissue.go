@@ -5,9 +5,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/pqlab/pqlab/lab/algorithm"
 )
 
 // Chain is what a server sends, leaf first, and what its client trusts, if anything.
@@ -21,6 +24,9 @@ type Change struct {
 	Keys []string
 	// SCTSignature is the length of each embedded SCT's signature, or 0 to keep it.
 	SCTSignature int
+	// merkle gives the leaf the size of a Merkle Tree Certificate, and spare comes off a leaf that is padded.
+	merkle bool
+	spare  int
 }
 
 // Reissued is a chain with new keys.
@@ -31,9 +37,9 @@ type Reissued struct {
 }
 
 // Reissue gives every certificate a new key and signature, and keeps all else:
-// names, serial numbers, validity, extensions and order. Key identifiers follow
-// their keys. Of the trusted certificates, it returns those that bear on the sent ones.
-func Reissue(ctx context.Context, old Chain, change Change, newKey func(algorithm string) (Key, error)) (*Reissued, error) {
+// names, serial numbers, extensions and order. Key identifiers follow their keys,
+// and dates stretch to include today. Of the trusted certificates, it returns those that bear on the sent ones.
+func Reissue(ctx context.Context, old Chain, change Change, newKey func(name string) (Key, error)) (*Reissued, error) {
 	// A cross-signed root shares its key with the trusted one, and must go on doing so.
 	keys := map[string]Key{}
 	replace := func(identity string, position int, present string) (key Key, err error) {
@@ -73,10 +79,7 @@ func Reissue(ctx context.Context, old Chain, change Change, newKey func(algorith
 		} else if issuer, err = replace(string(cert.RawIssuer), len(all), issuerAlgorithm(cert)); err != nil {
 			return nil, err
 		}
-		extensions, err := renewExtensions(cert, subjectKeys[i], issuer, change.SCTSignature)
-		if err == nil {
-			renewed[i], err = rewrite(ctx, cert, subjectKeys[i].Public(), extensions, issuer)
-		}
+		renewed[i], err = change.apply(ctx, cert, subjectKeys[i], issuer, i == 0)
 		if err != nil {
 			return nil, fmt.Errorf("certificate %d: %w", i+1, err)
 		}
@@ -86,6 +89,37 @@ func Reissue(ctx context.Context, old Chain, change Change, newKey func(algorith
 	}
 	made.Sent, made.Trusted = slices.Clip(renewed[:len(old.Sent)]), renewed[len(old.Sent):]
 	return made, nil
+}
+
+// apply re-issues one certificate.
+func (c Change) apply(ctx context.Context, cert *x509.Certificate, subject, issuer Key, isLeaf bool) (*x509.Certificate, error) {
+	extensions, err := renewExtensions(cert, subject, issuer, c.SCTSignature)
+	if err != nil {
+		return nil, err
+	}
+	if c.Keys != nil {
+		// A stand-in's padding was for the algorithms that it had.
+		extensions = slices.DeleteFunc(extensions, func(e pkix.Extension) bool { return e.Id.Equal(oidPadding) })
+	}
+	signer := imitated(issuer)
+	if isLeaf && c.merkle {
+		signer = dummy{Signature: algorithm.MerkleProof}
+		extensions = slices.DeleteFunc(extensions, func(e pkix.Extension) bool { return e.Id.Equal(oidSCTs) })
+	}
+	model, err := rewrite(ctx, cert, imitated(subject).Public(), extensions, signer)
+	standing, subjectStandsIn := subject.(standIn)
+	if err != nil || !subjectStandsIn && signer == issuer {
+		return model, err
+	}
+	size := len(model.Raw)
+	if isLeaf {
+		size -= c.spare
+	}
+	if isLeaf && subjectStandsIn {
+		// The leaf's key also signs the handshake.
+		size += standing.size.Signature - algorithm.SizeOf(standInAlgorithm).Signature
+	}
+	return paddedTo(ctx, size, cert, subject.Public(), extensions, issuer)
 }
 
 // bearing picks, from what may be a whole bundle of roots, those that are sent or stand above one that is.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/crypto/cryptobyte"
 	der "golang.org/x/crypto/cryptobyte/asn1"
@@ -34,7 +35,7 @@ func rewrite(ctx context.Context, cert *x509.Certificate, public []byte, extensi
 	if err != nil {
 		return nil, err
 	}
-	const signatureField, keyField = 1, 5
+	const signatureField, validityField, keyField = 1, 3, 5
 	var fields [][]byte
 	rest := cryptobyte.String(cert.RawTBSCertificate)
 	whole := rest.ReadASN1(&rest, der.SEQUENCE) && rest.SkipOptionalASN1(versionTag)
@@ -47,6 +48,13 @@ func rewrite(ctx context.Context, cert *x509.Certificate, public []byte, extensi
 		return nil, errors.New("it is not DER")
 	}
 	fields[signatureField], fields[keyField] = algorithm, public
+	// Users' clients mind the dates. The margin outlasts any sweep.
+	if from, to := time.Now().Add(-time.Hour), time.Now().AddDate(0, 0, 7); cert.NotBefore.After(time.Now()) || cert.NotAfter.Before(to) {
+		from, to = slices.MinFunc([]time.Time{from, cert.NotBefore}, time.Time.Compare), slices.MaxFunc([]time.Time{to, cert.NotAfter}, time.Time.Compare)
+		if fields[validityField], err = asn1.Marshal(struct{ From, To time.Time }{from.UTC(), to.UTC()}); err != nil {
+			return nil, err
+		}
+	}
 
 	var signed, outer cryptobyte.Builder
 	signed.AddASN1(der.SEQUENCE, func(b *cryptobyte.Builder) {

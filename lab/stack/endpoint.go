@@ -16,12 +16,12 @@ import (
 // e.Response says, and writes what that server reads to e.Dir. It is a single
 // process, which ignores standard input and runs until it is killed.
 func (s *Stack) Server(e endpoint.Config) (endpoint.Command, error) {
-	g, err := s.check(e)
+	g, err := s.check(e, e.Accept)
 	refusal := s.Abilities().NoSession[e.Session]
 	if e.QUIC {
 		refusal = s.Abilities().NoQUICServer
 	}
-	switch err = cmp.Or(err, s.CheckGroup(g), refusal); {
+	switch err = cmp.Or(err, s.checkGroups(g), refusal); {
 	case err != nil:
 		return endpoint.Command{}, err
 	case e.Credentials.Cert == "" || e.Credentials.Key == "":
@@ -75,12 +75,17 @@ func (s *Stack) HTTPRequest(e endpoint.Config) string {
 	return "GET " + path + " HTTP/1.1\r\nHost: " + e.Credentials.ServerName() + "\r\n" + closing + "\r\n"
 }
 
-// checkClient returns no group for a foreign client that lacks it, and so offers its usual ones.
-func (s *Stack) checkClient(e endpoint.Config) (algorithm.Group, error) {
-	g, err := s.check(e)
-	lacking := s.CheckGroup(g)
-	if e.Foreign && lacking != nil {
-		g, lacking = algorithm.Group{}, nil
+// checkClient returns no groups for a client that is to offer its usual ones. So does
+// a foreign client that lacks the one group, and one whose TLS 1.2 cannot carry it.
+func (s *Stack) checkClient(e endpoint.Config) ([]algorithm.Group, error) {
+	usual := slices.Contains(e.Offer, endpoint.DefaultOffer)
+	if usual {
+		e.Offer = nil
+	}
+	g, err := s.check(e, e.Offer)
+	lacking := s.checkGroups(g)
+	if usual || err == nil && e.Offer == nil && (e.Foreign && lacking != nil || e.TLS12 && g[0].PostQuantum) {
+		g, lacking = nil, nil
 	}
 	if err = cmp.Or(err, lacking); err == nil && e.Verify && e.Root() == "" {
 		err = errors.New("a client that verifies needs a root certificate")
@@ -88,9 +93,22 @@ func (s *Stack) checkClient(e endpoint.Config) (algorithm.Group, error) {
 	return g, err
 }
 
-// check is for both ends.
-func (s *Stack) check(e endpoint.Config) (algorithm.Group, error) {
-	g, err := algorithm.FindGroup(e.Group)
+func (s *Stack) checkGroups(groups []algorithm.Group) (err error) {
+	for _, g := range groups {
+		err = cmp.Or(err, s.CheckGroup(g))
+	}
+	return err
+}
+
+// check is for both ends, and looks up an end's list of groups.
+func (s *Stack) check(e endpoint.Config, list []string) (g []algorithm.Group, err error) {
+	if list == nil {
+		list = []string{e.Group}
+	}
+	for _, name := range list {
+		group, unknown := algorithm.FindGroup(name)
+		g, err = append(g, group), cmp.Or(err, unknown)
+	}
 	if err == nil && e.QUIC {
 		err = cmp.Or(s.Abilities().NoQUIC, s.Abilities().NoQUICSession[e.Session])
 	}

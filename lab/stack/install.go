@@ -50,56 +50,75 @@ func Install(ctx context.Context, name string, log io.Writer) (*Stack, error) {
 }
 
 func installRelease(ctx context.Context, name string, log io.Writer) error {
-	if _, err := Find(name); err == nil {
-		return nil
+	found := func(string) bool {
+		_, err := Find(name)
+		return err == nil
 	}
-	client, ok := CondaClient()
-	if !ok {
+	if found("") {
+		return nil
+	} else if _, ok := CondaClient(); !ok {
 		return installable(name, "found no conda client to install it with")
 	}
+	return installation{name: name, packages: condaPackages(name), done: found, finish: func(store, prefix string) error {
+		saved := record{OpenSSL: filepath.Join(prefix, "bin", "openssl"), Installed: true}
+		if isNginx(name) {
+			saved.Nginx = filepath.Join(prefix, "sbin", "nginx") // bin/nginx is a script that sets its own prefix
+		}
+		if _, err := resolve(name, saved); err != nil {
+			return err
+		}
+		return writeRecord(store, name, saved)
+	}}.run(ctx, log)
+}
+
+// installation is a folder of the store that a conda client fills.
+type installation struct {
+	name     string
+	packages []string
+	// done reports whether it is there already. finish checks the files, and makes them count.
+	done   func(prefix string) bool
+	finish func(store, prefix string) error
+}
+
+func (in installation) run(ctx context.Context, log io.Writer) error {
+	client, _ := CondaClient() // the caller has found one
 	store, err := createStore()
 	if err != nil {
 		return err
 	}
-	// One lock for all releases, since they share the client's package cache.
+	// One lock for all, since they share the client's package cache.
 	lock, err := child.Lock(ctx, filepath.Join(store, "install.lock"), func() {
 		fmt.Fprintln(log, "Waiting for another pqlab to finish installing")
 	})
 	if err != nil {
-		return fmt.Errorf("install %s: %w", name, err)
+		return fmt.Errorf("install %s: %w", in.name, err)
 	}
 	defer func() { _ = lock.Close() }()
-	if _, err := Find(name); err == nil {
+	prefix := filepath.Join(store, condaFolder, in.name)
+	if in.done(prefix) {
 		return nil
 	}
-
 	// conda writes the prefix into the binaries, so it cannot be built aside and
 	// renamed. The record is removed first and written last instead.
-	prefix := filepath.Join(store, condaFolder, name)
-	if err := os.Remove(recordPath(store, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(recordPath(store, in.name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := os.RemoveAll(prefix); err != nil {
 		return err
 	}
-	fmt.Fprintf(log, "Installing %s from conda-forge with %s into %s\n", name, client, prefix)
-	saved := record{OpenSSL: filepath.Join(prefix, "bin", "openssl"), Installed: true}
-	if isNginx(name) {
-		saved.Nginx = filepath.Join(prefix, "sbin", "nginx") // bin/nginx is a script that sets its own prefix
-	}
-	if err = runConda(ctx, client, prefix, name, lock); err == nil {
-		_, err = resolve(name, saved)
+	fmt.Fprintf(log, "Installing %s from conda-forge with %s into %s\n", in.name, client, prefix)
+	if err = in.runConda(ctx, client, prefix, lock); err == nil {
+		err = in.finish(store, prefix)
 	}
 	if err != nil {
 		_ = os.RemoveAll(prefix) // what stays has no record, and the next install clears it
-		return err
 	}
-	return writeRecord(store, name, saved)
+	return err
 }
 
-func runConda(ctx context.Context, client, prefix, name string, lock *os.File) error {
-	args := []string{"create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
-	cmd := exec.CommandContext(ctx, client, append(args, condaPackages(name)...)...)
+func (in installation) runConda(ctx context.Context, client, prefix string, lock *os.File) error {
+	name, args := in.name, []string{"create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	cmd := exec.CommandContext(ctx, client, append(args, in.packages...)...)
 	program, _, _ := strings.Cut(name, "-")
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output

@@ -50,11 +50,11 @@ func freeLoopbackPort(ctx context.Context) (netip.AddrPort, error) {
 func (v survey) run(cmd *exec.Cmd) error { return v.account.Launch(cmd, child.Run) }
 
 func (v survey) serveOnce(ctx context.Context, e endpoint.Config, g algorithm.Group) error {
-	server, err := v.ServerCommand(e, g)
+	server, err := v.ServerCommand(e, []algorithm.Group{g})
 	if err != nil {
 		return err
 	}
-	client, err := v.ClientCommand(e, g)
+	client, err := v.ClientCommand(e, []algorithm.Group{g})
 	if err = errors.Join(err, v.account.LendFolder(e.Dir)); err != nil {
 		return err
 	}

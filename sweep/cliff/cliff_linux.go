@@ -241,7 +241,7 @@ func remediesFor(ctx context.Context, profile grid.Profile, now flight, setup ri
 	for _, algorithm := range []string{"mldsa65", "mldsa44", smallestKey} {
 		other := variant{Kind: "algorithm", Change: algorithm + " throughout", otherKey: algorithm != pki.KeyAlgorithm(chain.Sent[0])}
 		changed := profile
-		if changed.Chain = slices.Repeat([]string{algorithm}, len(profile.Chain)); profile.Files != (grid.Files{}) {
+		if changed.Chain = slices.Repeat([]string{algorithm}, len(profile.Chain)); profile.Files != (grid.Files{}) || profile.Reissue != nil {
 			var failure error
 			other.setup, failure = reissued(ctx, setup, algorithm)
 			err = cmp.Or(err, other.excuse(failure))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -58,7 +59,12 @@ const (
 
 // measureFlight makes at least so many requests, and goes on until one count of
 // waits is two ahead of all others, so that a stalled process cannot move a cliff.
-func measureFlight(ctx context.Context, setup rig.Setup, requests int) (_ flight, err error) {
+func measureFlight(ctx context.Context, setup rig.Setup, requests int) (flight, error) {
+	return measureUpTo(ctx, setup, requests, math.MaxInt)
+}
+
+// measureUpTo takes any more waits than mostWaits for that many.
+func measureUpTo(ctx context.Context, setup rig.Setup, requests, mostWaits int) (_ flight, err error) {
 	bench, err := rig.Open(ctx, setup)
 	if err != nil {
 		return flight{}, notStarted(setup, err)
@@ -77,6 +83,7 @@ func measureFlight(ctx context.Context, setup rig.Setup, requests int) (_ flight
 		} else if made == 0 {
 			continue
 		}
+		seen.Waits = min(seen.Waits, mostWaits)
 		byWaits[seen.Waits] = append(byWaits[seen.Waits], seen)
 		if alike := byWaits[seen.Waits]; len(alike) >= max(requests, made-len(alike)+2) {
 			return medianFlight(alike), nil

@@ -134,7 +134,7 @@ func Duration(g *grid.Grid, profiles []grid.Profile) time.Duration {
 	trials := map[[2]any]float64{}
 	for i := range profiles {
 		profile := &profiles[i]
-		requests, batches := expectedAttempts(g, profile)*float64(g.Warmup+g.Requests), float64(g.BatchesOf(*profile))
+		requests, batches := expectedAttempts(g, profile)*float64(g.Warmup+g.RequestsOf(*profile)), float64(g.BatchesOf(*profile))
 		trials[[2]any{profile.Stack + " " + profile.TLS, profile.Response}] = handlingSeconds(profile)
 		// No batch of a profile is much larger than its first, which is a primitive's only one.
 		job := NewJob(g, profile, 0)

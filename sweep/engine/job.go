@@ -19,16 +19,17 @@ func NewJob(g *grid.Grid, p *grid.Profile, index int) Job {
 		return Job{Profile: p, Requests: g.Timings}
 	}
 	first, end := g.BatchStart(*p, index), g.BatchStart(*p, index+1)
-	warmedBy := func(request int) int { return (request*g.Warmup + g.Requests - 1) / g.Requests }
+	requests := g.RequestsOf(*p)
+	warmedBy := func(request int) int { return (request*g.Warmup + requests - 1) / requests }
 	return Job{Profile: p, Index: index, First: first, Requests: end - first, Warmup: warmedBy(end) - warmedBy(first)}
 }
 
 // UnderLoad reports whether a profile's requests overlap.
 func UnderLoad(p *grid.Profile) bool { return p.Workers > 0 || p.Rate > 0 }
 
-// runsAlone reports whether a profile measures the CPU itself, and so can share it with no other.
+// runsAlone reports whether a profile measures the CPU itself, or has a client that fills it, and so can share it with no other.
 func runsAlone(p *grid.Profile) bool {
-	return UnderLoad(p) || p.Primitive != "" || p.ClientCPUs != nil || p.ServerCPUs != nil
+	return UnderLoad(p) || p.Primitive != "" || p.ClientCPUs != nil || p.ServerCPUs != nil || p.Ready != nil && p.Ready.Heavy
 }
 
 // mostLanes bounds the labs that `lanes: auto` keeps open, and so its memory.

@@ -159,7 +159,7 @@ func (e *Engine) weight(p *grid.Profile) float64 {
 
 // request makes a lane's next request when the pacer allows, and learns what it cost.
 func (e *Engine) request(ctx context.Context, bench Lab, p *grid.Profile, turn int, trial lab.Trial) (*rig.Result, error) {
-	key := [4]any{p.Stack, p.TLS, p.Client, p.Response}
+	key := [4]any{p.Stack, p.TLS, p.Client + p.ClientCommandName, p.Response}
 	e.mu.Lock()
 	cost := cmp.Or(e.costs[key], requestCPU(p))
 	e.mu.Unlock()

@@ -18,6 +18,7 @@ import (
 var vocabularies = map[axis.Vocabulary]func(string) (string, error){
 	axis.Stacks: stack.CanonicalName, axis.Configurations: configurationName, axis.Groups: algorithm.CanonicalGroup,
 	axis.Chains: certColumn, axis.Packets: dropColumn, axis.Commands: commandName,
+	axis.GroupLists: groupsColumn, axis.Reissues: reissueColumn,
 }
 
 // axes are those that a grid sets, with their names checked.
@@ -148,10 +149,10 @@ type Key struct {
 	Name, Help string
 }
 
-// Axes lists the keys that describe a single profile, which leaves out repeats and commands.
+// Axes lists the keys that describe a single profile, but for those that need a grid.
 func Axes() (keys []Key) {
 	for _, a := range axes {
-		if a.Key != "repeats" && !a.Has(axis.Command) {
+		if a.Key != "repeats" && a.Key != "server_command" && a.Key != reissueKey {
 			keys = append(keys, Key{a.Key, withDefault(a.Help, a.WithUnit(a.Default))})
 		}
 		if a.Key == "cert" {

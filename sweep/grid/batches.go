@@ -1,11 +1,13 @@
 package grid
 
-// Batches is the number of batches in a profile that sends one request at a time. No other has more.
+import "cmp"
+
+// Batches is the number of batches in a profile that sends the grid's requests one at a time.
 func (g *Grid) Batches() int { return (g.Requests + g.Batch - 1) / g.Batch }
 
 // BatchesOf is the number of batches in p. A primitive's timings are one batch.
 func (g *Grid) BatchesOf(p Profile) int {
-	switch {
+	switch g = g.as(p); {
 	case p.Primitive != "":
 		return 1
 	case !g.sizesLoad(p):
@@ -21,7 +23,7 @@ func (g *Grid) BatchesOf(p Profile) int {
 // BatchStart is the index of the first request in one of p's batches. For the
 // batch after the last, it is the number of requests.
 func (g *Grid) BatchStart(p Profile, batch int) int {
-	if g.sizesLoad(p) {
+	if g = g.as(p); g.sizesLoad(p) {
 		return batch * g.Requests / g.BatchesOf(p)
 	}
 	return min(batch*g.Batch, g.Requests)
@@ -37,5 +39,5 @@ func (g *Grid) RequestsOf(p Profile) int {
 	if p.Primitive != "" {
 		return 0
 	}
-	return g.Requests
+	return cmp.Or(p.requests, g.Requests)
 }

@@ -25,7 +25,7 @@ func (at places) culprit(first, second string) tree.Place {
 
 // refuseImpossible rejects values that are each valid but cannot run together.
 func (g *Grid) refuseImpossible(p Profile, at places) error {
-	if err := cmp.Or(refuseOverQUIC(p, at), refusePath(p, at), refuseOwn(p, at)); err != nil {
+	if err := cmp.Or(refuseOverQUIC(p, at), refusePath(p, at), refuseOwn(p, at), refuseRollout(p, at)); err != nil {
 		return err
 	}
 	switch {
@@ -97,14 +97,16 @@ func (g *Grid) refuseUnderLoad(p Profile, load string, at places) error {
 // CheckWorkers rejects the profiles that have too few requests to reach their workers. It is
 // for those chosen to run, so that a short run can take a slice of a grid that has many workers.
 func (g *Grid) CheckWorkers(profiles []Profile) error {
-	var workers int
+	var workers, requests int
 	for _, p := range profiles {
-		workers = max(workers, p.Workers)
+		if p.Workers > max(workers, g.as(p).Requests) {
+			workers, requests = p.Workers, g.as(p).Requests
+		}
 	}
-	if g.Requests >= workers {
+	if workers == 0 {
 		return nil
 	}
-	return tree.Place{Source: g.Name}.Errorf("requests %d cannot keep %d workers busy; raise requests to %d or more, or lower workers", g.Requests, workers, 3*workers)
+	return tree.Place{Source: g.Name}.Errorf("requests %d cannot keep %d workers busy; raise requests to %d or more, or lower workers", requests, workers, 3*workers)
 }
 
 // minIPv6MTU is the least that an IPv6 path may carry (RFC 8200, section 5).
@@ -159,9 +161,9 @@ func refuseOwn(p Profile, at places) error {
 		{client && p.Workers > 0, "workers", "client_command"},
 		{client && p.Rate > 0, "rate", "client_command"},
 		{server && p.Response > 0, "response", "server_command"},
-		{(client || server) && p.Session != "fresh", "session", own},
+		{client && p.Session != "fresh" || server && p.Session != "fresh" && p.Session != "resumed", "session", own},
 		{(client || server) && p.Mutual, "mutual", own},
-		{(client || server) && p.HRR, "hrr", own},
+		{client && p.HRR, "hrr", own},
 		{(client || server) && p.Compression, "compression", own},
 		{(client || server) && p.Primitive != "", "primitive", own},
 	} {

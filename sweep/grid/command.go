@@ -11,6 +11,7 @@ import (
 
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/axis/value"
+	"github.com/pqlab/pqlab/lab/endpoint/ready"
 	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
@@ -18,13 +19,14 @@ import (
 type command struct {
 	args       []string
 	definition string
+	ready      *ready.Client
 }
 
 func (c command) choice(a axis.Axis, at tree.Place, name string) (choice, error) {
 	named, err := choose(a, at, name)
 	return choice{at, named.column, named.column + c.definition, func(p *Profile) {
 		if named.set(p); a.Key == "client_command" {
-			p.ClientCommand, p.clientDefinition = slices.Clip(c.args), c.definition
+			p.ClientCommand, p.clientDefinition, p.Ready = slices.Clip(c.args), c.definition, c.ready
 		} else {
 			p.ServerCommand, p.serverDefinition = slices.Clip(c.args), c.definition
 		}
@@ -33,11 +35,26 @@ func (c command) choice(a axis.Axis, at tree.Place, name string) (choice, error)
 
 func commandName(text string) (string, error) { return ownName("command", text) }
 
-// commands reads one list of arguments, or a mapping of names to lists.
+// readyNames returns n's values if each names a ready-made client or is none, and otherwise nil.
+func readyNames(n *tree.Node) []*tree.Node {
+	items, err := n.Values("")
+	if err != nil || slices.ContainsFunc(items, func(item *tree.Node) bool {
+		return ready.Named(strings.ToLower(item.Text)) == nil && !strings.EqualFold(item.Text, value.None)
+	}) {
+		return nil
+	}
+	return items
+}
+
+// commands reads one list of arguments, the names of ready-made clients, or a mapping of names to either.
 func (d document) commands(a axis.Axis, n *tree.Node) (chosen []choice, err error) {
 	named := n.Fields
 	if strings.EqualFold(n.Text, value.None) {
 		named = []tree.Field{{Key: value.None, At: n.At, Value: n}}
+	} else if names := readyNames(n); a.Key == "client_command" && names != nil {
+		for _, item := range names {
+			named = append(named, tree.Field{Key: strings.ToLower(item.Text), At: item.At, Value: item})
+		}
 	} else if len(named) == 0 {
 		c, err := d.command(a.Key, n)
 		if err != nil {
@@ -68,11 +85,19 @@ func (d document) commands(a axis.Axis, n *tree.Node) (chosen []choice, err erro
 // command reads a list of arguments. Its definition changes with them, and with each file that they render.
 func (d document) command(key string, n *tree.Node) (c command, err error) {
 	const noShell = `%s: no shell runs the command, so %s is not split; write a list of arguments, such as [curl, -s, "https://{host}/"]`
-	if n.Kind == tree.Scalar && n.Text != "" {
+	if c.ready = ready.Named(strings.ToLower(n.Text)); c.ready != nil && key == "client_command" {
+		return command{[]string{c.ready.Name}, " ready-made " + c.ready.Name, c.ready}, nil
+	} else if key == "client_command" && n.Text != "" && !strings.ContainsAny(n.Text, " /") {
+		return c, n.At.Errorf("%s: there is no ready-made client %s; %s. For your own, write a list of arguments", key, value.Quote(n.Text), strings.TrimRight(value.Suggest(n.Text, ready.Names()), "?."))
+	} else if n.Kind == tree.Scalar && n.Text != "" {
 		return c, n.At.Errorf(noShell, key, value.Quote(n.Text))
 	}
 	if len(n.Items) == 0 {
 		return c, n.At.Blame(key, tree.ErrNoValue)
+	}
+	if key == "client_command" && len(n.Items) > 1 && !slices.ContainsFunc(n.Items, func(item *tree.Node) bool { return !bareWord.MatchString(item.Exact) }) &&
+		len(slices.DeleteFunc(slices.Clone(n.Items), func(item *tree.Node) bool { return ready.Named(item.Text) == nil })) > 1 {
+		return c, n.At.Errorf("%s: only some of these are ready-made clients; choose from %s", key, strings.Join(ready.Names(), ", "))
 	}
 	var digests string
 	for _, item := range n.Items {
@@ -114,7 +139,8 @@ func (d document) command(key string, n *tree.Node) (c command, err error) {
 }
 
 var (
-	placeholders = []string{"address", "port", "host", "name", "cert", "key", "root", "spki", "group", "retry", "dir", "keylog"}
+	placeholders = []string{"address", "port", "host", "name", "cert", "key", "fallback_cert", "fallback_key", "root", "spki", "group", "retry", "dir", "keylog"}
+	bareWord     = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 	pasted       = regexp.MustCompile(`^[“”‘’\p{Zs}\p{Cf}]`)
 	// braced is a word in braces. After % or $ it is the program's own, as curl's %{http_code} is.
 	braced = regexp.MustCompile(`([%$]?)\{(?:render:([^{}]*)|([A-Za-z][A-Za-z_-]*(?::[\w./-]+)?))\}`)

@@ -15,6 +15,10 @@ type document struct {
 	file, flags *tree.Node
 	// dir is where relative paths start.
 	dir string
+	// pickedTLS names the configurations that a case keeps.
+	pickedTLS *tree.Node
+	// unread lets the user's files be absent, for a grid that is only listed.
+	unread bool
 }
 
 // get returns a key's value, or nil where the default applies.
@@ -70,24 +74,38 @@ func build(name, file, text string, keys *tree.Node, overrides []Override) (*Gri
 	if err := cmp.Or(errFlags, errDir); err != nil {
 		return nil, err
 	}
-	d, at := document{keys, flags, dir}, places{}
-	g := &Grid{Name: name, Text: text, Dir: dir, canonical: map[string]string{}}
+	return document{file: keys, flags: flags, dir: dir}.build(name, text)
+}
+
+func (d document) build(name, text string) (*Grid, error) {
+	at := places{}
+	g := &Grid{Name: name, Text: text, Dir: d.dir, canonical: map[string]string{}}
 	dimensions, err := g.readAxes(d)
 	if err := cmp.Or(err, g.readSettings(d, at)); err != nil {
 		return nil, err
 	}
+	cases, errCases := g.readCases(d, dimensions)
 	excluded, err := readExclusions(d)
-	if err := cmp.Or(g.checkSize(dimensions, at), err); err != nil {
+	if err := cmp.Or(errCases, g.checkSize(cases, at), err); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(g.expand(d, Profile{}, dimensions, excluded, at), g.checkExclusions(excluded)); err != nil {
-		return nil, err
+	for _, c := range cases {
+		if err := g.expand(c.document, c.seed, c.dimensions, excluded, at); err != nil {
+			return nil, err
+		}
+	}
+	err = g.checkExclusions(excluded)
+	if err == nil && len(g.Profiles) == 0 {
+		err = at["client_command"].Errorf("no stack serves these algorithms yet, so a real client cannot be tried with them; leave client_command out")
 	}
 	g.dropTwins()
-	if err := cmp.Or(g.refuseIdle(d, dimensions), g.readExpect(d)); err != nil {
+	for _, c := range cases {
+		err = cmp.Or(err, g.refuseIdle(c.document, c.dimensions))
+	}
+	if err := cmp.Or(err, g.readExpect(d)); err != nil {
 		return nil, err
 	}
-	g.archivedText = g.textToArchive(keys)
+	g.archivedText = g.textToArchive(d.file)
 	return g, nil
 }
 
@@ -148,13 +166,13 @@ func (g *Grid) expand(d document, p Profile, rest []dimension, excluded *exclusi
 		if p.ClientCommand != nil && p.Client == "s_client" {
 			p.Client = axis.CommandClient
 		}
-		if excluded.removes(&p) {
+		if excluded.removes(&p) || p.asksClientInVain() {
 			return nil
 		}
 		p.resetIdle()
 		p.complete()
 		g.Profiles = append(g.Profiles, p)
-		return g.refuseImpossible(p, at)
+		return g.as(p).refuseImpossible(p, at)
 	}
 	for _, c := range rest[0].choices {
 		c.set(&p)

@@ -39,17 +39,18 @@ func (d document) resolve(path string) string {
 }
 
 // readFiles reads "{chain: FILE, key: FILE, root: FILE}". The definition holds the
-// paths as typed, so that a grid may move, and a digest of all but the private key.
-func (d document) readFiles(n *tree.Node) (files Files, definition string, err error) {
+// paths as typed, so that a grid may move, and a digest of all but the private key,
+// which a chain that is re-issued does without.
+func (d document) readFiles(n *tree.Node, reissued bool) (files Files, definition string, err error) {
 	if err := n.AllowOnly(fileParts); err != nil {
 		return files, "", err
 	}
-	if n.Get("chain") == nil || n.Get("key") == nil {
+	if n.Get("chain") == nil || n.Get("key") == nil && !reissued {
 		return files, "", n.At.Errorf(`files: needs a chain and a key; write "files: {chain: fullchain.pem, key: key.pem}"`)
 	}
 	for i, path := range []*string{&files.Chain, &files.Key, &files.Root} {
 		part, item := fileParts[i], n.Get(fileParts[i])
-		if item == nil {
+		if item == nil || reissued && part == "key" {
 			continue
 		}
 		typed, err := item.Single(part)
@@ -68,7 +69,7 @@ func (d document) readFiles(n *tree.Node) (files Files, definition string, err e
 		} else {
 			digest, err = digestOf(*path)
 		}
-		if err != nil {
+		if err != nil && !d.unread {
 			return files, "", item.At.Blame(part, err)
 		}
 		definition += fmt.Sprintf(" %s %q%s", part, filepath.Clean(typed), digest)

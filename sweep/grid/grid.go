@@ -35,6 +35,7 @@ type Grid struct {
 	Seed        uint64
 	Capture     string
 	KeepSecrets bool
+	Cliff       bool
 	// Lanes is 0 for auto.
 	Lanes       int
 	Remeasure   int
@@ -71,14 +72,22 @@ func Builtins() []string {
 	return names
 }
 
-// LoadBuiltin reads a built-in grid, whatever files are here.
+// LoadBuiltin reads a built-in grid to list or print, whatever files are here.
 func LoadBuiltin(name string) (*Grid, error) {
 	file := builtinFile(name)
 	data, err := builtin.ReadFile("builtin/" + file)
 	if err != nil {
 		return nil, tree.Place{Source: value.Quote(name)}.Errorf("no such built-in grid; %s", value.Suggest(file, Builtins()))
 	}
-	return parse(file, data, nil)
+	keys, text, err := readKeys(file, data)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := folderOf(file)
+	if err != nil {
+		return nil, err
+	}
+	return document{file: keys, flags: &tree.Node{}, dir: dir, unread: true}.build(strings.TrimSuffix(file, ".yaml"), text)
 }
 
 func builtinFile(name string) string {
@@ -173,21 +182,30 @@ func readStart(name string) ([]byte, error) {
 	return data, errors.Join(err, f.Close())
 }
 
-func parse(file string, data []byte, overrides []Override) (*Grid, error) {
+// readKeys returns a file's keys and its text.
+func readKeys(file string, data []byte) (*tree.Node, string, error) {
 	if len(data) > maxBytes {
-		return nil, tree.Place{Source: file}.Errorf("is larger than a grid's limit of %d KiB; check that it is the right file", maxBytes>>10)
+		return nil, "", tree.Place{Source: file}.Errorf("is larger than a grid's limit of %d KiB; check that it is the right file", maxBytes>>10)
 	}
 	root, text, err := tree.Read(file, data)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	for _, f := range root.Fields {
 		if slices.Contains(configurationKeys, f.Key) {
-			return nil, f.At.Errorf(`%s belongs to a TLS configuration; write "tls: {NAME: {group: X25519, cert: rsa2048}}"`, f.Key)
+			return nil, "", f.At.Errorf(`%s belongs to a TLS configuration; write "tls: {NAME: {group: X25519, cert: rsa2048}}"`, f.Key)
 		}
 		if !slices.Contains(fileKeys(), f.Key) && !isNote(f.Key) {
-			return nil, f.Unknown(fileKeys())
+			return nil, "", f.Unknown(fileKeys())
 		}
+	}
+	return root, text, nil
+}
+
+func parse(file string, data []byte, overrides []Override) (*Grid, error) {
+	root, text, err := readKeys(file, data)
+	if err != nil {
+		return nil, err
 	}
 	name := filepath.Base(file)
 	// The name becomes a folder under results, so it must not shrink to dots.
@@ -207,7 +225,7 @@ func fileKeys() (keys []string) {
 	for _, s := range settings {
 		keys = append(keys, s.key)
 	}
-	return append(keys, excludeKey, expectKey)
+	return append(keys, casesKey, excludeKey, expectKey)
 }
 
 // isNote reports whether a key is the user's own, such as a home for anchors.
@@ -216,8 +234,8 @@ func isNote(key string) bool { return strings.HasPrefix(key, "x-") || key == "$s
 func readFlags(overrides []Override) (*tree.Node, error) {
 	flags := &tree.Node{Kind: tree.Mapping}
 	// These have more structure than a flag can hold.
-	known := slices.DeleteFunc(slices.Concat(fileKeys(), tlsParts), func(key string) bool {
-		return key == excludeKey || key == expectKey || axis.Of(key).Has(axis.Command)
+	known := slices.DeleteFunc(slices.Concat(fileKeys(), tlsParts, rolloutKeys), func(key string) bool {
+		return key == casesKey || key == excludeKey || key == expectKey || key == "server_command"
 	})
 	for _, o := range overrides {
 		at := tree.FlagPlace(o.Key)

@@ -36,13 +36,13 @@ func (g *Grid) Manifest() archive.Manifest {
 // in a note or a comment, used or not, so such a file is written anew from its values.
 func (g *Grid) textToArchive(keys *tree.Node) string {
 	hasNote := slices.ContainsFunc(keys.Fields, func(f tree.Field) bool { return strings.HasPrefix(f.Key, "x-") })
-	if g.KeepSecrets || !hasNote && !strings.Contains(strings.ToLower(value.Plain(g.Text)), "command") && !slices.ContainsFunc(keys.Fields, isCommand) {
+	if composed := g.Text == ""; !composed && (g.KeepSecrets || !hasNote && !strings.Contains(strings.ToLower(value.Plain(g.Text)), "command") && !slices.ContainsFunc(keys.Fields, isCommand)) || composed && keys.Get(casesKey) == nil {
 		return g.Text
 	}
 	var text strings.Builder
 	for _, f := range keys.Fields {
 		if !isNote(f.Key) {
-			text.WriteString(f.Key + ": " + flow(f.Value, isCommand(f)) + "\n")
+			text.WriteString(f.Key + ": " + flow(f.Value, isCommand(f), f.Key == casesKey) + "\n")
 		}
 	}
 	return text.String()
@@ -51,22 +51,23 @@ func (g *Grid) textToArchive(keys *tree.Node) string {
 func isCommand(f tree.Field) bool { return axis.Of(f.Key).Has(axis.Command) }
 
 // flow writes a value on one line of YAML. Where its lists are commands, each is its program and a hash.
-func flow(n *tree.Node, commands bool) string {
+// In cases, a key decides that for its own value.
+func flow(n *tree.Node, commands, cases bool) string {
 	var parts []string
 	switch {
 	case n.Kind == tree.Mapping:
 		for _, f := range n.Fields {
-			parts = append(parts, strconv.Quote(f.Key)+": "+flow(f.Value, commands))
+			parts = append(parts, strconv.Quote(f.Key)+": "+flow(f.Value, commands || cases && isCommand(f), false))
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
-	case n.Kind == tree.List && commands:
+	case n.Kind == tree.List && commands && readyNames(n) == nil:
 		for _, item := range n.Items {
 			parts = append(parts, item.Exact)
 		}
 		parts = []string{strconv.Quote(parts[0]), strconv.Quote(secret.Hash(parts))}
 	case n.Kind == tree.List:
 		for _, item := range n.Items {
-			parts = append(parts, flow(item, false))
+			parts = append(parts, flow(item, false, cases))
 		}
 	default:
 		return strconv.Quote(n.Exact)

@@ -38,6 +38,9 @@ func Pick(load func(...Override) (*Grid, error), filters []string, overrides ...
 	if err != nil {
 		return nil, err
 	}
+	// Cases differ in too many axes to choose among with --only, so the first that matches wins.
+	first := profiles[0].caseIndex
+	profiles = slices.DeleteFunc(profiles, func(p Profile) bool { return p.caseIndex != first })
 	at := places{}
 	for _, o := range late {
 		a, _ := axisNamed(o.Key) // it was found above
@@ -60,9 +63,9 @@ func Pick(load func(...Override) (*Grid, error), filters []string, overrides ...
 		}
 	}
 	p.complete()
-	g.Profiles, g.Expect, g.canonical = []Profile{p}, nil, maps.Clone(g.canonical)
+	g.Profiles, g.Expect, g.Cliff, g.canonical = []Profile{p}, nil, false, maps.Clone(g.canonical)
 	g.canonical["profile"] = p.ID
-	return g, g.refuseImpossible(p, at)
+	return g, g.as(p).refuseImpossible(p, at)
 }
 
 // RunFlags are the flags that make `pqlab run` take a profile that ForMap made of this grid's.

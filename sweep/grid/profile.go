@@ -7,9 +7,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/lab"
+	"github.com/pqlab/pqlab/lab/endpoint/ready"
 )
 
 // Profile is one point of a grid. Compare profiles by ID.
@@ -24,7 +26,14 @@ type Profile struct {
 	ClientCommand, ServerCommand []string
 	// Files replace Chain, which is then the one word "files".
 	Files Files
+	// Fallback is zero unless the server has a second chain.
+	Fallback Certificates
+	// Ready is the ready-made client that ClientCommand only names, or nil.
+	Ready *ready.Client
 
+	// caseIndex counts the grid's cases. requests and timeout are the case's, or else 0.
+	caseIndex, requests int
+	timeout             time.Duration
 	// Statuses are the HTTP statuses that the grid expects of the profile, if it names any.
 	Statuses []int
 	// The definitions spell out what a column only names.
@@ -33,6 +42,11 @@ type Profile struct {
 
 // Files are the user's own certificates, as absolute paths. Root may be "".
 type Files struct{ Chain, Key, Root string }
+
+// Certificates are those that the server sends first.
+func (p Profile) Certificates() Certificates {
+	return Certificates{Chain: p.Chain, Files: p.Files, Reissue: p.Reissue}
+}
 
 // HasCommand reports whether a user's program is at either end.
 func (p Profile) HasCommand() bool { return p.ClientCommand != nil || p.ServerCommand != nil }
@@ -86,7 +100,7 @@ func (p Profile) ForMap(client string) Profile {
 // departures lists the values that are not their axis's default, but for the axes with a role.
 // They are sorted, so that neither a new axis nor the order of the table changes them.
 func (p Profile) departures(but axis.Role) string {
-	definitions := map[string]string{"cert": p.filesDefinition, "client_command": p.clientDefinition, "server_command": p.serverDefinition}
+	definitions := map[string]string{"cert": p.filesDefinition, "fallback": p.Fallback.definition, "client_command": p.clientDefinition, "server_command": p.serverDefinition}
 	var pairs []string
 	for _, a := range axes {
 		if text := a.Text(&p.Values); text != a.Default && !a.Has(but) {

@@ -12,6 +12,7 @@ import (
 	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/axis/value"
 	"github.com/pqlab/pqlab/internal/expect"
+	"github.com/pqlab/pqlab/lab/endpoint/ready"
 )
 
 // schema is the part of JSON Schema, draft 7, that grids need. A keyword binds only
@@ -47,6 +48,14 @@ func Schema() ([]byte, error) {
 	for _, s := range settings {
 		keys[s.key] = one(s.Form).about(withDefault(s.help, s.fallback))
 	}
+	replaced := map[string]schema{}
+	for _, key := range caseKeys() {
+		replaced[key] = schema{Ref: "#/properties/" + key}
+	}
+	oneCase := object(replaced)
+	oneCase.MinProperties = 0
+	keys[casesKey] = oneOrList(oneCase, "#/properties/cases").about("variants of the grid that each replace some keys; their profiles are added up, not multiplied",
+		[]any{keyed{"rtt": "50ms"}, keyed{"network": "satellite", "requests": 10}})
 	exclude := oneOrList(hyphenated(ruleKeys()), "#/properties/exclude")
 	// Its rules may all be commented out.
 	exclude.Type, exclude.MinItems = append(exclude.Type, "null"), 0
@@ -94,16 +103,30 @@ func tlsSchema() schema {
 		"key":   path("a PEM or DER file with the leaf's private key", "key.pem"),
 		"root":  path("a PEM or DER file with the root that the client trusts", "root.pem"),
 	})
-	configuration := object(map[string]schema{
-		"group":  one(axis.Of("group").Form).about("the key exchange"),
-		"cert":   one(axis.Of("cert").Form).about("the algorithm of a lone certificate"),
-		"chain":  chainSchema(),
-		filesKey: files.about("your own certificates, in place of cert; paths start at the grid's folder", keyed{"chain": "fullchain.pem", "key": "key.pem"}),
+	certificates := map[string]schema{
+		"cert":     one(axis.Of("cert").Form).about("the algorithm of a lone certificate"),
+		"chain":    chainSchema(),
+		filesKey:   files.about("your own certificates, in place of cert; paths start at the grid's folder", keyed{"chain": "fullchain.pem", "key": "key.pem"}),
+		reissueKey: namesSchema(reissueKey),
+	}
+	fallback := object(maps.Clone(certificates))
+	fallback.Type = append(fallback.Type, "string", "array")
+	maps.Copy(certificates, map[string]schema{
+		"group": one(axis.Of("group").Form).about("the key exchange"), "offer": namesSchema("offer"), "accept": namesSchema("accept"),
+		"fallback": fallback.about("a second chain, for clients that cannot take the first", keyed{"cert": "rsa2048"}),
 	})
+	configuration := object(certificates)
 	s := list(presetNames.Form, "#/properties/tls")
 	s.Type, s.MinProperties, s.Others = append(s.Type, "object"), 1, configuration
 	return s.about("TLS configurations: the presets classical, hybrid and fullpqc, or your own by name (default: classical and hybrid)",
 		keyed{"small": keyed{"group": "MLKEM768", "cert": "mldsa44"}})
+}
+
+// namesSchema is for a part of a configuration that is one name or a list of them.
+func namesSchema(key string) schema {
+	s := one(axis.Of(key).Form)
+	s.Items, s.MaxItems = &schema{Form: axis.Of(key).Form}, 0
+	return s.about(axis.Of(key).Help)
 }
 
 func chainSchema() schema {
@@ -113,7 +136,11 @@ func chainSchema() schema {
 }
 
 func commandSchema(a axis.Axis) schema {
-	arguments := commaList(value.OneOf(value.None).Form)
+	words := []string{value.None}
+	if a.Key == "client_command" {
+		words = append(words, ready.Names()...)
+	}
+	arguments := commaList(value.OneOf(words...).Form)
 	arguments.Type, arguments.MinItems, arguments.Items = []string{"string", "array"}, 1, &schema{Form: value.Name.Form}
 	arguments.PatternMessage = "No shell runs a command. Write a list of arguments, or none."
 	named := arguments

@@ -66,6 +66,11 @@ var settings = []setting{
 		Field: value.At(func(g *Grid) *int { return &g.Timings }, value.Count(1, 1000), 10),
 	},
 	{
+		key: "cliff", fallback: "false",
+		help:  "true also finds the room before the first cliff, in each TLS configuration's first profile on each transport",
+		Field: value.At(func(g *Grid) *bool { return &g.Cliff }, value.Switch),
+	},
+	{
 		key: "remeasure", fallback: "2", local: true,
 		help:  "how many more times a disturbed batch is measured",
 		Field: value.At(func(g *Grid) *int { return &g.Remeasure }, value.Count(0, 9), 2),
@@ -97,13 +102,24 @@ const (
 )
 
 // checkSize refuses a grid that is too large to plan, before it is expanded.
-func (g *Grid) checkSize(dimensions []dimension, at places) error {
-	profiles := 1
-	for _, d := range dimensions {
-		if profiles *= len(d.choices); profiles > maxProfiles {
-			return d.choices[0].at.Blame(d.Key, fmt.Errorf("takes the grid past %d profiles; use fewer values, or split the grid", maxProfiles))
+func (g *Grid) checkSize(cases []gridCase, at places) error {
+	var earlier int
+	for _, c := range cases {
+		profiles := 1
+		for _, d := range c.dimensions {
+			if profiles *= len(d.choices); earlier+profiles > maxProfiles {
+				return d.choices[0].at.Blame(d.Key, fmt.Errorf("takes the grid past %d profiles; use fewer values, or split the grid", maxProfiles))
+			}
+		}
+		earlier += profiles
+		if err := g.as(c.seed).checkRequests(earlier, at); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+func (g *Grid) checkRequests(profiles int, at places) error {
 	switch {
 	case g.Requests+g.Warmup > maxTotalRequests/profiles:
 		larger := "requests"

@@ -16,33 +16,53 @@ import (
 
 // configuration is a value of the tls axis.
 type configuration struct {
-	name, group string
-	// cert is the column, in which plus signs join a chain.
-	cert  string
-	files Files
-	// definition spells out the files, if there are any.
-	definition string
+	at                     tree.Place
+	name, group            string
+	offer, accept          []string
+	certificates, fallback Certificates
+	fallbackColumn         string
+}
+
+func lone(name, group, cert string) configuration {
+	return configuration{name: name, group: group, certificates: Certificates{Chain: strings.Split(cert, "+")}}
 }
 
 var (
-	classical = configuration{name: "classical", group: "X25519", cert: "rsa2048"}
-	hybrid    = configuration{name: "hybrid", group: "X25519MLKEM768", cert: "rsa2048"}
-	fullPQC   = configuration{name: "fullpqc", group: "MLKEM768", cert: "mldsa65"}
-	presets   = []choice{classical.choice(tree.Place{}), hybrid.choice(tree.Place{}), fullPQC.choice(tree.Place{})}
+	hybrid  = lone("hybrid", "X25519MLKEM768", "rsa2048")
+	presets = []configuration{lone("classical", "X25519", "rsa2048"), hybrid, lone("fullpqc", "MLKEM768", "mldsa65")}
 
-	presetNames       = value.OneOf(classical.name, hybrid.name, fullPQC.name)
-	tlsParts          = axis.Columns(axis.PartOfTLS)
-	configurationKeys = append(tlsParts, filesKey)
+	presetNames       = value.OneOf(presets[0].name, presets[1].name, presets[2].name)
+	tlsParts          = []string{"group", "cert", "chain"}
+	configurationKeys = slices.Concat([]string{"group"}, certificateKeys, rolloutKeys)
 )
 
-func (c configuration) choice(at tree.Place) choice {
-	return choice{at, c.name, fmt.Sprintf("%s (%s, %s%s)", c.name, c.group, c.cert, c.definition), func(p *Profile) {
-		p.TLS, p.Group, p.Chain = c.name, c.group, strings.Split(c.cert, "+")
-		p.Files, p.filesDefinition = c.files, c.definition
-	}}
+func (c configuration) choice() choice {
+	set := func(p *Profile) {
+		p.TLS, p.Group, p.Offer, p.Accept = c.name, c.group, c.offer, c.accept
+		p.Chain, p.Files, p.Reissue, p.filesDefinition = c.certificates.Chain, c.certificates.Files, c.certificates.Reissue, c.certificates.definition
+		p.Fallback, p.FallbackName = c.fallback, c.fallbackColumn
+	}
+	var p Profile
+	set(&p)
+	text := c.group + ", " + c.certificates.column() + c.certificates.definition
+	for _, key := range append(rolloutKeys, reissueKey) {
+		if column := p.on(key); column != axis.Of(key).Default {
+			text += ", " + key + " " + column
+		}
+	}
+	return choice{c.at, c.name, fmt.Sprintf("%s (%s%s)", c.name, text, c.fallback.definition), set}
 }
 
-func (d document) tlsChoices() ([]choice, error) {
+func (d document) tlsChoices() (chosen []choice, err error) {
+	configurations, err := d.configurations()
+	for i := 0; i < len(configurations) && err == nil; i++ {
+		err = d.readRollout(d.flags, &configurations[i])
+		chosen = append(chosen, configurations[i].choice())
+	}
+	return chosen, err
+}
+
+func (d document) configurations() ([]configuration, error) {
 	fromFile, err := d.readTLS(cmp.Or(d.file.Get("tls"), &tree.Node{Text: "classical, hybrid"}))
 	switch named, parts := d.flags.Get("tls"), hasTLSParts(d.flags); {
 	case err != nil:
@@ -51,9 +71,9 @@ func (d document) tlsChoices() ([]choice, error) {
 		return nil, named.At.Errorf("already sets the group and the certificate; give either --tls, or --group with --cert or --chain")
 	case parts:
 		return compose(d.flags)
-	case named != nil:
+	case named != nil || d.pickedTLS != nil:
 		// The grid's own meaning of a name comes before the preset's.
-		return lookUp(named, slices.Concat(fromFile, presets))
+		return lookUp(cmp.Or(named, d.pickedTLS), slices.Concat(fromFile, presets))
 	}
 	return fromFile, nil
 }
@@ -62,7 +82,7 @@ func hasTLSParts(n *tree.Node) bool {
 	return slices.ContainsFunc(tlsParts, func(key string) bool { return n.Get(key) != nil })
 }
 
-func (d document) readTLS(n *tree.Node) (chosen []choice, err error) {
+func (d document) readTLS(n *tree.Node) (chosen []configuration, err error) {
 	switch {
 	case n.Kind == tree.List && len(n.Items) > 0:
 		for _, item := range n.Items {
@@ -84,21 +104,21 @@ func (d document) readTLS(n *tree.Node) (chosen []choice, err error) {
 		if err != nil {
 			return nil, err
 		}
-		chosen = append(chosen, c.choice(f.At))
+		chosen = append(chosen, c)
 	}
 	return chosen, nil
 }
 
 // lookUp finds the known configurations that n names.
-func lookUp(n *tree.Node, known []choice) ([]choice, error) {
+func lookUp(n *tree.Node, known []configuration) ([]configuration, error) {
 	var names []string
 	for _, c := range known {
-		if !slices.Contains(names, c.column) {
-			names = append(names, c.column)
+		if !slices.Contains(names, c.name) {
+			names = append(names, c.name)
 		}
 	}
 	items, err := n.Values("tls")
-	found := make([]choice, len(items))
+	found := make([]configuration, len(items))
 	for i, item := range items {
 		name := strings.ToLower(item.Text)
 		if !slices.Contains(names, name) {
@@ -106,7 +126,7 @@ func lookUp(n *tree.Node, known []choice) ([]choice, error) {
 				return nil, err
 			}
 		}
-		found[i] = known[slices.IndexFunc(known, func(c choice) bool { return c.column == name })]
+		found[i] = known[slices.IndexFunc(known, func(c configuration) bool { return c.name == name })]
 		found[i].at = item.At
 	}
 	return found, err
@@ -121,33 +141,22 @@ func (d document) readConfiguration(f tree.Field) (c configuration, err error) {
 	if err := body.AllowOnly(configurationKeys); err != nil {
 		return c, err
 	}
-	group, cert, chain, files := body.Get("group"), body.Get("cert"), body.Get("chain"), body.Get(filesKey)
-	switch {
-	case cert != nil && chain != nil:
-		return c, chain.At.Errorf("tls: %s has both cert and chain; keep one", c.name)
-	case files != nil && (cert != nil || chain != nil):
-		return c, files.At.Errorf("tls: %s has files, which replace cert and chain; keep one", c.name)
-	case group == nil, cert == nil && chain == nil && files == nil:
+	if c.at = f.At; body.Get("group") == nil || !slices.ContainsFunc(body.Fields, isSource) {
 		return c, f.At.Errorf(`tls: %s needs a group and a cert, chain or files; write "%[1]s: {group: X25519, cert: rsa2048}"`, c.name)
 	}
-	if c.group, err = tree.One("group", group, algorithm.CanonicalGroup); err != nil {
+	if c.group, err = tree.One("group", body.Get("group"), algorithm.CanonicalGroup); err != nil {
 		return c, err
 	}
-	switch {
-	case files != nil:
-		c.cert = filesKey
-		c.files, c.definition, err = d.readFiles(files)
-	case chain != nil:
-		c.cert, err = readChain(chain)
-	default:
-		c.cert, err = tree.One("cert", cert, algorithm.CanonicalCert)
+	if c.certificates, err = d.readCertificates(c.name, body, Certificates{}); err != nil {
+		return c, err
 	}
+	err = d.readRollout(body, &c)
 	return c, err
 }
 
 // compose crosses --group with --cert or --chain. What is not given is hybrid's.
-func compose(flags *tree.Node) (chosen []choice, err error) {
-	groups, chains := []string{hybrid.group}, []string{hybrid.cert}
+func compose(flags *tree.Node) (chosen []configuration, err error) {
+	groups, chains := []string{hybrid.group}, []string{hybrid.certificates.column()}
 	var at tree.Place
 	switch cert, chain := flags.Get("cert"), flags.Get("chain"); {
 	case cert != nil && chain != nil:
@@ -167,46 +176,17 @@ func compose(flags *tree.Node) (chosen []choice, err error) {
 	}
 	for _, group := range groups {
 		for _, cert := range chains {
-			c := configuration{name: strings.ToLower(group + "-" + cert), group: group, cert: cert}
-			for _, preset := range []configuration{classical, hybrid, fullPQC} {
-				if preset.group == group && preset.cert == cert {
+			c := lone(strings.ToLower(group+"-"+cert), group, cert)
+			for _, preset := range presets {
+				if preset.group == group && preset.certificates.column() == cert {
 					c = preset
 				}
 			}
-			chosen = append(chosen, c.choice(at))
+			c.at = at
+			chosen = append(chosen, c)
 		}
 	}
 	return chosen, err
-}
-
-func readChain(n *tree.Node) (string, error) {
-	parts, err := tree.Each("chain", n, chainColumn)
-	if err != nil {
-		return "", err
-	}
-	return tree.One("chain", &tree.Node{At: n.At, Text: strings.Join(parts, "+")}, chainColumn)
-}
-
-func chainColumn(text string) (column string, err error) {
-	if whole, err := algorithm.CanonicalCert(text); err == nil {
-		return whole, nil // The plus of SPHINCS+ joins nothing.
-	}
-	chain := strings.Split(text, "+")
-	if len(chain) > maxChain {
-		return "", fmt.Errorf("more than %d certificates in a chain; shorten it", maxChain)
-	}
-	for i := 0; i < len(chain) && err == nil; i++ {
-		chain[i], err = algorithm.CanonicalCert(strings.TrimSpace(chain[i]))
-	}
-	return strings.Join(chain, "+"), err
-}
-
-// certColumn also reads the column of a configuration with files.
-func certColumn(text string) (string, error) {
-	if strings.EqualFold(text, filesKey) {
-		return filesKey, nil
-	}
-	return chainColumn(text)
 }
 
 // The length is checked apart: a counted repeat of Unicode classes takes 10 ms to compile.

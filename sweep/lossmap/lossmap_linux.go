@@ -93,8 +93,8 @@ func expectedTrials(search bool) int {
 // mapLosses works in three rounds, since each tells how many packets the next can lose.
 func mapLosses(ctx context.Context, r *sweep.Session, p *grid.Profile, search bool) error {
 	cleanCount, repeats, multipleCounts := extent(search)
-	patience := max(leastPatience, patienceFactor*r.Plan.Grid.Timeout)
-	m := archive.LossMap{ID: p.ID, Run: r.RunID, Axes: p.Columns(), Timeout: rig.Millis(r.Plan.Grid.Timeout).Value, Spans: []int{0}}
+	patience := max(leastPatience, patienceFactor*r.Plan.Grid.TimeoutOf(*p))
+	m := archive.LossMap{ID: p.ID, Run: r.RunID, Axes: p.Columns(), Timeout: rig.Millis(r.Plan.Grid.TimeoutOf(*p)).Value, Spans: []int{0}}
 	m.Search, m.Patience = search, rig.Millis(patience).Value
 	delete(m.Axes, "loss_pct")
 	delete(m.Axes, "repeat")

@@ -5,14 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/pqlab/pqlab/lab/endpoint"
-	"github.com/pqlab/pqlab/lab/pki"
 	"github.com/pqlab/pqlab/lab/stack"
 	"github.com/pqlab/pqlab/sweep/engine"
 	"github.com/pqlab/pqlab/sweep/grid"
@@ -33,22 +31,21 @@ func checkOwn(p *grid.Profile, setup rig.Setup) error {
 	return nil
 }
 
-// ownChain imports a user's chain and key. A fault in them ends the run.
-func (f *Checks) ownChain(ctx context.Context, reader *stack.Stack, p *grid.Profile) (pki.Credentials, error) {
-	return f.credentials.get(fmt.Sprintf("%s %q", reader.Name, p.Files), func() (pki.Credentials, error) {
-		dir, err := os.MkdirTemp(f.Path, "chain-")
-		if err != nil {
-			return pki.Credentials{}, err
-		}
-		credentials, err := pki.Import(ctx, reader.Issuer(), dir, p.Files.Chain, p.Files.Key, p.Files.Root)
-		if err != nil {
-			return credentials, cmp.Or[error](ctx.Err(), &grid.Error{Source: "tls " + p.TLS, Message: err.Error()})
-		}
-		if credentials.Root == "" && p.ClientCommand == nil {
-			f.warn("%s is given with no root, so the server's certificate is not verified", p.Files.Chain)
-		}
-		return credentials, nil
-	})
+// prepareReady finds a ready-made client. Browsers are slow to start, so it makes one
+// trial request for all its profiles, and the stack's own client proves each server.
+func (f *Checks) prepareReady(ctx context.Context, p *grid.Profile, setup *rig.Setup) (err error) {
+	if setup.Ready, err = f.clients.get(p.Ready.Name, func() (*stack.FoundClient, error) { return stack.FindClient(ctx, p.Ready) }); err != nil {
+		return err
+	}
+	plain := *p
+	plain.Ready, plain.ClientCommand, plain.Client = nil, nil, "s_client"
+	if setup.ClientCommand, err = setup.Ready.Argv(p.OverQUIC()); err == nil {
+		_, err = f.Prepare(ctx, &plain)
+	}
+	if err == nil {
+		_, err = f.proofs.get(fmt.Sprint(p.Ready.Name, p.Transport, setup.Endpoint.Credentials.Root == ""), func() (struct{}, error) { return struct{}{}, f.prove(ctx, describePair(p), *setup) })
+	}
+	return err
 }
 
 // describePair names a profile's two ends, for a message.
@@ -56,6 +53,9 @@ func describePair(p *grid.Profile) string {
 	names, certificates := stacksOf(p), strings.Join(p.Chain, "+")
 	if p.Files.Chain != "" {
 		certificates = filepath.Base(p.Files.Chain)
+	}
+	if p.Reissue != nil {
+		certificates += " as " + strings.Join(p.Reissue, "+")
 	}
 	if p.ServerCommand != nil {
 		names[0] = "server_command " + p.ServerCommandName

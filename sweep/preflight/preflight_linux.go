@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pqlab/pqlab/archive"
@@ -62,6 +60,8 @@ type Checks struct {
 	Trace func(Trace)
 	// AnyClient lets s_client stand in where the persistent client cannot run.
 	AnyClient bool
+	// Quiet leaves out the warnings on trial requests, for a caller that reports failures itself.
+	Quiet bool
 
 	grid          *grid.Grid
 	log           io.Writer
@@ -74,6 +74,8 @@ type Checks struct {
 
 	stacks      memo[*stack.Stack]
 	credentials memo[pki.Credentials]
+	reissued    memo[reissued]
+	clients     memo[*stack.FoundClient]
 	proofs      memo[struct{}]
 	// certificateCommands and tcpSettings are noted for the provenance.
 	certificateCommands [][]string
@@ -86,6 +88,7 @@ func New(g *grid.Grid, log io.Writer) (*Checks, error) {
 	return &Checks{
 		Folder: folder, Trace: func(Trace) {}, grid: g, log: log,
 		stacks: memo[*stack.Stack]{}, credentials: memo[pki.Credentials]{}, proofs: memo[struct{}]{},
+		reissued: memo[reissued]{}, clients: memo[*stack.FoundClient]{},
 	}, err
 }
 
@@ -147,9 +150,10 @@ func (f *Checks) Prepare(ctx context.Context, p *grid.Profile) (setup rig.Setup,
 	setup = rig.Setup{
 		Endpoint: endpoint.Config{
 			QUIC: p.OverQUIC(), Retry: p.Retry, Group: p.Group, Verify: p.Verify,
+			Offer: p.Offer, Accept: p.Accept, TLS12: p.TLS12,
 			Response: p.Response, Session: p.Session, HRR: p.HRR, Compression: p.Compression,
 		},
-		Timeout: f.grid.Timeout, Isolate: p.Isolate && !engine.UnderLoad(p), Scratch: f.Path,
+		Timeout: f.grid.TimeoutOf(*p), Isolate: p.Isolate && !engine.UnderLoad(p), Scratch: f.Path,
 		ResumedShare: p.ResumedShare, ClientCPUs: p.ClientCPUs, ServerCPUs: p.ServerCPUs,
 		ClientCommand: p.ClientCommand, ServerCommand: p.ServerCommand, CommandDir: f.grid.Dir,
 		KeepSecrets: f.grid.KeepSecrets, Statuses: p.Statuses,
@@ -180,19 +184,17 @@ func (f *Checks) Prepare(ctx context.Context, p *grid.Profile) (setup rig.Setup,
 		return setup, err
 	}
 	setup.Endpoint.Foreign = names[1] != names[0]
-	if p.Files.Chain != "" {
-		setup.Endpoint.Credentials, err = f.ownChain(ctx, setup.Stack, p)
-		setup.Endpoint.Verify = p.Verify && p.Files.Root != ""
-	} else {
-		setup.Endpoint.Credentials, err = f.chain(ctx, setup.Stack, "server", p.Chain)
-	}
-	if err != nil {
+	if err := f.giveChains(ctx, p, &setup); err != nil {
 		return setup, err
 	}
 	if p.Mutual {
 		if setup.Endpoint.Mutual, err = f.chain(ctx, setup.ClientStack, "client", p.Chain); err != nil {
 			return setup, err
 		}
+	}
+	if p.Ready != nil {
+		err = f.prepareReady(ctx, p, &setup)
+		return setup, err
 	}
 	pair := describePair(p)
 	_, err = f.proofs.get(fmt.Sprint(pair, names, p.Client, p.IPv6, p.Statuses, setup.Endpoint), func() (struct{}, error) { return struct{}{}, f.prove(ctx, pair, setup) })
@@ -210,21 +212,6 @@ func (f *Checks) stack(ctx context.Context, name string) (*stack.Stack, error) {
 			err = endpoint.Unsupported(fmt.Sprintf("stack %s could not be installed: %v", name, err), "run `pqlab stack install "+name+"` once that is mended")
 		}
 		return found, err
-	})
-}
-
-func (f *Checks) chain(ctx context.Context, maker *stack.Stack, role string, chain []string) (pki.Credentials, error) {
-	return f.credentials.get(fmt.Sprint(maker.Name, role, chain), func() (pki.Credentials, error) {
-		dir, err := os.MkdirTemp(f.Path, "chain-")
-		if err != nil {
-			return pki.Credentials{}, err
-		}
-		credentials, err := maker.MakeCredentials(ctx, dir, chain)
-		if _, explained := AsObstacle(err); err != nil && !explained {
-			err = endpoint.Unsupported(fmt.Sprintf("%s cannot make a certificate for %s: %v", maker.Name, strings.Join(chain, "+"), err), TryDoctor)
-		}
-		f.certificateCommands = append(f.certificateCommands, credentials.Commands...)
-		return credentials, err
 	})
 }
 
@@ -268,8 +255,10 @@ func (f *Checks) prove(ctx context.Context, pair string, setup rig.Setup) (err e
 		fault = "a trial request's packets do not show what was asked for: " + record.Unconfirmed
 	}
 	saidHello := result.Connection != nil && result.Connection.TLS != nil
-	if (hasCommand(setup) || setup.Endpoint.Foreign) && (saidHello || record.OK || record.Alert != "") {
-		f.warnOfTrial(pair, setup, result)
+	if (hasCommand(setup) || setup.Endpoint.Negotiates()) && (saidHello || record.OK || record.Alert != "") {
+		if !f.Quiet {
+			f.warnOfTrial(pair, setup, result)
+		}
 		return nil
 	} else if fault == "" {
 		return nil
@@ -279,6 +268,9 @@ func (f *Checks) prove(ctx context.Context, pair string, setup rig.Setup) (err e
 		return endpoint.Unsupported(pair+": "+fault, TryDoctor)
 	}
 	f.warn("%s: the client sent no ClientHello%s", pair, quoteErrors(result.ClientErrors, result.ServerErrors))
+	if setup.Ready != nil {
+		return endpoint.Unsupported(setup.Ready.Release+" does not start in the lab", "`pqlab client install "+setup.Ready.Name+"` gets another build")
+	}
 	return endpoint.Unsupported(pair+": "+fault, "it sent no ClientHello, so check that it can start, has the group, and connects to {host}")
 }
 

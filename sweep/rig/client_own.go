@@ -20,12 +20,13 @@ import (
 )
 
 // newCommand prepares a user's command, which finds a stack's programs first.
-func (r *Rig) newCommand(argv []string, programs *stack.Stack) (*command.Command, error) {
+func (r *Rig) newCommand(argv []string, programs *stack.Stack, place command.Place) (*command.Command, error) {
 	// The user may pass through these, but not list them.
 	if err := errors.Join(os.Chmod(r.setup.Scratch, 0o711), os.Chmod(r.dir, 0o711)); err != nil {
 		return nil, err
 	}
-	return command.New(argv, r.endpoint, command.Place{Dir: r.setup.CommandDir, Scratch: r.dir, ProgramDirs: programs.Abilities().ProgramDirs})
+	place.Dir, place.Scratch, place.ProgramDirs = r.setup.CommandDir, r.dir, programs.Abilities().ProgramDirs
+	return command.New(argv, r.endpoint, place)
 }
 
 // ownClient is a user's command. The wire has the last word on it: see judgeByWire.
@@ -35,7 +36,11 @@ type ownClient struct {
 }
 
 func (r *Rig) newOwnClient() (client, error) {
-	own, err := r.newCommand(r.setup.ClientCommand, r.setup.ClientStack)
+	place := command.Place{Groups: r.endpoint.Offer}
+	if r.setup.Ready != nil {
+		place.Extras = r.setup.Ready.Extras
+	}
+	own, err := r.newCommand(r.setup.ClientCommand, r.setup.ClientStack, place)
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func (r *Rig) interpret(result *Result, a attempt, tapMissed int, until time.Tim
 			result.blindToDetour()
 		}
 	}
-	result.confirm(r.endpoint, a.session)
+	result.confirm(r.endpoint, r.given, a.session)
 	result.diagnose(r.refuses(a.status))
 	if record, opening := &result.Record, r.opening; a.session == endpoint.KeptAlive && !opening.OK && result.Connection == nil {
 		// There was no connection to keep, and this is why.

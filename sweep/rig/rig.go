@@ -46,6 +46,9 @@ type Setup struct {
 	// placeholders. They run in CommandDir, in place of the stacks' endpoints.
 	ClientCommand, ServerCommand []string
 	CommandDir                   string
+	// Ready is set where ClientCommand is a ready-made client's, and Reissued where the chain was made from another.
+	Ready    *stack.FoundClient
+	Reissued *archive.Reissued
 	// KeepSecrets lets their error output into the records.
 	KeepSecrets bool
 	// AskAsBrowser has Open find out which group the server command gives a browser.
@@ -81,6 +84,7 @@ type Rig struct {
 	// opening is the request that earned the ticket, or opened the connection that is kept.
 	opening      archive.Request
 	browserGroup string
+	given        chains
 	// wholeWorkers are handed out in turn, to wholeClients clients so far.
 	wholeWorkers [mostWholeWorkers]wholeWorker
 	wholeClients int
@@ -97,7 +101,7 @@ func Open(ctx context.Context, setup Setup) (_ *Rig, err error) {
 	if r.dir, err = os.MkdirTemp(setup.Scratch, "rig-"); err != nil {
 		return nil, err
 	}
-	if err = r.chooseAccount(ctx); err == nil && setup.AskAsBrowser {
+	if err = cmp.Or(r.chooseAccount(ctx), r.weighChains()); err == nil && setup.AskAsBrowser {
 		r.browserGroup, err = r.askAsBrowser(ctx)
 	}
 	if err == nil {
@@ -116,7 +120,7 @@ func (r *Rig) chooseAccount(ctx context.Context) error {
 	if err = cmp.Or(serverErr, err); err != nil {
 		return err
 	}
-	lent := slices.Concat([]string{r.setup.Scratch}, r.setup.Endpoint.Credentials.Presented(), r.setup.Endpoint.Mutual.Presented())
+	lent := slices.Concat([]string{r.setup.Scratch}, r.setup.Endpoint.Credentials.Presented(), r.setup.Endpoint.Fallback.Presented(), r.setup.Endpoint.Mutual.Presented())
 	if r.Account, err = confine.Choose(append(server, client...), lent); err != nil {
 		return err
 	}
@@ -210,5 +214,8 @@ func (r *Rig) Close() error { return errors.Join(r.dismantle(), os.RemoveAll(r.d
 // Describe notes in a batch what the rig runs.
 func (r *Rig) Describe(batch *archive.Batch) {
 	batch.ServerCommand, batch.ClientCommand = r.ServerCommand.Argv, r.ClientCommand.Argv
-	batch.BrowserGroup = r.browserGroup
+	batch.BrowserGroup, batch.Reissued = r.browserGroup, r.setup.Reissued
+	if client := r.setup.Ready; client != nil {
+		batch.Client, batch.ClientPinned = client.Release, client.Pinned
+	}
 }

@@ -15,7 +15,7 @@ import (
 type ownServer struct{ *command.Command }
 
 func (r *Rig) newOwnServer() (*server, error) {
-	own, err := r.newCommand(r.setup.ServerCommand, r.setup.Stack)
+	own, err := r.newCommand(r.setup.ServerCommand, r.setup.Stack, command.Place{Groups: r.endpoint.Accept})
 	if err != nil {
 		return nil, err
 	}

@@ -12,9 +12,6 @@ import (
 	"github.com/pqlab/pqlab/internal/axis"
 )
 
-// Every profile asks for askedVersion.
-const askedVersion = "TLS 1.3"
-
 // Tally counts a profile's requests by what their packets showed.
 type Tally struct {
 	// Groups and Versions include failures that got as far as the server's choice.
@@ -33,13 +30,15 @@ func Count(p archive.Profile, batches []archive.Batch) Tally {
 	t := Tally{Groups: map[string]int{}, Versions: map[string]int{}, instead: map[string]bool{}}
 	for _, b := range batches {
 		for i := range b.Requests {
-			t.add(p.Axes["group"], cmp.Or(p.Axes["transport"], axis.TCP), &b.Requests[i])
+			t.add(p.Axes, &b.Requests[i])
 		}
 	}
 	return t
 }
 
-func (t *Tally) add(askedGroup, askedTransport string, r *archive.Request) {
+func (t *Tally) add(asked map[string]string, r *archive.Request) {
+	askedGroup, askedTransport := asked["group"], cmp.Or(asked["transport"], axis.TCP)
+	askedVersion := "TLS " + cmp.Or(asked["tls_version"], axis.Absent("tls_version"))
 	otherTransport := r.WireTransport != "" && r.WireTransport != askedTransport
 	if r.Group == "" && r.Version == "" && r.WireSession == "" && r.Unconfirmed == "" && !otherTransport {
 		return
@@ -62,6 +61,10 @@ func (t *Tally) add(askedGroup, askedTransport string, r *archive.Request) {
 			case missing == "version", missing == "transport":
 			case missing == "retry" && strings.Contains(r.WireFeatures, missing):
 				unasked = append(unasked, missing)
+			case missing == "offer", missing == "accept":
+				unasked = append(unasked, "another "+missing)
+			case missing == "chain":
+				instead, t.Untested = append(instead, "another chain"), true
 			case missing == "group":
 				instead = append(instead, cmp.Or(r.Group, "no group"))
 			case missing != "session" && axis.Of(missing).Has(axis.Handshake):
@@ -72,6 +75,9 @@ func (t *Tally) add(askedGroup, askedTransport string, r *archive.Request) {
 		}
 	}
 	t.Untested = t.Untested || instead != nil && strings.Contains(askedGroup, "MLKEM")
+	if strings.Contains(r.WireFeatures, "fallback") {
+		unasked = append(unasked, "fallback")
+	}
 	instead = append(instead, unasked...)
 	if r.Version != "" {
 		t.Versions[r.Version]++

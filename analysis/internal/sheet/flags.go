@@ -24,6 +24,8 @@ var checks = []struct {
 	{"server-restarted", "the server did not come free after a request, and was restarted.",
 		func(p *study.Profile) bool { return p.Restarts > 0 }},
 	{Unconfirmed.Name, Unconfirmed.Meaning, (*study.Profile).Departs},
+	{"stand-in", "the chain only has the size of the one that was asked for, so its CPU time is not real.",
+		func(p *study.Profile) bool { return p.Reissued != nil && p.Reissued.StandIn }},
 	{"untimed", "the packets give no time to first byte for some successes, which the percentiles leave out; a client command can write its secrets to {keylog}.",
 		func(p *study.Profile) bool { return !p.SendsNoRequest() && p.Classified() < p.Requests }},
 	{"too-few-workers", "fewer requests ran at once than workers asks for, so the row shows a lighter load; see peak_open in the load table.", (*study.Profile).ShortOfWorkers},

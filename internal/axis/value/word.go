@@ -20,6 +20,17 @@ var Names = Kind[[]string]{
 	func(names []string) string { return strings.Join(names, "+") }, Name.Traits,
 }
 
+// NamesOr are Names, or none of them as a word.
+func NamesOr(word string) Kind[[]string] {
+	parse := func(text string) ([]string, error) {
+		if text == word {
+			return nil, nil
+		}
+		return Names.Parse(text)
+	}
+	return Kind[[]string]{parse, func(names []string) string { return cmp.Or(Names.Format(names), word) }, Name.Traits}
+}
+
 var noSeparators = strings.NewReplacer("-", "", "_", "", " ", "")
 
 // OneOf is one of some words, whatever its case, hyphens and spaces.
@@ -61,6 +72,10 @@ var (
 	OnOff = Kind[bool]{boolean, either("on", "off"), Switch.Traits}
 	// IPv6 is an IP version, and true for 6.
 	IPv6 = Kind[bool]{isIPv6, either("6", "4"), Traits{Form: countForm(4, 6).Or(`(ip)?[-_ ]*v?[-_ ]*[46]`, 4, 6)}}
+	// TLS12 is a version of TLS, and true for 1.2.
+	TLS12 = Kind[bool]{isTLS12, either("1.2", "1.3"), Traits{Fractional: true, Form: Form{
+		Type: []string{"string", "number"}, Minimum: new(1.2), Maximum: new(1.3), Pattern: `(tls)?[-_ ]*v?[-_ ]*1\.[23]`, Examples: []any{1.3, 1.2},
+	}}}
 	// Congestion names a congestion control.
 	Congestion = Kind[string]{congestion, verbatim, Name.Traits}
 )
@@ -90,6 +105,14 @@ func isIPv6(text string) (bool, error) {
 		return false, fmt.Errorf("%s is not an IP version; write 4 or 6", Quote(text))
 	}
 	return version == "6", nil
+}
+
+func isTLS12(text string) (bool, error) {
+	version := strings.TrimPrefix(strings.TrimPrefix(noSeparators.Replace(strings.ToLower(text)), "tls"), "v")
+	if version != "1.2" && version != "1.3" {
+		return false, fmt.Errorf("%s is not a version of TLS that pqlab runs; write 1.3 or 1.2", Quote(text))
+	}
+	return version == "1.2", nil
 }
 
 var congestionName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,14}$`)

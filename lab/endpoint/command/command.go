@@ -6,6 +6,7 @@ package command
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,7 +20,9 @@ import (
 
 	"github.com/pqlab/pqlab/internal/invoker"
 	"github.com/pqlab/pqlab/lab/endpoint"
+	"github.com/pqlab/pqlab/lab/endpoint/ready"
 	"github.com/pqlab/pqlab/lab/endpoint/spool"
+	"github.com/pqlab/pqlab/lab/internal/child"
 )
 
 // Command is a user's command with its placeholders filled. Its folder stays
@@ -30,6 +33,9 @@ type Command struct {
 	end  endpoint.Config
 	// folder holds its files, and private is the one among them that {dir} names.
 	folder, private string
+	// files are written there before each run, by name.
+	files           map[string]string
+	input           string
 	keyLog, reports *spool.File
 	// Errors takes its error output.
 	Errors *spool.File
@@ -41,11 +47,18 @@ type Place struct {
 	Dir, Scratch string
 	// ProgramDirs are searched ahead of PATH.
 	ProgramDirs []string
+	// Groups is what {group} becomes, if that end has a list.
+	Groups []string
+	// Extras are those of a ready-made client.
+	Extras ready.Extras
 }
 
 // New prepares a command for one end of a connection.
 func New(argv []string, end endpoint.Config, place Place) (_ *Command, err error) {
 	c := &Command{user: invoker.Current(), end: end}
+	if len(place.Groups) > 0 && place.Groups[0] != endpoint.DefaultOffer {
+		c.end.Group = strings.Join(place.Groups, ":")
+	}
 	defer func() {
 		if err != nil {
 			_ = c.Close() // the first error is the one to report
@@ -72,8 +85,11 @@ func New(argv []string, end endpoint.Config, place Place) (_ *Command, err error
 		}
 		c.Argv = append(c.Argv, argument)
 	}
-	path := searchPath(place.ProgramDirs, c.user.Home)
+	path := child.SearchPath(place.ProgramDirs, c.user.Home)
 	c.becomeUser(path)
+	if err = c.addExtras(place.Extras); err != nil {
+		return nil, err
+	}
 	if c.Argv[0], err = findProgram(c.Argv[0], c.Dir, path); err != nil {
 		return nil, err
 	}
@@ -93,15 +109,24 @@ func (c *Command) becomeUser(path []string) {
 	}
 }
 
-// searchPath makes up for the folders that sudo takes out of PATH.
-func searchPath(first []string, home string) (path []string) {
-	for _, dir := range slices.Concat(first, filepath.SplitList(os.Getenv("PATH")),
-		[]string{filepath.Join(home, ".local", "bin"), filepath.Join(home, "bin"), "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}) {
-		if filepath.IsAbs(dir) && !slices.Contains(path, dir) {
-			path = append(path, dir)
-		}
+func (c *Command) addExtras(extras ready.Extras) error {
+	if extras.Env == nil && extras.Files == nil && extras.Input == "" {
+		return nil
 	}
-	return path
+	exceptions, failure := c.exceptions()
+	fill := func(text string) string {
+		filled, err := c.fill(text, false)
+		failure = cmp.Or(failure, err)
+		return filled
+	}
+	c.input, c.files = fill(extras.Input), map[string]string{}
+	for _, variable := range extras.Env {
+		c.Env = append(c.Env, fill(variable))
+	}
+	for name, text := range extras.Files {
+		c.files[name] = fill(exceptions.Replace(text))
+	}
+	return failure
 }
 
 func findProgram(name, dir string, path []string) (string, error) {
@@ -142,7 +167,13 @@ func within(dir, path string) string {
 
 // emptyPrivate leaves a run nothing of the last, such as a cache or a ticket.
 func (c *Command) emptyPrivate() error {
-	return errors.Join(os.RemoveAll(c.private), os.Mkdir(c.private, 0o700), c.user.Own(c.private))
+	err := cmp.Or(os.RemoveAll(c.private), os.Mkdir(c.private, 0o700))
+	for name, text := range c.files {
+		path := filepath.Join(c.private, name)
+		err = cmp.Or(err, os.WriteFile(path, []byte(text), 0o600), c.user.Own(path))
+	}
+	// Only now may the user put a link there.
+	return cmp.Or(err, c.user.Own(c.private))
 }
 
 // Line is what is run, for the record.

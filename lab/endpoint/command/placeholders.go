@@ -18,7 +18,7 @@ import (
 )
 
 // A $ or % ahead of the brace marks the program's own variable, as in nginx's ${host}.
-var placeholder = regexp.MustCompile(`[$%]?\{(address|port|host|name|cert|key|root|spki|group|retry|dir|keylog|render:[^{}\n]+)\}`)
+var placeholder = regexp.MustCompile(`[$%]?\{(address|port|host|name|cert|key|fallback_cert|fallback_key|root|spki|group|retry|dir|keylog|render:[^{}\n]+)\}`)
 
 // fill replaces a text's placeholders. A rendered file cannot render another.
 func (c *Command) fill(text string, mayRender bool) (_ string, failure error) {
@@ -54,21 +54,57 @@ func (c *Command) value(name string) (string, error) {
 	case "cert":
 		return c.lend("cert.pem", credentials.Cert, credentials.Intermediates)
 	case "spki":
-		chain, err := credentials.Chain()
-		if err != nil {
-			return "", err
+		return pins(credentials, c.end.Fallback)
+	case "fallback_cert", "fallback_key":
+		// Without one, a configuration that names both chains gets the same twice.
+		if c.end.Fallback.Cert != "" {
+			credentials = c.end.Fallback
 		}
-		digest := sha256.Sum256(chain.Sent[0].RawSubjectPublicKeyInfo)
-		return base64.StdEncoding.EncodeToString(digest[:]), nil
+		if name == "fallback_key" {
+			return c.lend("fallback-key.pem", credentials.Key)
+		}
+		return c.lend("fallback-cert.pem", credentials.Cert, credentials.Intermediates)
 	case "key":
 		return c.lend("key.pem", credentials.Key)
 	case "root":
 		if credentials.Root == "" {
-			return "", &endpoint.UnsupportedError{Reason: "a command uses {root}, and the TLS configuration has none", Remedy: "add root to its files"}
+			return "", &endpoint.UnsupportedError{Reason: "a command uses {root}, and the TLS configuration has none", Remedy: "add root to its files, or give it `reissue: same`"}
 		}
 		return c.lend("root.pem", credentials.Root)
 	}
 	return c.render(strings.TrimSpace(strings.TrimPrefix(name, "render:")))
+}
+
+// pins joins the hashes of the leaves' public keys with commas.
+func pins(chains ...pki.Credentials) (string, error) {
+	var hashes []string
+	for _, credentials := range chains {
+		chain, err := credentials.Chain()
+		if err != nil {
+			return "", err
+		} else if len(chain.Sent) > 0 {
+			digest := sha256.Sum256(chain.Sent[0].RawSubjectPublicKeyInfo)
+			hashes = append(hashes, base64.StdEncoding.EncodeToString(digest[:]))
+		}
+	}
+	return strings.Join(hashes, ","), nil
+}
+
+// exceptions fills in what a browser needs to trust each leaf, the fallback under a name of its own.
+func (c *Command) exceptions() (*strings.Replacer, error) {
+	name, fallback := c.end.Credentials.ServerName(), c.end.Credentials
+	if c.end.Fallback.Cert != "" {
+		name, fallback = "fallback."+name, c.end.Fallback
+	}
+	pairs := []string{"{fallback_name}", name}
+	for word, credentials := range map[string]pki.Credentials{"{fingerprint}": c.end.Credentials, "{fallback_fingerprint}": fallback} {
+		chain, err := credentials.Chain()
+		if err != nil {
+			return strings.NewReplacer(), err
+		}
+		pairs = append(pairs, word, strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(chain.Sent[0].Raw)), " ", ":"))
+	}
+	return strings.NewReplacer(pairs...), nil
 }
 
 // lend joins files into one that only the user can read. It skips an empty name.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -53,6 +54,9 @@ func (c *Command) Process() (*exec.Cmd, error) {
 	}
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env, cmd.Stderr, cmd.ExtraFiles = []string{}, c.Errors.File, []*os.File{c.reports.File}
+	if c.input != "" {
+		cmd.Stdin = strings.NewReader(c.input)
+	}
 	// A session of its own keeps a prompt for a password off the terminal.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID, Unshareflags: unix.CLONE_NEWNS}
 	return cmd, nil

@@ -14,9 +14,11 @@ import (
 type client struct {
 	Addr netip.AddrPort
 	QUIC bool `json:",omitempty"`
-	// Group is the only one offered, or 0 for crypto/tls's own.
-	Group      uint16
-	ServerName string
+	// Groups are those offered, or none for crypto/tls's own.
+	Groups []tls.CurveID
+	// TLS12 is then the only version. AsShipped offers it beside TLS 1.3, as crypto/tls does unless told otherwise.
+	TLS12, AsShipped bool `json:",omitempty"`
+	ServerName       string
 	// Root is the only certificate trusted. Without it the system's are loaded
 	// and the verdict is ignored.
 	Root   string `json:",omitempty"`
@@ -38,9 +40,9 @@ func (c client) config() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := newConfig(c.Group)
-	if config.ServerName = c.ServerName; c.Group == 0 {
-		config.CurvePreferences = nil
+	config := newConfig(c.Groups, c.TLS12 || c.AsShipped)
+	if config.ServerName = c.ServerName; c.TLS12 {
+		config.MaxVersion = tls.VersionTLS12
 	}
 	// crypto/tls would refuse a bare certificate, whose only name is its common
 	// name, so VerifyConnection does the checking.

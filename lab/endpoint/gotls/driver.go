@@ -55,8 +55,20 @@ func decoy(group uint16) uint16 {
 	}
 }
 
-func newConfig(group uint16) *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS13, CurvePreferences: []tls.CurveID{tls.CurveID(group)}}
+func idsOf(groups []algorithm.Group) (ids []tls.CurveID) {
+	for _, g := range groups {
+		ids = append(ids, tls.CurveID(g.ID))
+	}
+	return ids
+}
+
+// newConfig leaves crypto/tls its own groups where none are given. It keeps to its own order of them too.
+func newConfig(groups []tls.CurveID, tls12 bool) *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS13, CurvePreferences: groups}
+	if tls12 {
+		config.MinVersion = tls.VersionTLS12
+	}
+	return config
 }
 
 // Name is the stack's.
@@ -104,14 +116,14 @@ func (d Driver) CheckLeaf(k algorithm.Key) error {
 }
 
 // ServerCommand runs pqlab as the server.
-func (Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
-	s := server{Addr: e.Addr, Group: g.ID, Chain: goChain(e.Credentials), ClientRoot: e.Mutual.Root, Size: e.BodySize(),
+func (Driver) ServerCommand(e endpoint.Config, g []algorithm.Group) (endpoint.Command, error) {
+	s := server{Addr: e.Addr, Groups: idsOf(g), TLS12: e.TLS12, Chain: goChain(e.Credentials), Fallback: goChain(e.Fallback), ClientRoot: e.Mutual.Root, Size: e.BodySize(),
 		KeepAlive: e.Session == endpoint.KeptAlive, QUIC: e.QUIC, Retry: e.Retry, Early: e.Session == endpoint.ZeroRTT}
 	return job(e, serverJob, s, checkGo(e, false, true))
 }
 
 // ClientCommand runs pqlab as the client.
-func (Driver) ClientCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+func (Driver) ClientCommand(e endpoint.Config, g []algorithm.Group) (endpoint.Command, error) {
 	c, err := newClient(e, g)
 	c.KeyLog, c.Bind, c.NoRequest = e.KeyLog, e.Bind, e.Response == endpoint.NoRequest
 	if e.QUIC {
@@ -121,7 +133,7 @@ func (Driver) ClientCommand(e endpoint.Config, g algorithm.Group) (endpoint.Comm
 }
 
 // PersistentClientCommand runs pqlab as the persistent client.
-func (Driver) PersistentClientCommand(_ context.Context, e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+func (Driver) PersistentClientCommand(_ context.Context, e endpoint.Config, g []algorithm.Group) (endpoint.Command, error) {
 	c, err := newClient(e, g)
 	c.Tickets = e.Session == endpoint.Resumed || e.Session == endpoint.ZeroRTT
 	return job(e, persistentJob, c, err)
@@ -140,10 +152,11 @@ func job(e endpoint.Config, name string, settings any, refusal error) (endpoint.
 	return command, cmp.Or(refusal, err)
 }
 
-func newClient(e endpoint.Config, g algorithm.Group) (client, error) {
-	c := client{Addr: e.Addr, QUIC: e.QUIC, Group: g.ID, ServerName: e.Credentials.ServerName(), Root: e.Root(), Chain: goChain(e.Mutual)}
-	if e.HRR && g.ID != 0 {
-		if c.Decoy = decoy(g.ID); c.Decoy == 0 {
+func newClient(e endpoint.Config, g []algorithm.Group) (client, error) {
+	c := client{Addr: e.Addr, QUIC: e.QUIC, Groups: idsOf(g), ServerName: e.Credentials.ServerName(), Root: e.Root(), Chain: goChain(e.Mutual)}
+	c.TLS12, c.AsShipped = e.TLS12, slices.Contains(e.Offer, endpoint.DefaultOffer)
+	if e.HRR && g != nil {
+		if c.Decoy = decoy(g[0].ID); c.Decoy == 0 {
 			return c, &endpoint.UnsupportedError{
 				Reason: "the go stack's client always sends a key share for " + e.Group + " when it offers that group, so it gets no HelloRetryRequest",
 				Remedy: "use another group, or an OpenSSL client_stack",

@@ -9,15 +9,18 @@ import (
 	"net"
 	"net/netip"
 	"net/textproto"
+	"slices"
 	"strings"
 )
 
 // server answers every HTTP request with the same page. It gives a ticket to a
-// client that asks, and a HelloRetryRequest to one that sent no share for Group.
+// client that asks, and a HelloRetryRequest to one that sent no share for its choice of Groups.
 type server struct {
-	Addr  netip.AddrPort
-	Group uint16
-	Chain Chain
+	Addr   netip.AddrPort
+	Groups []tls.CurveID
+	TLS12  bool `json:",omitempty"`
+	// Fallback, if set, is for a client that cannot take Chain.
+	Chain, Fallback Chain `json:",omitzero"`
 	// ClientRoot, if set, must have signed a certificate that the client shows.
 	ClientRoot string `json:",omitempty"`
 	// Size is the page's, in bytes.
@@ -59,12 +62,23 @@ func (s server) run() error {
 }
 
 func (s server) config() (*tls.Config, error) {
-	certificate, err := s.Chain.load()
-	if err != nil {
-		return nil, err
+	config := newConfig(s.Groups, s.TLS12)
+	for _, chain := range slices.DeleteFunc([]Chain{s.Chain, s.Fallback}, func(c Chain) bool { return c.Cert == "" }) {
+		certificate, err := chain.load()
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = append(config.Certificates, certificate)
 	}
-	config := newConfig(s.Group)
-	if config.Certificates = []tls.Certificate{certificate}; s.ClientRoot == "" {
+	// Its own choice would also want a name that a bare certificate lacks, and so always be the first.
+	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		nameless := *hello
+		if nameless.ServerName = ""; len(config.Certificates) > 1 && nameless.SupportsCertificate(&config.Certificates[0]) != nil {
+			return &config.Certificates[1], nil
+		}
+		return &config.Certificates[0], nil
+	}
+	if s.ClientRoot == "" {
 		return config, nil
 	}
 	roots, err := loadRoots(s.ClientRoot)

@@ -56,7 +56,7 @@ http {
     fastcgi_temp_path temp;
     scgi_temp_path temp;
     uwsgi_temp_path temp;
-    default_type ` + endpoint.PayloadType + `;
+    default_type "` + endpoint.PayloadType + `";
     server_tokens off;
     etag off;
     open_file_cache max=8;
@@ -70,10 +70,14 @@ http {
 {{- else}}
         listen {{.Addr}} ssl backlog=65535;
 {{- end}}
-        ssl_protocols TLSv1.3;
+        ssl_protocols {{if .TLS12}}TLSv1.2 {{end}}TLSv1.3;
         ssl_ecdh_curve {{.Group}};
         ssl_certificate chain.pem;
         ssl_certificate_key chain.key;
+{{- if .Fallback}}
+        ssl_certificate fallback.pem;
+        ssl_certificate_key fallback.key;
+{{- end}}
         ssl_session_tickets on;
         ssl_session_timeout 1d;
 {{- if .EarlyData}}
@@ -149,7 +153,7 @@ func (n *Driver) Files(ctx context.Context) (parts map[string]string, loaded []s
 }
 
 // ServerCommand writes the configuration, and copies the chains to where that names them.
-func (n *Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+func (n *Driver) ServerCommand(e endpoint.Config, g []algorithm.Group) (endpoint.Command, error) {
 	server := endpoint.Command{Argv: []string{n.path, "-p", ".", "-c", nginxConfigFile, "-e", "stderr"}, Env: n.Environment()}
 	server, err := server.Serving(e.Dir, "", cmp.Or(max(e.Response, 0), nginxPageBytes))
 	if err != nil {
@@ -157,7 +161,7 @@ func (n *Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.C
 	}
 	var config bytes.Buffer
 	err = nginxConfig.Execute(&config, map[string]any{
-		"Addr": e.Addr, "QUIC": e.QUIC, "Retry": e.Retry, "Group": n.GroupSpelling(g),
+		"Addr": e.Addr, "QUIC": e.QUIC, "Retry": e.Retry, "Group": n.ServerGroups(g), "TLS12": e.TLS12, "Fallback": e.Fallback.Cert,
 		"EarlyData": e.Session == endpoint.ZeroRTT, "Compression": e.Compression, "Mutual": e.IsMutual(),
 		// As root, nginx looks up its default group, nobody, which Debian lacks.
 		"Root": os.Geteuid() == 0 && !e.OtherUser,
@@ -165,5 +169,7 @@ func (n *Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.C
 	return server, cmp.Or(err, os.WriteFile(filepath.Join(e.Dir, nginxConfigFile), config.Bytes(), 0o600),
 		pki.Concatenate(filepath.Join(e.Dir, "chain.pem"), 0o600, e.Credentials.Cert, e.Credentials.Intermediates),
 		pki.Concatenate(filepath.Join(e.Dir, "chain.key"), 0o600, e.Credentials.Key),
+		pki.Concatenate(filepath.Join(e.Dir, "fallback.pem"), 0o600, e.Fallback.Cert, e.Fallback.Intermediates),
+		pki.Concatenate(filepath.Join(e.Dir, "fallback.key"), 0o600, e.Fallback.Key),
 		pki.Concatenate(filepath.Join(e.Dir, "client-root.pem"), 0o600, e.Mutual.Root))
 }

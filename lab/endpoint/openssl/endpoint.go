@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/pqlab/pqlab/lab/algorithm"
 	"github.com/pqlab/pqlab/lab/endpoint"
@@ -15,22 +17,29 @@ import (
 const VerifyDepth = "20"
 
 // ServerCommand is s_server, which has no QUIC. For that, pqlab loads libssl.
-func (o *Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+func (o *Driver) ServerCommand(e endpoint.Config, g []algorithm.Group) (endpoint.Command, error) {
 	if e.QUIC && e.HRR && !o.atLeast(3, 5, 3) { // openssl/openssl#28189
 		return endpoint.Command{}, endpoint.Unsupported("the QUIC server of stack "+o.Name+" fails every handshake after a HelloRetryRequest",
 			"use openssl-3.5.3 or later, or the go stack")
 	}
 	if e.QUIC {
 		settings, err := o.settings(context.Background(), e, e.Credentials)
-		settings.Groups, settings.Root = o.GroupSpelling(g), e.Mutual.Root
+		settings.Groups, settings.Root = o.ServerGroups(g), e.Mutual.Root
+		settings.Fallback = libssl.Chain{Cert: e.Fallback.Cert, Key: e.Fallback.Key, Intermediates: e.Fallback.Intermediates}
 		return o.worker(libssl.Server{Settings: settings, Size: e.BodySize(), Retry: e.Retry}.Argv, err)
 	}
 	mode := "-www"
 	if e.Response > 0 {
 		mode = "-HTTP"
 	}
-	args := []string{"-accept", e.Addr.String(), mode, "-tls1_3", "-groups", o.GroupSpelling(g)}
-	args = append(args, presentArgs(e.Credentials)...)
+	args := []string{"-accept", e.Addr.String(), mode, "-tls1_3", "-groups", o.ServerGroups(g)}
+	if e.TLS12 {
+		args = slices.Replace(args, 3, 4, "-min_protocol", "TLSv1.2")
+	}
+	args = append(args, presentArgs("-", e.Credentials)...)
+	if e.Fallback.Cert != "" {
+		args = append(args, presentArgs("-d", e.Fallback)...)
+	}
 	args = append(append(args, "-no-CAfile"), o.noCAFolders()...)
 	if e.IsMutual() {
 		args = append(args, "-Verify", VerifyDepth, "-verify_return_error", "-verify_quiet", "-no_check_time", "-verifyCAfile", e.Mutual.Root)
@@ -48,13 +57,16 @@ func (o *Driver) ServerCommand(e endpoint.Config, g algorithm.Group) (endpoint.C
 }
 
 // ClientCommand is s_client, which has no HTTP/3. For that, pqlab loads libssl.
-func (o *Driver) ClientCommand(e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+func (o *Driver) ClientCommand(e endpoint.Config, g []algorithm.Group) (endpoint.Command, error) {
 	if e.QUIC {
 		client, err := o.client(context.Background(), e, g)
 		client.Once, client.KeyLog, client.Bind = true, e.KeyLog, e.Bind
 		return o.worker(client.Argv, err)
 	}
 	args := []string{"-connect", e.Addr.String(), "-servername", e.Credentials.ServerName(), "-quiet", "-verify_quiet", "-tls1_3"}
+	if e.TLS12 {
+		args[len(args)-1] = "-tls1_2"
+	}
 	if groups := o.clientGroups(e, g); groups != "" {
 		args = append(args, "-groups", groups)
 	}
@@ -73,7 +85,7 @@ func (o *Driver) ClientCommand(e endpoint.Config, g algorithm.Group) (endpoint.C
 		args = append(args, "-keylogfile", e.KeyLog)
 	}
 	if e.IsMutual() {
-		args = append(args, presentArgs(e.Mutual)...)
+		args = append(args, presentArgs("-", e.Mutual)...)
 	}
 	if o.compresses && !e.Compression {
 		// A server compresses only when told to, but a client whenever it may.
@@ -91,26 +103,44 @@ func (o *Driver) ClientCommand(e endpoint.Config, g algorithm.Group) (endpoint.C
 	return o.Command("s_client", args...), nil
 }
 
-// clientGroups is the client's list of groups. Only the first gets a key share,
-// so a cheap one that the server lacks forces a HelloRetryRequest. An empty list
-// leaves the library its own.
-func (o *Driver) clientGroups(e endpoint.Config, g algorithm.Group) string {
-	switch {
-	case g.Name == "":
-		return ""
-	case !e.HRR:
-		return o.GroupSpelling(g)
-	case g.Name == "X25519":
-		return "P-256:X25519"
+// ServerGroups spells a server's list. From 3.5, slashes make it take the first that
+// the client supports, even at the price of a HelloRetryRequest.
+func (o *Driver) ServerGroups(groups []algorithm.Group) string {
+	if o.hasNativePQ() {
+		return strings.Join(o.spell(groups), "/")
 	}
-	return "X25519:" + o.GroupSpelling(g)
+	return strings.Join(o.spell(groups), ":")
 }
 
-// presentArgs are the options with which either end presents a chain.
-func presentArgs(c pki.Credentials) []string {
-	args := []string{"-cert", c.Cert, "-key", c.Key}
+func (o *Driver) spell(groups []algorithm.Group) (names []string) {
+	for _, g := range groups {
+		names = append(names, o.GroupSpelling(g))
+	}
+	return names
+}
+
+// clientGroups spells a client's list. The first gets a key share, so a cheap one that
+// the server lacks forces a HelloRetryRequest. An empty list leaves the library its own.
+func (o *Driver) clientGroups(e endpoint.Config, groups []algorithm.Group) string {
+	names := o.spell(groups)
+	switch classical := slices.IndexFunc(groups, func(g algorithm.Group) bool { return !g.PostQuantum }); {
+	case groups == nil:
+	case e.HRR && names[0] == "X25519":
+		names = slices.Insert(names, 0, "P-256")
+	case e.HRR:
+		names = slices.Insert(names, 0, "X25519")
+	case classical > 0 && o.hasNativePQ():
+		// Browsers send a classical share beside the post-quantum one. A star asks for a share.
+		names[0], names[classical] = "*"+names[0], "*"+names[classical]
+	}
+	return strings.Join(names, ":")
+}
+
+// presentArgs are the options, each after a prefix, with which either end presents a chain.
+func presentArgs(prefix string, c pki.Credentials) []string {
+	args := []string{prefix + "cert", c.Cert, prefix + "key", c.Key}
 	if c.Intermediates != "" {
-		args = append(args, "-cert_chain", c.Intermediates)
+		args = append(args, prefix+"cert_chain", c.Intermediates)
 	}
 	return args
 }
@@ -123,14 +153,14 @@ func (o *Driver) noCAFolders() []string {
 }
 
 // PersistentClientCommand loads the libssl that s_client does.
-func (o *Driver) PersistentClientCommand(ctx context.Context, e endpoint.Config, g algorithm.Group) (endpoint.Command, error) {
+func (o *Driver) PersistentClientCommand(ctx context.Context, e endpoint.Config, g []algorithm.Group) (endpoint.Command, error) {
 	client, err := o.client(ctx, e, g)
 	return o.worker(client.Argv, err)
 }
 
-func (o *Driver) client(ctx context.Context, e endpoint.Config, g algorithm.Group) (libssl.Client, error) {
+func (o *Driver) client(ctx context.Context, e endpoint.Config, g []algorithm.Group) (libssl.Client, error) {
 	settings, err := o.settings(ctx, e, e.Mutual)
-	settings.Groups, settings.Root = o.clientGroups(e, g), e.Root()
+	settings.Groups, settings.Root, settings.TLS12 = o.clientGroups(e, g), e.Root(), e.TLS12
 	return libssl.Client{Settings: settings, ServerName: e.Credentials.ServerName()}, err
 }
 
@@ -143,7 +173,7 @@ func (o *Driver) settings(ctx context.Context, e endpoint.Config, own pki.Creden
 	}
 	return libssl.Settings{
 		Libssl: files["libssl"], Libcrypto: files["libcrypto"], Provider: files["provider"], Addr: e.Addr, QUIC: e.QUIC,
-		Cert: own.Cert, Key: own.Key, Intermediates: own.Intermediates, Compression: e.Compression,
+		Own: libssl.Chain{Cert: own.Cert, Key: own.Key, Intermediates: own.Intermediates}, Compression: e.Compression,
 	}, err
 }
 

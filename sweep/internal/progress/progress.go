@@ -26,6 +26,8 @@ type Meter struct {
 	mu                  sync.Mutex
 	steps, totalSteps   int
 	weight, totalWeight float64
+	// working is when the first steps were added.
+	working time.Time
 }
 
 // Start shows progress on out until Stop. Extend gives it its steps.
@@ -68,6 +70,9 @@ func (m *Meter) Step(weight float64) {
 func (m *Meter) Extend(steps int, weight float64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.totalSteps == 0 {
+		m.working = time.Now()
+	}
 	m.totalSteps += steps
 	m.totalWeight += weight
 }
@@ -96,10 +101,13 @@ func (m *Meter) clear() {
 func (m *Meter) show() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.totalSteps == 0 {
+		return
+	}
 	share := min(m.weight/max(m.totalWeight, 1e-9), 1)
 	line := fmt.Sprintf("%3.0f%%  %d of %d %s", 100*share, m.steps, m.totalSteps, m.unit)
 	if share > 0 {
-		line += ", about " + Words(time.Duration(float64(time.Since(m.started))*(1-share)/share)) + " left"
+		line += ", about " + Words(time.Duration(float64(time.Since(m.working))*(1-share)/share)) + " left"
 	}
 	if m.terminal == nil {
 		fmt.Fprintln(m.out, line)

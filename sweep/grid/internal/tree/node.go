@@ -71,6 +71,15 @@ func (n *Node) Get(key string) *Node {
 	return nil
 }
 
+// Set replaces a mapping's key, or adds it.
+func (n *Node) Set(f Field) {
+	if i := n.index(f.Key); i >= 0 {
+		n.Fields[i] = f
+	} else {
+		n.Fields = append(n.Fields, f)
+	}
+}
+
 func (n *Node) index(key string) int {
 	return slices.IndexFunc(n.Fields, func(f Field) bool { return f.Key == key })
 }

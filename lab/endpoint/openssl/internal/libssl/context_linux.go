@@ -35,11 +35,15 @@ func (s Settings) context(a api, method string) (context uintptr, err error) {
 		a.call("SSL_CTX_ctrl", context, ctrlMode, modePartialWrites, 0)
 	} else {
 		a.call("SSL_CTX_set_options", context, ignoreUnexpectedEOF)
+		version := uintptr(tls.VersionTLS13)
+		if s.TLS12 {
+			version = tls.VersionTLS12
+		}
 		err = errors.Join(
-			a.must("SSL_CTX_ctrl", context, ctrlSetMinVersion, tls.VersionTLS13, 0),
-			a.must("SSL_CTX_ctrl", context, ctrlSetMaxVersion, tls.VersionTLS13, 0))
+			a.must("SSL_CTX_ctrl", context, ctrlSetMinVersion, version, 0),
+			a.must("SSL_CTX_ctrl", context, ctrlSetMaxVersion, version, 0))
 	}
-	return context, errors.Join(err, a.offer(context, s.Groups), a.identify(context, s), a.allowCompression(context, s.Compression))
+	return context, errors.Join(err, a.offer(context, s.Groups), a.identify(context, s.Own), a.identify(context, s.Fallback), a.allowCompression(context, s.Compression))
 }
 
 func (a api) offer(context uintptr, groups string) error {
@@ -64,7 +68,7 @@ func (a api) trust(context uintptr, root string) error {
 }
 
 // identify loads an end's own chain, as s_client's -cert, -key and -cert_chain do.
-func (a api) identify(context uintptr, c Settings) error {
+func (a api) identify(context uintptr, c Chain) error {
 	if c.Cert == "" {
 		return nil
 	}

@@ -1,10 +1,12 @@
 package libssl
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"runtime"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -45,7 +47,11 @@ type caller struct {
 	// unread are the client's one-way streams, which say nothing that is needed but must stay open.
 	unread  []uintptr
 	answers []*answer
+	ended   time.Time
 }
+
+// closingPeriod outlasts a client's first probe.
+const closingPeriod = 3 * time.Second
 
 // answer is a request's stream.
 type answer struct {
@@ -133,6 +139,10 @@ func (l *listener) turn() error {
 // attend reports whether the connection is over, and has then freed it.
 func (l *listener) attend(c *caller) bool {
 	if _, closed := l.closure(c.ssl); closed {
+		// A connection that is freed as its handshake fails may never send its alert.
+		if c.ended = cmp.Or(c.ended, time.Now()); c.control == 0 && time.Since(c.ended) < closingPeriod {
+			return false
+		}
 		for _, a := range c.answers {
 			l.call("SSL_free", a.ssl)
 		}

@@ -25,10 +25,17 @@ type Settings struct {
 	// Root is the only certificate trusted. Without it a client loads the default
 	// ones and ignores the verdict, and a server asks for no certificate.
 	Root string `json:",omitempty"`
-	// Cert, if set, is this end's own.
-	Cert, Key, Intermediates string `json:",omitempty"`
+	// Own, if set, is this end's chain, and Fallback a server's second.
+	Own, Fallback Chain `json:",omitzero"`
+	// TLS12 replaces TLS 1.3.
+	TLS12 bool `json:",omitempty"`
 	// Compression lets certificates travel compressed.
 	Compression bool `json:",omitempty"`
+}
+
+// Chain is the PEM files with which one end proves who it is.
+type Chain struct {
+	Cert, Key, Intermediates string `json:",omitempty"`
 }
 
 // Client is a client's settings.
