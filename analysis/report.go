@@ -39,7 +39,7 @@ func (s *Study) WriteReport(w io.Writer) (err error) {
 	}
 	if check := rollout.Of(s.data); check != nil {
 		page.Lead = check.Lead().Edited(public.sentence)
-		page.Command, page.Title = "check", cmp.Or(check.Chain.Name, page.Title)
+		page.Command, page.Title, page.Totals = "check", cmp.Or(check.Chain.Name, page.Title), ""
 	}
 	var scopeErr, sectionsErr error
 	page.Scope, scopeErr = report.ScopeOf(public.table("profiles"))

@@ -16,7 +16,7 @@ import (
 )
 
 // searchesPerCore keeps a server from being so late that ACKs open its window.
-const searchesPerCore = 2
+const searchesPerCore = 3
 
 // findCliffs finds the cliffs that the grid asks for, each by the job that is to store it.
 // A search is not paced, so all come before the timed requests.

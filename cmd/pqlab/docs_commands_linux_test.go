@@ -13,6 +13,7 @@ import (
 
 	"github.com/pqlab/pqlab/internal/need"
 	"github.com/pqlab/pqlab/internal/stacktest"
+	"github.com/pqlab/pqlab/lab/endpoint/ready"
 	"github.com/pqlab/pqlab/lab/stack"
 )
 
@@ -186,6 +187,13 @@ func (f *docFolder) exercise(t *testing.T, call docCall) []byte {
 			}
 		}
 		return nil
+	case call.command == "client install":
+		for _, name := range call.operands {
+			if ready.Named(name) == nil {
+				t.Errorf("there is no client %s", name)
+			}
+		}
+		return nil
 	case slices.Contains(call.flags, "--help"):
 	case call.command == "sweep":
 		return f.succeed(t, call.with("--dry-run")...)
@@ -197,7 +205,7 @@ func (f *docFolder) exercise(t *testing.T, call docCall) []byte {
 		}
 		stacktest.OpenSSL(t)
 		return f.succeed(t, call.with("--requests", "1")...)
-	case call.command == "cliff" || call.command == "lossmap" && len(call.operands) == 0:
+	case call.command == "cliff" || call.command == "check" || call.command == "lossmap" && len(call.operands) == 0:
 		f.stopBeforeTheLab(t, call)
 		return nil
 	case call.command == "doctor":
@@ -216,7 +224,7 @@ func (f *docFolder) stopBeforeTheLab(t *testing.T, call docCall) {
 	const absent = "no-temporary-folder"
 	cmd := f.pqlab(t, call.with()...)
 	cmd.Env = append(cmd.Env, "TMPDIR="+filepath.Join(f.dir, absent))
-	if output, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != exitFailed || !bytes.Contains(output, []byte(absent)) {
+	if output, err := cmd.CombinedOutput(); !slices.Contains([]int{exitFailed, exitGate}, cmd.ProcessState.ExitCode()) || !bytes.Contains(output, []byte(absent)) {
 		t.Fatalf("%s did not get as far as its lab: %v\n%s", cmd, err, output)
 	}
 }

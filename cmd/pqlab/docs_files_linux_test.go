@@ -59,6 +59,9 @@ func (f *docFolder) provideFor(t *testing.T, call *docCall, line int) {
 		case "--keylog":
 			call.flags[i] = name
 			f.write(t, name, readDocFixture(t, docKeyLog))
+		case "--before":
+			call.flags[i] = name
+			f.write(t, name, readDocFixture(t, docCapture))
 		case "--out", "--svg", "--figures", "--junit":
 			call.flags[i] = name
 			mustForDocs(t, os.MkdirAll(filepath.Join(f.dir, path.Dir(name)), 0o755))
@@ -67,12 +70,15 @@ func (f *docFolder) provideFor(t *testing.T, call *docCall, line int) {
 	for i, operand := range call.operands {
 		name := cmp.Or(insideFolder(operand), "here")
 		switch {
-		case operand == "-" || !slices.Contains([]string{"pcap", "archive import", "archive verify", "archive merge", "export", "report", "ladder", "lossmap"}, call.command):
+		case operand == "-" || !slices.Contains([]string{"pcap", "audit", "check", "archive import", "archive verify", "archive merge", "export", "report", "ladder", "lossmap"}, call.command):
 			continue
 		case f.has(name):
 		case checkoutFile.MatchString(operand):
 			f.copyFromCheckout(t, name)
-		case call.command == "pcap":
+		case call.command == "check":
+			certificate, _ := makeDocCertificate(t)
+			f.write(t, name, certificate)
+		case call.command == "pcap" || call.command == "audit":
 			f.write(t, name, readDocFixture(t, docCapture))
 		case call.command == "archive import":
 			f.write(t, path.Join(name, docRecordFile), []byte(docRecord))

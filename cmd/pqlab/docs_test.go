@@ -16,9 +16,9 @@ package main
 //
 //	sweep               with --dry-run
 //	run                 with one request; like cliff if it needs netem, or a stack but go and openssl-3.5.0
-//	cliff, a new map    up to the first lab, which checks every flag and value; the rest takes too long
+//	cliff, check, map   up to the first lab, which checks every flag and value; the rest takes too long
 //	doctor              with no installed stack
-//	stack install, add  only through the parser, so that nothing is installed
+//	any install, add    only through the parser, so that nothing is installed
 //	any other           as written
 //
 // Name files as you like. A capture stands for testdata/lossy.pcapng, and an archive

@@ -373,7 +373,7 @@ var All = []Axis{
 	{
 		Key: "fallback", Default: none, Roles: Compared | TLS | PartOfTLS,
 		Help:  "the algorithm of a second chain, for clients that cannot take the first",
-		Field: value.At(func(v *Values) *string { return &v.FallbackName }, value.Or(value.Name, none, ""), "rsa2048", "ecdsa-p256"),
+		Field: value.At(func(v *Values) *string { return &v.FallbackName }, value.NameOr(none), "rsa2048", "ecdsa-p256"),
 	},
 	{
 		Key: "reissue", Default: none, Names: Reissues, Roles: Compared | TLS | PartOfTLS,

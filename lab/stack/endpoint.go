@@ -76,7 +76,7 @@ func (s *Stack) HTTPRequest(e endpoint.Config) string {
 }
 
 // checkClient returns no groups for a client that is to offer its usual ones. So does
-// a foreign client that lacks the one group, and one whose TLS 1.2 cannot carry it.
+// a foreign client that lacks the one group, and one of TLS 1.2, whose groups also limit a certificate's curve.
 func (s *Stack) checkClient(e endpoint.Config) ([]algorithm.Group, error) {
 	usual := slices.Contains(e.Offer, endpoint.DefaultOffer)
 	if usual {
@@ -84,7 +84,7 @@ func (s *Stack) checkClient(e endpoint.Config) ([]algorithm.Group, error) {
 	}
 	g, err := s.check(e, e.Offer)
 	lacking := s.checkGroups(g)
-	if usual || err == nil && e.Offer == nil && (e.Foreign && lacking != nil || e.TLS12 && g[0].PostQuantum) {
+	if usual || err == nil && e.Offer == nil && (e.Foreign && lacking != nil || e.TLS12) {
 		g, lacking = nil, nil
 	}
 	if err = cmp.Or(err, lacking); err == nil && e.Verify && e.Root() == "" {

@@ -2,13 +2,17 @@ package grid
 
 import (
 	"cmp"
+	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/pqlab/pqlab/internal/axis"
+	"github.com/pqlab/pqlab/internal/expect"
 	"github.com/pqlab/pqlab/lab/algorithm"
 	"github.com/pqlab/pqlab/lab/endpoint/ready"
+	"github.com/pqlab/pqlab/lab/pki"
 	"github.com/pqlab/pqlab/sweep/grid/internal/tree"
 )
 
@@ -52,12 +56,40 @@ func (c Check) Load(overrides ...Override) (*Grid, error) {
 		}
 	}
 	g, err := build("check", file, "", keys, overrides)
-	if err != nil || own.Get("stack") != nil || slices.ContainsFunc(overrides, func(o Override) bool { return o.Key == "stack" }) {
-		return g, err
+	if err == nil && own.Get("stack") == nil && !slices.ContainsFunc(overrides, func(o Override) bool { return o.Key == "stack" }) {
+		// Only now, since a mistake should not wait for a download.
+		keys.Set(scalar("stack", c.Stack(), tree.Place{}))
+		g, err = build("check", file, "", keys, overrides)
 	}
-	// Only now, since a mistake should not wait for a download.
-	keys.Set(scalar("stack", c.Stack(), tree.Place{}))
-	return build("check", file, "", keys, overrides)
+	if err == nil {
+		g.narrowLimits()
+	}
+	return g, err
+}
+
+// narrowLimits keeps each limit off what it is not about, unless its where asks for that. Broken
+// paths are meant to fail, and clients are only asked whether they connect.
+func (g *Grid) narrowLimits() {
+	first := g.Profiles[0].Columns()
+	for i, limit := range g.Expect {
+		aside := [][]string{axis.Columns(axis.Path)}
+		if !slices.Contains([]string{expect.Failures, expect.FailuresPct, expect.Status}, limit.Measure) {
+			aside = append(aside, []string{"client_command", "tls_version"})
+		}
+		where := map[string][]string{}
+		for _, columns := range aside {
+			for _, column := range columns {
+				if !slices.ContainsFunc(columns, func(named string) bool { return limit.Where[named] != nil }) {
+					where[column] = []string{first[column]}
+					if axis.Of(column).Has(axis.TCPOnly) {
+						where[column] = append(where[column], axis.Inapplicable, axis.Of(column).Default)
+					}
+				}
+			}
+		}
+		maps.Copy(where, limit.Where)
+		g.Expect[i].Where = where
+	}
 }
 
 func scalar(key, text string, at tree.Place) tree.Field {
@@ -91,7 +123,11 @@ func hasSteps(keys *tree.Node) bool {
 // chainOf is the key that gives every step its chain, or nil where the user's own steps have theirs.
 func (c Check) chainOf(own *tree.Node, file string) (*tree.Field, error) {
 	if path := c.Chain; path != "" {
-		if c.Grid != "" {
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return nil, tree.Place{Source: path}.Errorf("is not a plain file; give the file of certificates, such as fullchain.pem")
+		} else if _, err := pki.ReadDelivered(path, ""); err != nil {
+			return nil, tree.Place{Source: "check"}.Errorf("%v", err)
+		} else if c.Grid != "" {
 			path, _ = filepath.Abs(path) // build reports a current folder that is gone
 		}
 		return new(mapping(filesKey, scalar("chain", path, tree.Place{Source: "check"}))), nil

@@ -86,6 +86,7 @@ func TestPaperGrid(t *testing.T) {
 		"network": "none", "path_mtu": "same", "icmp": "on", "clamp": "false", "mtu_probing": "false", "middlebox": "none", "ip": "4",
 		"congestion": "cubic", "bandwidth_mbit": "none", "queue": "100", "jitter_ms": "0", "reorder_pct": "0", "burst": "1",
 		"uplink_loss_pct": "same", "uplink_bandwidth_mbit": "same", "uplink_delay_ms": "same", "client_command": "none", "server_command": "none",
+		"tls_version": "1.3", "offer": "same", "accept": "same", "fallback": "none", "reissue": "none",
 	}
 	if got := g.Manifest().Profiles[719].Axes; !reflect.DeepEqual(got, want) {
 		t.Errorf("last profile is %v", got)

@@ -104,7 +104,7 @@ func TestOwnMistakes(t *testing.T) {
 	const files = "tls:\n  a:\n    group: X25519\n    files:"
 	wantMistakes(t, []mistake{
 		{"client_command: curl -s x", 1, "no shell"},
-		{"client_command:\n  a: curl", 2, "no shell"},
+		{"client_command:\n  a: curl -s", 2, "no shell"},
 		{"client_command: [curl -s x]", 1, "no shell"},
 		{"client_command: [curl, “-s”]", 1, "straight quotes"},
 		{"client_command: [curl,\u00a0-s]", 1, "no-break space"},
@@ -123,7 +123,7 @@ func TestOwnMistakes(t *testing.T) {
 		{"client: command", 1, "needs a program"},
 		{"client_command: [curl]\nclient: [s_client, command]", 2, "follows from"},
 		{"client_command: [curl]\nclient: persistent", 2, "client_command replaces"},
-		{"server_command: [nginx]\nclient: persistent\nsession: resumed", 3, "server_command replaces"},
+		{"server_command: [nginx]\nclient: persistent\nsession: 0rtt", 3, "server_command replaces"},
 		{"server_command: [nginx]\nresponse: 1kB", 2, "server_command replaces"},
 		{"client_command: [curl]\nhrr: true", 2, "leave hrr out"},
 		{files + " c.pem", 4, "a chain and a key"},

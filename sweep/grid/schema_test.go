@@ -124,7 +124,7 @@ func TestEveryKeyHasADescriptionAndExamplesThatParse(t *testing.T) {
 		},
 		"configuration": func(key string, value any) keyed {
 			c := keyed{"group": "X25519", key: value}
-			if key == "group" {
+			if !slices.Contains([]string{"cert", "chain", filesKey}, key) {
 				c["cert"] = "rsa2048"
 			}
 			return keyed{"tls": keyed{"a": c}}
@@ -172,7 +172,9 @@ func TestSchemaAcceptsGoodGrids(t *testing.T) {
 	}
 	texts := map[string]string{"no rules": "exclude:", "one value in a list": "requests: [5]", "no command": "client_command: {none: , mine: [x, 1, true]}"}
 	for _, file := range slices.Concat(examples, builtins) {
-		texts[file] = mustLoad(t, file).Text
+		text, err := os.ReadFile(file)
+		check(t, err)
+		texts[file] = string(text)
 	}
 	page, err := os.ReadFile(filepath.Join(docs, "grids.md"))
 	check(t, err)

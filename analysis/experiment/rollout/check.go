@@ -30,6 +30,8 @@ type Check struct {
 type Step struct {
 	Name    string `json:"name"`
 	Verdict string `json:"verdict"`
+	// Safe says that it adds no round trip, that real clients were tried, and that none of them suffered.
+	Safe    bool   `json:"safe"`
 	Group   string `json:"group"`
 	Reissue string `json:"reissue"`
 	// FlightBytes is that of the first transport.
@@ -39,7 +41,7 @@ type Step struct {
 	TCP          *Transport            `json:"tcp"`
 	QUIC         *Transport            `json:"quic"`
 	Clients      []Client              `json:"clients"`
-	// LocksOut names the clients that are refused here, and that connect at the first step.
+	// LocksOut names the clients that are refused here, and were not at the first step.
 	LocksOut []string `json:"locks_out"`
 }
 
@@ -170,7 +172,7 @@ func Of(s *study.Study) *Check {
 	})
 	for i, step := range c.Steps {
 		step.compare(c.Steps[0])
-		step.Verdict = c.verdict(i)
+		step.Verdict, step.Safe = c.verdict(i)
 	}
 	return c
 }
@@ -337,7 +339,7 @@ func (s *Step) compare(first *Step) {
 		}
 	}
 	for _, c := range s.Clients {
-		if c.Outcome == refused && first.fared(c).Outcome == connects {
+		if before := first.fared(c).Outcome; c.Outcome == refused && (before == connects || before == "") {
 			s.LocksOut = append(s.LocksOut, c.Title)
 		}
 	}

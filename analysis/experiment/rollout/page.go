@@ -24,7 +24,7 @@ func (c *Check) Lead() *report.Lead {
 		if s.StandIn {
 			e.Text = capital(s.subject(c.Steps[0])) + ", as a stand-in. " + s.Verdict
 		}
-		if strings.HasPrefix(s.Verdict, safe) {
+		if s.Safe {
 			e.Tone = "good"
 		} else if i > 0 && (len(s.LocksOut) > 0 || slices.ContainsFunc(s.transports(), func(t *Transport) bool { return t.Fails || t.Extra.Value > 0 || len(t.slowed()) > 0 })) {
 			e.Tone = "bad"
@@ -40,8 +40,12 @@ func (c *Check) Lead() *report.Lead {
 
 func (c *Check) headline() string {
 	keys := lists.Map(c.Chain.Keys, func(key string) string { return cmp.Or(key, "unknown") })
-	sentences := []string{fmt.Sprintf("%s: %s (%s), re-issued for each step of a post-quantum roll-out.",
-		cmp.Or(c.Chain.Name, "Your server"), english.Counted(len(keys), "certificate"), strings.Join(lists.Once(keys), ", "))}
+	answer := "no step was shown to be safe"
+	if found := lists.Where(c.Steps, func(s *Step) bool { return s.Safe }); len(found) > 0 {
+		answer = english.Listed(lists.Map(found, func(s *Step) string { return s.Name })) + map[bool]string{false: " is", true: " are"}[len(found) > 1] + " safe"
+	}
+	sentences := []string{fmt.Sprintf("For %s, %s. Each step re-issues its %s (%s).",
+		cmp.Or(c.Chain.Name, "your server"), answer, english.Counted(len(keys), "certificate"), strings.Join(lists.Once(keys), ", "))}
 	switch {
 	case c.Chain.SelfSigned:
 		sentences = append(sentences, "It is self-signed, so a CA's chain would cost more than this.")
@@ -78,15 +82,19 @@ func (c *Check) columns() (transports []string, networks map[string][]Network) {
 func (c *Check) grid() *report.Grid {
 	transports, networks := c.columns()
 	g := &report.Grid{Spans: []report.Span{{Columns: 2}}, Headings: []string{"step", "flight"}}
+	own := []string{"trips", "room"}
+	if !slices.ContainsFunc(lists.Gather(c.Steps, (*Step).transports), func(t *Transport) bool { return t.Cliff != archive.Cliff{} }) {
+		own = own[:1]
+	}
 	for _, name := range transports {
-		g.Spans = append(g.Spans, report.Span{Heading: strings.ToUpper(name), Columns: 2 + len(networks[name])})
-		g.Headings = append(append(g.Headings, "trips", "room"), lists.Map(networks[name], func(n Network) string { return strings.Replace(n.title(), "satellite", "sat.", 1) })...)
+		g.Spans = append(g.Spans, report.Span{Heading: strings.ToUpper(name), Columns: len(own) + len(networks[name])})
+		g.Headings = append(append(g.Headings, own...), lists.Map(networks[name], func(n Network) string { return strings.Replace(n.title(), "satellite", "sat.", 1) })...)
 	}
 	for i, s := range c.Steps {
 		row := []string{s.Name + map[bool]string{true: "*"}[s.StandIn], figure(s.FlightBytes)}
 		for _, name := range transports {
 			t := cmp.Or(s.over(name), &Transport{})
-			row = append(row, figure(t.RoundTrips), map[bool]string{true: "~"}[t.Approximate]+figure(t.Room))
+			row = append(row, []string{figure(t.RoundTrips), map[bool]string{true: "~"}[t.Approximate] + figure(t.Room)}[:len(own)]...)
 			for _, column := range networks[name] {
 				n := append(lists.Where(t.Networks, func(n Network) bool { return n.Name == column.Name }), Network{})[0]
 				switch rough := map[bool]string{true: "~"}[n.Disturbed]; {
@@ -152,7 +160,7 @@ func (c Client) words() string {
 	case c.Fallback:
 		return c.Group + " with the fallback"
 	case c.HelloRetry:
-		return c.Group + " after a retry"
+		return c.Group + " after a second hello"
 	}
 	return cmp.Or(c.Group, connects)
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/pqlab/pqlab/internal/axis"
 )
 
-const safe = "Safe"
-
 var networkTitles = map[string]string{"mobile-2g": "2G", "mobile-3g": "3G", "mobile-4g": "4G", "mobile-lte": "LTE", "dsl": "DSL"}
 
 func (n Network) title() string { return cmp.Or(networkTitles[n.Name], n.Name) }
@@ -60,7 +58,7 @@ func remedyName(p, base *study.Profile) string {
 	changed := lists.Where(remedies.own, func(column string) bool { return p.On(column) != base.On(column) })
 	switch strings.Join(changed, " ") {
 	case "initcwnd":
-		return "initcwnd " + p.On("initcwnd")
+		return "an initial window of " + p.On("initcwnd")
 	case "session":
 		return "a " + p.On("session") + " session"
 	}
@@ -79,7 +77,7 @@ func trips(n int) string {
 }
 
 // verdict says what was measured of a step, and calls it safe only if nothing was found and clients were tried.
-func (c *Check) verdict(index int) string {
+func (c *Check) verdict(index int) (_ string, safe bool) {
 	s := c.Steps[index]
 	var sentences, counts, sound []string
 	for _, alike := range lists.Group(s.transports(), func(t *Transport) string { return t.Problem }) {
@@ -106,20 +104,20 @@ func (c *Check) verdict(index int) string {
 		sentences = append(sentences, "Round trips to the first byte: "+english.Listed(counts)+".")
 	}
 	if index == 0 {
-		return strings.Join(sentences, " ")
+		return strings.Join(sentences, " "), false
 	}
 	sentences = append(c.clientSentences(index), sentences...)
 	switch connected := slices.ContainsFunc(s.Clients, func(c Client) bool { return c.Outcome == connects && c.profile.OwnClient() }); {
 	case sentences == nil && connected:
-		return safe + ": no extra round trip, and no client that was tried is locked out." + c.newlyStopped(index)
+		return "Safe: no extra round trip, and no client that was tried is locked out." + c.newlyStopped(index), true
 	case sentences == nil && s.StandIn:
-		return "No extra round trip." + c.newlyStopped(index)
+		sentences = []string{"No extra round trip."}
 	case sentences == nil:
-		return "No extra round trip, but no real client was tried." + c.newlyStopped(index)
+		sentences = []string{"No extra round trip, but no real client was tried."}
 	case len(sound) == len(s.transports()):
 		sentences = append(sentences, "No extra round trip.")
 	}
-	return strings.Join(sentences, " ") + c.newlyStopped(index)
+	return strings.Join(sentences, " ") + c.newlyStopped(index), false
 }
 
 // cost prices the extra round trips on 4G, or else on the first network, and names their remedy.
@@ -162,7 +160,7 @@ func (c *Check) clientSentences(index int) (sentences []string) {
 		return english.Listed(lists.Map(lists.Where(s.Clients, test), func(c Client) string { return c.Title }))
 	}
 	if who := named(func(client Client) bool { return client.HelloRetry && !c.Steps[0].fared(client).HelloRetry }); who != "" {
-		sentences = append(sentences, "Costs "+who+" a round trip to retry the hello.")
+		sentences = append(sentences, "Costs "+who+" a round trip for a second hello.")
 	}
 	if who := named(func(client Client) bool {
 		return client.Outcome == unclear && c.Steps[0].fared(client).Outcome == connects

@@ -20,6 +20,13 @@ var Names = Kind[[]string]{
 	func(names []string) string { return strings.Join(names, "+") }, Name.Traits,
 }
 
+// NameOr is a Name, or a word for "".
+func NameOr(word string) Kind[string] {
+	kind := Or(Name, word, "")
+	kind.Traits = Name.Traits
+	return kind
+}
+
 // NamesOr are Names, or none of them as a word.
 func NamesOr(word string) Kind[[]string] {
 	parse := func(text string) ([]string, error) {
