@@ -2,7 +2,9 @@ package analysis_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +20,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/pqlab/pqlab/analysis/audit"
+	"github.com/pqlab/pqlab/analysis/pcapview"
 	"github.com/pqlab/pqlab/internal/need"
 )
 
@@ -93,11 +97,30 @@ func (b *tab) column(t *testing.T, name string) []string {
 		.map(tr => tr.cells[document.querySelector("#table-profiles th[title=`+name+`]").cellIndex].firstChild.textContent.trim())`)
 }
 
+// renaming gives every server a name that is markup.
+type renaming struct{ *audit.Set }
+
+func (r renaming) Add(e pcapview.Entry) error {
+	e.TLS.SNI = markupName
+	return r.Set.Add(e)
+}
+
+func auditPage(t *testing.T) string {
+	set := audit.NewSet(audit.ByName, true)
+	scan := pcapview.Scan{View: renaming{set}, SomeLadders: audit.KeepsPackets, Stderr: io.Discard}
+	_, err := scan.Run(t.Context(), []string{"../cmd/pqlab/testdata/lossy.pcapng"})
+	var page strings.Builder
+	must(t, errors.Join(err, audit.New(set, set, false).WritePage(&page)))
+	return page.String()
+}
+
 func TestReportInBrowser(t *testing.T) {
 	b := newTab(t)
-	pages := map[string]string{}
+	pages := map[string]string{"audit": auditPage(t)}
 	for name, dirs := range reportCases(t) {
 		pages[name] = reportOf(t, dirs...)
+	}
+	for name := range pages {
 		t.Run(name, func(t *testing.T) {
 			b.open(t, pages[name])
 			must(t, chromedp.Do(b.ctx, chromedp.EmulateViewport(375, 700)))

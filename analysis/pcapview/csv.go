@@ -26,7 +26,7 @@ const (
 	directionColumns = "*_segments,*_payload_segments,*_payload_bytes,*_syns,*_repeated_payload_segments," +
 		"*_retransmissions,*_reordered,*_duplicates,*_keep_alives,"
 	endingColumns = "ending,ended_by,ended_in,ended_after,ended_ms,hello_segments,hello_post_quantum,then,"
-	lastColumns   = "hidden,c2s_inferred_retransmissions,s2c_inferred_retransmissions,ech,transport,quic_version,quic_retry,"
+	lastColumns   = "hidden,c2s_inferred_retransmissions,s2c_inferred_retransmissions,ech,transport,quic_version,quic_retry,offered_groups,key_shares,"
 )
 
 // timeLayout has a fixed width, so that times sort as text and parse by one pattern.
@@ -61,7 +61,7 @@ func (v *csvView) Add(e Entry) error {
 	v.address(e.Client)
 	v.address(e.Server)
 	v.word(e.ClientBasis)
-	for _, d := range [...]time.Duration{e.RTT, e.Established, e.handshake(), e.response(), e.FirstByte} {
+	for _, d := range [...]time.Duration{e.RTT, e.Established, e.Handshake(), e.response(), e.FirstByte} {
 		v.msIfKnown(d)
 	}
 	v.breakdown(e)
@@ -80,6 +80,12 @@ func (v *csvView) Add(e Entry) error {
 	if v.word(e.Transport); e.QUIC != nil {
 		v.intIfKnown(e.QUIC.Version)
 		v.bool(e.QUIC.Retry)
+	} else {
+		v.empty(2)
+	}
+	if e.TLS != nil {
+		v.words(e.TLS.OfferedGroups)
+		v.words(e.TLS.KeyShares)
 	} else {
 		v.empty(2)
 	}
@@ -211,6 +217,17 @@ func (v *csvView) word(s string) {
 		s = `"` + strings.ReplaceAll(s, `"`, `""`) + `"`
 	}
 	v.row = append(append(v.row, s...), ',')
+}
+
+// words joins names of pqlab's own that have no comma with spaces.
+func (v *csvView) words(names []string) {
+	for i, name := range names {
+		if i > 0 {
+			v.row = append(v.row, ' ')
+		}
+		v.row = append(v.row, name...)
+	}
+	v.empty(1)
 }
 
 func (v *csvView) empty(cells int) {

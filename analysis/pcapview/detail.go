@@ -90,7 +90,7 @@ func (e Entry) writeFacts(w io.Writer) {
 		names[1] = "QUIC handshake"
 		fmt.Fprintln(w, "QUIC", strings.Join(ladder.QUICFeatures(e.Connection), ", "))
 	}
-	for i, d := range []time.Duration{e.Established, e.handshake(), e.response()} {
+	for i, d := range []time.Duration{e.Established, e.Handshake(), e.response()} {
 		if d > 0 {
 			phases = append(phases, fmt.Sprintf("%s %.2f ms", names[i], ms(d)))
 		}

@@ -26,12 +26,14 @@ type Filter struct {
 	Transports []string
 	SlowerThan time.Duration
 	TLSOnly    bool
+	// Not holds filters that must not match.
+	Not []*Filter
 	// Text spells the filter as the user gave it, and is empty without one.
 	Text string
 }
 
 func (f *Filter) matches(e Entry) bool {
-	if f.TLSOnly && e.TLS == nil || f.SlowerThan > 0 && e.elapsed() <= f.SlowerThan {
+	if f.TLSOnly && e.TLS == nil || f.SlowerThan > 0 && e.elapsed() <= f.SlowerThan || slices.ContainsFunc(f.Not, func(not *Filter) bool { return not.matches(e) }) {
 		return false
 	}
 	return f.wantsStream(e.Stream) && anyOf(f.Hosts, e.hasHost) && anyOf(f.Ports, e.hasPort) &&

@@ -1,6 +1,7 @@
 package pcapview
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -15,10 +16,17 @@ import (
 )
 
 // Set adds the value of a filter's flag, which may be a list with commas.
+// That of the flag "not" is FILTER=VALUES.
 func (f *Filter) Set(flag, values string) error {
-	for value := range strings.SplitSeq(values, ",") {
-		if err := f.add(flag, strings.ToLower(strings.TrimSpace(value))); err != nil {
-			return fmt.Errorf("--%s %q: %w", flag, value, err)
+	target, name, list := f, flag, values
+	if flag == "not" {
+		target = new(Filter)
+		name, list, _ = strings.Cut(values, "=")
+		name, f.Not = strings.ToLower(strings.Trim(name, " -")), append(f.Not, target)
+	}
+	for value := range strings.SplitSeq(list, ",") {
+		if err := target.add(name, strings.ToLower(strings.TrimSpace(value))); err != nil {
+			return fmt.Errorf("--%s %q: %w", flag, cmp.Or(value, values), err)
 		}
 	}
 	f.Text = strings.TrimSpace(f.Text + " --" + flag + " " + ShellWord(values))
@@ -68,7 +76,7 @@ func (f *Filter) add(flag, value string) error {
 		f.SlowerThan = max(limit, 1)
 		return unless(err == nil && limit >= 0 && single, "give one time with its unit, such as 200ms or 1.5s")
 	}
-	return errors.New("there is no such filter")
+	return errors.New("name a filter and its value, as in --not group=X25519MLKEM768")
 }
 
 func unless(valid bool, remedy string) error {

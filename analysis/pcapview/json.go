@@ -169,7 +169,7 @@ func newJSONConnection(e Entry) *jsonConnection {
 	c := &jsonConnection{
 		File: e.File, Stream: e.Stream, Transport: e.Transport, QUIC: e.QUIC, Client: e.Client, Server: e.Server, ClientBasis: e.ClientBasis,
 		Duration: ms(e.Duration), RTT: known(ms(e.RTT)), Connect: known(ms(e.Established)),
-		Handshake: known(ms(e.handshake())), Response: known(ms(e.response())), FirstByte: known(ms(e.FirstByte)),
+		Handshake: known(ms(e.Handshake())), Response: known(ms(e.response())), FirstByte: known(ms(e.FirstByte)),
 		Cause: known(e.blamed().Cause), Hidden: list(e.Hidden.Names()), Waits: jsonWaits(e.Breakdown.Waits), Later: jsonWaits(e.Breakdown.Later),
 		C2S: e.C2S, S2C: e.S2C, Unclear: e.FirstByteUnclear, Status: known(e.Status),
 	}

@@ -21,8 +21,10 @@ type Scan struct {
 	KeyLogs []KeyLog
 	// Brief leaves out certificate chains, and Ladders keeps the packets.
 	Brief, Ladders bool
-	Stdin          io.Reader
-	Stderr         io.Writer
+	// SomeLadders, if set, keeps them for the streams that it chooses.
+	SomeLadders func(stream int) bool
+	Stdin       io.Reader
+	Stderr      io.Writer
 
 	outcome          Outcome
 	keyLines         int
@@ -153,7 +155,7 @@ func (s *Scan) show(entry Entry) {
 
 func (s *Scan) newAnalyzer(report func(*capture.Connection)) *capture.Analyzer {
 	analyzer := capture.NewAnalyzer(report)
-	analyzer.Brief = s.Brief
+	analyzer.Brief, analyzer.KeepPackets = s.Brief, s.SomeLadders
 	if s.Ladders {
 		analyzer.KeepPackets = s.Filter.wantsStream
 	}

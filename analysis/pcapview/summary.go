@@ -54,7 +54,7 @@ func (s *summary) add(e Entry) {
 		own, label = &s.quic, "Datagrams"
 	}
 	own.connections++
-	own.handshake.add(e.handshake())
+	own.handshake.add(e.Handshake())
 	own.firstByte.add(e.FirstByte)
 	for _, feature := range ladder.QUICFeatures(e.Connection) {
 		s.features.add(feature, 1)

@@ -28,8 +28,8 @@ const (
 // TextOptions say what the text view shows after its summary.
 type TextOptions struct {
 	// Top is how many of the slowest connections to show.
-	Top    int
-	Ladder bool
+	Top                 int
+	Ladder, ByHandshake bool
 	// Filter is Filter.Text, and KeyLogs are paths for the commands that it suggests.
 	Filter  string
 	KeyLogs []string
@@ -49,7 +49,7 @@ type textView struct {
 func NewText(w io.Writer, options TextOptions) View {
 	return &textView{
 		TextOptions: options, out: bufio.NewWriter(w),
-		summary: summary{causes: map[string]*causeTotal{}}, slowest: Slowest{Limit: options.Top},
+		summary: summary{causes: map[string]*causeTotal{}}, slowest: Slowest{Limit: options.Top, ByHandshake: options.ByHandshake},
 	}
 }
 
@@ -164,7 +164,7 @@ func (v *textView) writeList() {
 			row = append(row, table.Text(e.Transport))
 		}
 		rows = append(rows, append(row, table.Text(server), table.Text(group),
-			timeCell(e.handshake()), firstByte, resent, table.Int(inferred),
+			timeCell(e.Handshake()), firstByte, resent, table.Int(inferred),
 			table.Text(cmp.Or(e.Ending.How, "unknown")), table.Text(ladder.Causes(&blamed))))
 	}
 	writeTable(v.out, headings, rows, notes)
@@ -195,12 +195,17 @@ func (v *textView) writeSlowest() {
 		if i == 0 {
 			fmt.Fprint(v.out, "\nSlowest connections\n")
 		}
-		fmt.Fprintf(v.out, "%8.1f ms to %s: stream %d, %s\n", ms(e.elapsed()), e.Breakdown.Until, e.Stream, e.ends())
+		until, waits := e.Breakdown.Until, e.Breakdown.Waits
+		if v.ByHandshake {
+			until, waits = fact.UntilHandshake, e.HandshakeWaits()
+		}
+		fmt.Fprintf(v.out, "%8.1f ms to %s: stream %d, %s\n", ms(v.slowest.timeOf(e)), until, e.Stream, e.ends())
 		say := func(text string) {
 			fmt.Fprint(v.out, indent, wrap(table.Visible(text), indent+"  "), "\n")
 		}
-		waits := e.Breakdown.Waits
-		if e.blamed().Cause == capture.CauseNone {
+		if v.ByHandshake && len(waits) == 0 {
+			say("no wait in the handshake")
+		} else if e.blamed().Cause == capture.CauseNone {
 			say(fmt.Sprintf("no wait: %.1f ms on the network and %.1f ms of processing", ms(e.Breakdown.Network), ms(e.Breakdown.Processing)))
 		}
 		for _, wait := range costliest(waits, maxSentences) {

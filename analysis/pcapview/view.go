@@ -51,13 +51,22 @@ func spanned(files []FileTotals, e Entry) []string {
 	return names
 }
 
-// handshake is the TLS handshake alone, as in an archive's handshake_ms. Like
+// Handshake is the TLS handshake alone, as in an archive's handshake_ms. Like
 // the analyser's own times, it is 0 where unknown.
-func (e Entry) handshake() time.Duration {
+func (e Entry) Handshake() time.Duration {
 	if e.QUIC != nil { // it has no connect ahead of it
 		return e.Secured
 	}
 	return between(e.Established, e.Secured)
+}
+
+// HandshakeWaits are those that began before the handshake ended.
+func (e Entry) HandshakeWaits() []capture.Wait {
+	waits := e.Breakdown.Waits
+	for e.Secured > 0 && len(waits) > 0 && waits[len(waits)-1].Start >= e.Secured {
+		waits = waits[:len(waits)-1]
+	}
+	return waits
 }
 
 // response is what remains of the time to the first byte after the handshakes.

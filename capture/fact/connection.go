@@ -42,6 +42,8 @@ type Connection struct {
 	Status int
 	// LastData is when the last new payload from the server passed, or 0.
 	LastData time.Duration
+	// Flight is how the server's handshake flight went onto the wire.
+	Flight Flight
 	// Breakdown is empty where the capture missed the opening SYN.
 	Breakdown Breakdown
 	// Ending says how its handshake and first request ended.
@@ -50,6 +52,15 @@ type Connection struct {
 	Hidden Hidden
 
 	kept Kept
+}
+
+// Flight holds what decides how many round trips a longer flight would take.
+type Flight struct {
+	// SegmentBytes is the payload of the server's full TCP segment.
+	SegmentBytes int
+	// Over QUIC, DatagramBytes is the UDP payload that the server sent for the handshake, and SealedBytes about how
+	// much of it was encrypted messages. Allowed is its amplification limit, or 0 where the client's address was proven.
+	DatagramBytes, SealedBytes, Allowed int
 }
 
 // Hidden is a set of reasons why a capture does not show all of a connection.

@@ -1,6 +1,9 @@
 package fact
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // TLS is what a connection's hellos and records showed. A field is zero where
 // the capture does not tell. In text from a packet, any byte that is not
@@ -22,6 +25,8 @@ type TLS struct {
 	// which its first hello carried a key.
 	OfferedGroups []string `json:"offered_groups"`
 	KeyShares     []string `json:"key_shares"`
+	// Offer is what else its first hello shows.
+	Offer Offer `json:"-"`
 	// ALPN lists the protocols that the client offered.
 	ALPN []string `json:"offered_alpn,omitempty"`
 	// HRR says that the server sent a HelloRetryRequest.
@@ -115,6 +120,38 @@ type Record struct {
 	Sealed bool `json:"-"`
 }
 
+// Offer describes a ClientHello. It is zero where none was seen.
+type Offer struct {
+	// Whole says that all of it was read, so that what it lacks was not offered.
+	Whole bool
+	// TLS13 says that it offered that version, or a draft of it.
+	TLS13 bool
+	// Signatures are the post-quantum schemes among those that it offered.
+	Signatures Signatures
+	// Kind is the same for hellos with the same suites, extensions, groups and signature
+	// schemes, in any order. It leaves out what varies between one program's connections.
+	Kind uint32
+}
+
+// Signatures is a set of post-quantum signature schemes.
+type Signatures uint8
+
+// The schemes. SLHDSA is any of its sets.
+const (
+	MLDSA44 Signatures = 1 << iota
+	MLDSA65
+	MLDSA87
+	SLHDSA
+)
+
+// IsMLKEM reports whether a group's name is that of ML-KEM, alone or in a hybrid.
+func IsMLKEM(group string) bool { return strings.Contains(group, "MLKEM") }
+
+// IsPostQuantum is IsMLKEM, and also passes the obsolete drafts and experiments before it.
+func IsPostQuantum(group string) bool {
+	return IsMLKEM(group) || strings.Contains(group, "Kyber") || strings.Contains(group, "CECPQ")
+}
+
 // Certificate is one link of the server's chain. Only Bytes is set for one that cannot be parsed.
 type Certificate struct {
 	Subject string `json:"subject"`
@@ -123,6 +160,8 @@ type Certificate struct {
 	Signature string `json:"signature"`
 	// Bytes is the size of its DER encoding.
 	Bytes int `json:"bytes"`
+	// KeyBytes and SignatureBytes are its parts that another algorithm would change, with the signatures of its SCTs.
+	KeyBytes, SignatureBytes, SCTs int `json:"-"`
 }
 
 // Alert is a readable TLS alert.

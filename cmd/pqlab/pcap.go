@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -30,6 +31,7 @@ var pcapFilters = []struct{ name, usage string }{
 	{"cause", "only with a wait of this `CAUSE`, such as server-data-lost, or none"},
 	{"ending", "only where the handshake ended in this `WAY`, such as reset, closed, alerted or silent"},
 	{"slower-than", "only over this `TIME`, such as 200ms, from first packet to first byte or stall"},
+	{"not", "leave out what `FILTER=VALUE` would keep, as in group=X25519MLKEM768"},
 }
 
 func pcapCommand() *cli.Command {
@@ -37,6 +39,7 @@ func pcapCommand() *cli.Command {
 		&cli.StringFlag{Name: "format", Value: "text", Usage: "the `FORMAT`: text, json, csv"},
 		&cli.StringSliceFlag{Name: "keylog", KeepSpace: true, Usage: "decrypt TLS 1.2, TLS 1.3 and QUIC with the secrets in `FILE`"},
 		&cli.IntFlag{Name: "top", Value: 5, Usage: "show the `N` slowest connections in text"},
+		&cli.StringFlag{Name: "rank", Value: "total", Usage: "rank them by this `TIME`: total, or handshake, which leaves out idle time after it"},
 		&cli.BoolFlag{Name: "ladder", DisableDefaultText: true, Usage: "show those connections packet by packet"},
 		&cli.StringFlag{Name: "svg", Usage: "save the ladder of the slowest matching connection as `FILE`"},
 	}
@@ -58,16 +61,19 @@ func pcapCommand() *cli.Command {
 }
 
 func explainCaptures(c *cli.Context) error {
-	if err := checkCaptureArgs(c); err != nil {
+	if err := cmp.Or(checkCaptures(c, c.Args().Slice()), checkPcapFlags(c)); err != nil {
 		return err
 	}
 	scan, err := newScan(c)
+	if err == nil {
+		err = choosePcapView(c, scan)
+	}
 	if err != nil {
 		return err
 	}
 	// The collector mostly runs beside the analyser, so a smaller heap costs little time.
 	defer debug.SetGCPercent(debug.SetGCPercent(80))
-	slowest := &pcapview.Slowest{View: scan.View, Limit: 1}
+	slowest := &pcapview.Slowest{View: scan.View, Limit: 1, ByHandshake: ranksByHandshake(c)}
 	if c.IsSet("svg") {
 		scan.View, scan.Ladders, scan.Brief = slowest, true, false
 	}
@@ -86,10 +92,11 @@ func explainCaptures(c *cli.Context) error {
 	return nil
 }
 
-func checkCaptureArgs(c *cli.Context) error {
-	paths := c.Args().Slice()
+func ranksByHandshake(c *cli.Context) bool { return strings.EqualFold(c.String("rank"), "handshake") }
+
+func checkCaptures(c *cli.Context, paths []string) error {
 	if len(paths) == 0 {
-		return badInput("name a capture file, as in `pqlab pcap client.pcapng`, or - for standard input")
+		return badInput("name a capture file, as in `pqlab %s client.pcapng`, or - for standard input", c.Command.Name)
 	}
 	if i := slices.Index(paths, "-"); i >= 0 {
 		if slices.Contains(paths[i+1:], "-") {
@@ -98,6 +105,13 @@ func checkCaptureArgs(c *cli.Context) error {
 		if file, ok := c.App.Reader.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 			return badInput("standard input is a terminal; pipe a capture in, or name a file")
 		}
+	}
+	return nil
+}
+
+func checkPcapFlags(c *cli.Context) error {
+	if !ranksByHandshake(c) && !strings.EqualFold(c.String("rank"), "total") {
+		return badInput("--rank %q: choose from total, handshake", c.String("rank"))
 	}
 	if c.Int("top") < 1 {
 		return badInput("--top must be 1 or more")
@@ -120,6 +134,7 @@ func checkLadderPath(path string) error {
 	return nil
 }
 
+// newScan takes the filters and key logs from the flags.
 func newScan(c *cli.Context) (*pcapview.Scan, error) {
 	scan := &pcapview.Scan{Stdin: c.App.Reader, Stderr: c.App.ErrWriter}
 	for _, filter := range pcapFilters {
@@ -132,23 +147,6 @@ func newScan(c *cli.Context) (*pcapview.Scan, error) {
 	if c.Bool("tls-only") {
 		scan.Filter.RequireTLS()
 	}
-	switch format := strings.ToLower(c.String("format")); format {
-	case "text":
-		scan.Ladders = c.Bool("ladder") || c.IsSet("stream") && !c.IsSet("ladder")
-		scan.View = pcapview.NewText(c.App.Writer, pcapview.TextOptions{
-			Top: max(c.Int("top"), len(scan.Filter.Streams)), Ladder: scan.Ladders,
-			Filter: scan.Filter.Text, KeyLogs: c.StringSlice("keylog"),
-		})
-	case "json":
-		scan.View = pcapview.NewJSON(c.App.Writer)
-	case "csv":
-		scan.View, scan.Brief = pcapview.NewCSV(c.App.Writer), true
-	default:
-		return nil, badInput("there is no format %q; choose from text, json, csv", format)
-	}
-	if c.Bool("ladder") && !scan.Ladders {
-		return nil, badInput("--ladder is for the text format; leave --format off, or save a ladder with --svg")
-	}
 	for _, path := range c.StringSlice("keylog") {
 		log, err := pcapview.ReadKeyLog(path)
 		if err != nil {
@@ -157,6 +155,27 @@ func newScan(c *cli.Context) (*pcapview.Scan, error) {
 		scan.KeyLogs = append(scan.KeyLogs, log)
 	}
 	return scan, nil
+}
+
+func choosePcapView(c *cli.Context, scan *pcapview.Scan) error {
+	switch format := strings.ToLower(c.String("format")); format {
+	case "text":
+		scan.Ladders = c.Bool("ladder") || c.IsSet("stream") && !c.IsSet("ladder")
+		scan.View = pcapview.NewText(c.App.Writer, pcapview.TextOptions{
+			Top: max(c.Int("top"), len(scan.Filter.Streams)), Ladder: scan.Ladders, ByHandshake: ranksByHandshake(c),
+			Filter: scan.Filter.Text, KeyLogs: c.StringSlice("keylog"),
+		})
+	case "json":
+		scan.View = pcapview.NewJSON(c.App.Writer)
+	case "csv":
+		scan.View, scan.Brief = pcapview.NewCSV(c.App.Writer), true
+	default:
+		return badInput("there is no format %q; choose from text, json, csv", format)
+	}
+	if c.Bool("ladder") && !scan.Ladders {
+		return badInput("--ladder is for the text format; leave --format off, or save a ladder with --svg")
+	}
+	return nil
 }
 
 func saveCaptureLadder(c *cli.Context, e pcapview.Entry, matched int) error {

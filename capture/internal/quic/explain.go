@@ -44,6 +44,7 @@ func explain(c *fact.Connection, near, far *quiclog.Log, x *exchange, keep bool)
 	if t.measure(c); began.end > 0 {
 		c.FirstByte = began.at // even beyond the log
 	}
+	c.Flight = weighFlight(near, c.Secured)
 	if e := t.last(len(t.events), func(e *event) bool {
 		return e.Side == server && !e.unseen && (e.frame(quiclog.Stream, quiclog.Crypto) != nil && !e.repeats || e.isSealed() && e.Data)
 	}); e != nil {
@@ -55,6 +56,37 @@ func explain(c *fact.Connection, near, far *quiclog.Log, x *exchange, keep bool)
 	}
 	const text = 128
 	return size + (len(c.Breakdown.Waits)+len(c.Breakdown.Later))*(int(unsafe.Sizeof(fact.Wait{}))+text), t.seemsClosed
+}
+
+// weighFlight adds up what the server sent before the handshake's end. Without keys, that includes what it sent again.
+func weighFlight(log *quiclog.Log, secured time.Duration) (f fact.Flight) {
+	const amplification, sealing = 3, 22 // a packet's number, its tag and a CRYPTO frame's header
+	var proven, acknowledging bool
+	var heard int
+	for i := range log.Datagrams {
+		d := &log.Datagrams[i]
+		if d.At >= secured || d.Duplicate || len(d.Packets) == 0 {
+			continue
+		}
+		switch first := d.Packets[0].Type; {
+		case d.Side == client:
+			// At the client's tap, its ACKs come in among the datagrams that they do not pay for.
+			if acknowledging = acknowledging || f.DatagramBytes > 0 && !d.Data; !acknowledging && f.SealedBytes == 0 {
+				heard, proven = heard+d.Size, proven || d.Packets[0].Token
+			}
+		case first == quiclog.Initial || first == quiclog.Handshake:
+			f.DatagramBytes += d.Size
+			for _, p := range d.Packets {
+				if p.Type == quiclog.Handshake {
+					f.SealedBytes += max(int(p.Size-p.Header)-sealing, 0)
+				}
+			}
+		}
+	}
+	if !proven {
+		f.Allowed = amplification * heard
+	}
+	return f
 }
 
 // measure fills in what depends on where the response starts.

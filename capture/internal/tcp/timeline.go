@@ -110,7 +110,7 @@ func (t *timeline) describe(c *fact.Connection) {
 	if t.tls != nil {
 		t.countSegments()
 		t.findExchange()
-		c.Status = t.tls.Status
+		c.Status, c.Flight.SegmentBytes = t.tls.Status, int(t.segmentSize(t.server, 0))
 	}
 	if c.ClientBasis != "syn" {
 		return

@@ -1,6 +1,7 @@
 package tlsmsg
 
 import (
+	"bytes"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 
@@ -41,11 +42,30 @@ func readCertificate(raw cryptobyte.String) fact.Certificate {
 		return certificate
 	}
 	certificate.Signature, certificate.Key = readAlgorithm(signature), readAlgorithm(key)
+	var signatureValue cryptobyte.String
+	if whole.SkipASN1(der.SEQUENCE) && whole.ReadASN1(&signatureValue, der.BIT_STRING) {
+		const usualSCTSignature = 71
+		certificate.SCTs = countSCTs(signed)
+		certificate.KeyBytes, certificate.SignatureBytes = len(keyInfo), len(signatureValue)+certificate.SCTs*usualSCTSignature
+	}
 	var name pkix.RDNSequence
 	if _, err := asn1.Unmarshal(subject, &name); err == nil {
 		certificate.Subject = printable([]byte(name.String()))
 	}
 	return certificate
+}
+
+// sctExtension is the encoded identifier 1.3.6.1.4.1.11129.2.4.2, of RFC 6962.
+var sctExtension = []byte("\x06\x0a\x2b\x06\x01\x04\x01\xd6\x79\x02\x04\x02")
+
+func countSCTs(extensions []byte) (count int) {
+	_, after, _ := bytes.Cut(extensions, sctExtension)
+	list := cryptobyte.String(after)
+	whole := list.ReadASN1(&list, der.OCTET_STRING) && list.ReadASN1(&list, der.OCTET_STRING) && list.ReadUint16LengthPrefixed(&list)
+	for whole && list.ReadUint16LengthPrefixed(new(cryptobyte.String)) {
+		count++
+	}
+	return count
 }
 
 func readAlgorithm(identifier cryptobyte.String) string {

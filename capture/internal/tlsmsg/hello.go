@@ -14,7 +14,10 @@ import (
 const (
 	extServerName        = 0
 	extSupportedGroups   = 10
+	extSignatures        = 13
 	extALPN              = 16
+	extPadding           = 21
+	extTicket            = 35
 	extDraftKeyShare     = 40 // until TLS 1.3 draft 22
 	extPreSharedKey      = 41
 	extEarlyData         = 42
@@ -47,10 +50,14 @@ func (h *Handshake) readClientHello(index int, body cryptobyte.String) {
 		!body.ReadUint16LengthPrefixed(&suites) || !body.ReadUint8LengthPrefixed(&compression) {
 		return
 	}
+	offer := &h.Summary.Offer
+	offer.Whole = len(body) == 0 || len(body) >= 2 && int(binary.BigEndian.Uint16(body)) <= len(body)-2
+	offer.Kind = mix(asSuite, version) + mixAll(asSuite, suites)
 	eachExtension(body, h.readClientExtension)
 }
 
 func (h *Handshake) readClientExtension(kind uint16, data cryptobyte.String) {
+	h.Summary.describeOffer(kind, data)
 	if kind == extEarlyData {
 		h.Summary.EarlyData = "offered"
 	}
@@ -91,7 +98,7 @@ func (h *Handshake) readClientExtension(kind uint16, data cryptobyte.String) {
 
 // appendGroup leaves out GREASE values, which are decoys and name no group.
 func appendGroup(names []string, id uint16) []string {
-	if id&0x0f0f == 0x0a0a && id>>8 == id&0xff {
+	if isGREASE(id) {
 		return names
 	}
 	return append(names, groupName(id))

@@ -3,6 +3,8 @@ package tlsmsg
 import (
 	"slices"
 	"strings"
+
+	"github.com/pqlab/pqlab/capture/fact"
 )
 
 // KindOfHello says whether the last of some ClientHellos had a post-quantum key share, or is known to have had none.
@@ -11,14 +13,10 @@ func (s *Summary) KindOfHello(hellos int) (postQuantum, classical bool) {
 	if hellos > 1 { // the second has the one that the server asked for
 		shares = []string{s.Group}
 	}
-	postQuantum = slices.ContainsFunc(shares, isPostQuantum)
+	postQuantum = slices.ContainsFunc(shares, fact.IsPostQuantum)
 	// A hello that was cut, or an unknown group, may hide a key share.
 	return postQuantum, hellos > 0 && !postQuantum && s.HelloMissing == 0 &&
 		!slices.ContainsFunc(shares, func(name string) bool { return name == "" || strings.HasPrefix(name, "group-") })
-}
-
-func isPostQuantum(group string) bool {
-	return strings.Contains(group, "MLKEM") || strings.Contains(group, "Kyber") || strings.Contains(group, "CECPQ")
 }
 
 // AlertName is the name that TLS gives an alert, which QUIC carries in an error code.
