@@ -5,7 +5,6 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/pcapview"
 	"github.com/pqlab/pqlab/analysis/report"
-	"github.com/pqlab/pqlab/capture"
 )
 
 // KeepsPackets chooses the streams that a page can draw. Keeping all would take the memory of a large capture.
@@ -50,7 +49,7 @@ func (t *telling) ladders(names *names) (ladders []report.Ladder) {
 		shown := new(*e.Connection)
 		if names.anonymous {
 			shown.Client, shown.Server = anonymousClient, anonymousServer
-			shown.TLS = new(capture.TLS(*e.TLS))
+			shown.TLS = new(*e.TLS)
 			shown.TLS.SNI, shown.TLS.Chain, shown.TLS.ALPN = "", nil, nil
 		}
 		name := fmt.Sprintf("%s, stream %d, to %s", names.file(e.File), e.Stream, names.site(siteOf(e)))

@@ -56,10 +56,10 @@ func onWire(t *testing.T, server pki.Server, old pki.Chain, algorithms ...string
 func TestStandInsHaveTheSizeOfRealChains(t *testing.T) {
 	old := pki.Chain{Sent: threeCertificates(t).Sent}
 	for _, algorithms := range [][]string{{"mldsa44"}, {"mldsa44", "same"}, {"mldsa87"}, {"same", "mldsa65"}} {
-		real, unreal := onWire(t, stacktest.OpenSSL(t), old, algorithms...)
+		issued, unreal := onWire(t, stacktest.OpenSSL(t), old, algorithms...)
 		imitated, standsIn := onWire(t, classicalServer{}, old, algorithms...)
-		if unreal || !standsIn || imitated != real {
-			t.Errorf("%v: %d bytes (stand-in %v), and OpenSSL's has %d (stand-in %v)", algorithms, imitated, standsIn, real, unreal)
+		if unreal || !standsIn || imitated != issued {
+			t.Errorf("%v: %d bytes (stand-in %v), and OpenSSL's has %d (stand-in %v)", algorithms, imitated, standsIn, issued, unreal)
 		}
 	}
 	// A Merkle Tree Certificate is the leaf, with a proof in place of Ed25519's 64 bytes and an identifier 6 bytes longer.

@@ -60,8 +60,8 @@ var sctExtension = []byte("\x06\x0a\x2b\x06\x01\x04\x01\xd6\x79\x02\x04\x02")
 
 func countSCTs(extensions []byte) (count int) {
 	_, after, _ := bytes.Cut(extensions, sctExtension)
-	list := cryptobyte.String(after)
-	whole := list.ReadASN1(&list, der.OCTET_STRING) && list.ReadASN1(&list, der.OCTET_STRING) && list.ReadUint16LengthPrefixed(&list)
+	var value, list cryptobyte.String
+	whole := (*cryptobyte.String)(&after).ReadASN1(&value, der.OCTET_STRING) && value.ReadASN1(&list, der.OCTET_STRING) && list.ReadUint16LengthPrefixed(&list)
 	for whole && list.ReadUint16LengthPrefixed(new(cryptobyte.String)) {
 		count++
 	}

@@ -73,10 +73,9 @@ func (s server) config() (*tls.Config, error) {
 	// Its own choice would also want a name that a bare certificate lacks, and so always be the first.
 	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		nameless := *hello
-		if nameless.ServerName = ""; len(config.Certificates) > 1 && nameless.SupportsCertificate(&config.Certificates[0]) != nil {
-			return &config.Certificates[1], nil
-		}
-		return &config.Certificates[0], nil
+		nameless.ServerName = ""
+		takes := func(c tls.Certificate) bool { return nameless.SupportsCertificate(&c) == nil }
+		return &config.Certificates[max(slices.IndexFunc(config.Certificates, takes), 0)], nil
 	}
 	if s.ClientRoot == "" {
 		return config, nil
