@@ -70,7 +70,7 @@ func TestExtraSegmentsCostRoundTrips(t *testing.T) {
 	wantColumns(t, s, "packetization", map[string]string{"server_payload_segments": "4,5,11"})
 	low, high := numbers(t, s, "differences", "difference_low"), numbers(t, s, "differences", "difference_high")
 	// The model gives fullpqc six more segments, and every configuration one SYN.
-	if roundTrip, oneSecond := 9, 11; low[roundTrip] < 5 || high[roundTrip] > 12 || low[oneSecond] > 0 || high[oneSecond] < 0 {
+	if roundTrip, oneSecond := 10, 12; low[roundTrip] < 5 || high[roundTrip] > 12 || low[oneSecond] > 0 || high[oneSecond] < 0 {
 		t.Error(written(t, s, "differences", "text"))
 	}
 	wantFindings(t, s, "Against classical, fullpqc", "of the 1 s class lost a SYN or SYN-ACK", "which includes zero", "Between repeats")

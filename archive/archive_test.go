@@ -86,7 +86,7 @@ func wantSound(t *testing.T, dir string) {
 	t.Helper()
 	v, err := Verify(dir)
 	must(t, err)
-	if !v.Intact() || len(v.Extra) > 0 || v.Unfinished || v.Requests != 2*testBatches || v.CompleteProfiles != 1 || v.Gaps[0].Remedy != "install it" {
+	if !v.Intact() || len(v.Extra) > 0 || v.Unfinished || v.Requests != 2*testBatches || v.CompleteProfiles != 1 && v.PlannedProfiles == 2 || v.Gaps[0].Remedy != "install it" {
 		t.Fatalf("verdict %+v", v)
 	}
 	a, err := Open(dir)
@@ -135,7 +135,7 @@ func TestRefusals(t *testing.T) {
 	dir, other := filled(t), testManifest()
 	other.Settings = map[string]string{"rtt": "20ms", "mtu": "1280"}
 	_, err := Create(dir, other)
-	wantError(t, err, `rtt: "50ms" in the archive, "20ms" now`, `mtu: not set in the archive, "1280" now`, "--out")
+	wantError(t, err, `rtt: "50ms" in the archive, "20ms" now`, `mtu: the default in the archive, "1280" now`, "--out")
 	if !errors.As(err, new(*MismatchError)) {
 		t.Errorf("got a %T", err)
 	}

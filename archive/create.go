@@ -15,7 +15,7 @@ import (
 )
 
 // Create starts an archive in dir, or resumes the one there, and locks it
-// until Close. A folder that holds another grid gives a *MismatchError.
+// until Close. Its plan grows by what m adds. A folder that holds another grid gives a *MismatchError.
 //
 // A resume checks every hash. A batch that lost a file no longer counts, and
 // its files move to set-aside/ with any that were never committed.
@@ -119,19 +119,27 @@ func (w *Writer) takeLock() error {
 }
 
 func (w *Writer) resume(m Manifest, manifest []byte) error {
-	h, err := w.usableHead(m, manifest)
+	aside := path.Join(setAsideDir, NewRunID())
+	if err := plain.CheckFolder(w.folder.Root, setAsideDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return w.writeError(fmt.Errorf("%w; remove it", err))
+	}
+	h, err := w.usableHead(m, manifest, aside)
 	if err != nil {
 		return err
+	}
+	plan, grows, _ := join(h.manifest, m)
+	if w.grown, w.plannedBefore = nil, len(h.manifest.Profiles); grows {
+		w.grown = &plan
 	}
 	s := takeSurvey(w.folder, h)
 	if s.denied != nil {
 		return fmt.Errorf("cannot read %s: %w", w.folder.Name(), s.denied)
 	}
-	w.profiles, w.runs, w.held = h.manifest.profilesByID(), s.runs, map[string]bool{}
+	w.profiles, w.runs, w.held = plan.profilesByID(), s.runs, map[string]bool{}
 	for _, e := range s.sound {
 		w.held[e.name] = true
 	}
-	if err := w.repair(h, s, manifest); err != nil {
+	if err := w.repair(s, aside); err != nil {
 		return w.writeError(err)
 	}
 	return w.writeError(w.openLog(s.sound))
@@ -154,20 +162,18 @@ func (w *Writer) openLog(sound []entry) (err error) {
 
 // usableHead returns the head of an archive that m may add to. It commits the
 // manifest if that is all the folder holds yet.
-func (w *Writer) usableHead(m Manifest, manifest []byte) (head, error) {
+func (w *Writer) usableHead(m Manifest, manifest []byte, aside string) (head, error) {
 	f := w.folder
 	h, err := readHead(f)
 	if err != nil {
 		return h, err
 	}
-	if h.sums.byName[manifestFile] == newEntry(manifestFile, manifest) {
-		h.manifest = m // the hash proves it, even if the file is damaged
-		return h, nil
-	}
 	if h.manifestErr != nil {
-		return h, damaged(f.Name(), manifestFile, h.manifestErr)
+		if h, err = w.restorePlan(h, m, aside); err != nil {
+			return h, err
+		}
 	}
-	if found := differences(h.manifest, m); found != nil {
+	if _, _, found := join(h.manifest, m); found != nil {
 		return h, &MismatchError{f.Name(), found}
 	}
 	if h.sumsErr == nil {
@@ -192,28 +198,38 @@ func (w *Writer) usableHead(m Manifest, manifest []byte) (head, error) {
 	return readHead(f)
 }
 
-// repair leaves only sound lines in the log, and then only committed files
-// under runs/, profiles/ and maps/. After a kill at any step, the next resume goes on.
-func (w *Writer) repair(h head, s survey, manifest []byte) error {
+// restorePlan writes a damaged plan again, if its hash proves that m makes the same one.
+func (w *Writer) restorePlan(h head, m Manifest, aside string) (head, error) {
 	f := w.folder
-	aside := path.Join(setAsideDir, NewRunID())
-	if err := plain.CheckFolder(f.Root, setAsideDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w; remove it", err)
+	if h.planFile != manifestFile {
+		m, _, _ = join(h.manifest, m)
 	}
+	data, err := encodeJSON(m)
+	if err != nil || h.sums.byName[h.planFile] != newEntry(h.planFile, data) {
+		return h, damaged(f.Name(), h.planFile, h.manifestErr)
+	}
+	if err = w.moveAside(aside, h.planFile); err == nil || errors.Is(err, fs.ErrNotExist) {
+		err = f.write(h.planFile, data)
+	}
+	if err != nil {
+		return h, w.writeError(err)
+	}
+	if h, err = readHead(f); err == nil && h.manifestErr != nil {
+		err = damaged(f.Name(), h.planFile, h.manifestErr)
+	}
+	return h, err
+}
+
+// repair leaves only sound lines in the log, and then only committed files
+// in the folders of records. After a kill at any step, the next resume goes on.
+func (w *Writer) repair(s survey, aside string) error {
+	f := w.folder
 	if !s.Intact() {
 		old, err := f.read(sumsFile)
 		if err == nil {
 			err = f.write(path.Join(aside, sumsFile), old)
 		}
 		if err != nil {
-			return err
-		}
-	}
-	if h.manifestErr != nil {
-		if err := w.moveAside(aside, manifestFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if err := f.write(manifestFile, manifest); err != nil {
 			return err
 		}
 	}

@@ -32,6 +32,7 @@ const (
 	runsDir      = "runs"
 	profilesDir  = "profiles"
 	mapsDir      = "maps"
+	plansDir     = "plans"
 	earlierDir   = "earlier"
 	setAsideDir  = "set-aside"
 	tempPrefix   = invoker.TempPrefix
@@ -45,7 +46,7 @@ const (
 )
 
 // recordDirs hold every file that has a hash, bar the manifest.
-var recordDirs = []string{runsDir, profilesDir, mapsDir}
+var recordDirs = []string{runsDir, profilesDir, mapsDir, plansDir}
 
 // RecordNames returns the top-level names that only an archive's Writer may touch.
 func RecordNames() []string { return append([]string{sumsFile, manifestFile, lockFile}, recordDirs...) }
@@ -94,6 +95,7 @@ type jsonKind struct {
 var (
 	runFiles    = jsonKind{"run", runsDir, ".json", encodeJSON}
 	endingFiles = jsonKind{"run", runsDir, ".ended", encodeJSON}
+	planFiles   = jsonKind{"plan", plansDir, ".json", encodeJSON}
 	mapFiles    = jsonKind{"map", mapsDir, ".json", json.Marshal}
 )
 
@@ -108,7 +110,7 @@ func isHashedName(name string) bool {
 }
 
 func isJSONFile(name string) bool {
-	return name == manifestFile || runFiles.has(name) || endingFiles.has(name) || mapFiles.has(name)
+	return name == manifestFile || runFiles.has(name) || endingFiles.has(name) || mapFiles.has(name) || planFiles.has(name)
 }
 
 func isTemp(name string) bool { return strings.HasPrefix(path.Base(name), tempPrefix) }

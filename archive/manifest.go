@@ -2,88 +2,17 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pqlab/pqlab/internal/secret"
 )
-
-// MismatchError says that a folder holds the results of another grid.
-type MismatchError struct {
-	dir         string
-	differences []difference
-}
-
-// difference is one setting on which two grids disagree. An absent value is empty.
-type difference struct{ key, archived, requested string }
-
-func showKey(key string) string { return strings.Trim(strconv.Quote(key), `"`) }
-
-func showValue(value string) string {
-	if value == "" {
-		return "not set"
-	}
-	return strconv.Quote(value)
-}
-
-// Error names each setting that differs, with both values.
-func (e *MismatchError) Error() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s holds the results of a different grid:\n", e.dir)
-	for _, d := range e.differences {
-		fmt.Fprintf(&text, "  %s: %s in the archive, %s now\n", showKey(d.key), showValue(d.archived), showValue(d.requested))
-	}
-	text.WriteString("give another folder with --out, or restore the archive's values to resume")
-	return text.String()
-}
-
-// CheckGrid returns a *MismatchError unless the archive holds results of the grid that m describes.
-func (a *Archive) CheckGrid(m Manifest) error {
-	if found := differences(a.Manifest, m); found != nil {
-		return &MismatchError{a.Dir, found}
-	}
-	return nil
-}
-
-func differences(archived, requested Manifest) []difference {
-	var found []difference
-	archived.Settings, requested.Settings = archived.hashedSettings(), requested.hashedSettings()
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(archived.Settings)), maps.Keys(requested.Settings))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		if was, now := archived.Settings[key], requested.Settings[key]; was != now {
-			found = append(found, difference{key, was, now})
-		}
-	}
-	if found != nil {
-		return found
-	}
-	// Equal settings should give equal plans, but another release may plan otherwise.
-	if archived.Seed != requested.Seed {
-		return []difference{{"seed", fmt.Sprint(archived.Seed), fmt.Sprint(requested.Seed)}}
-	}
-	planned := archived.profilesByID()
-	for _, now := range requested.Profiles {
-		if was := planned[now.ID]; was.size() != now.size() {
-			return []difference{{"profile " + now.ID, was.size(), now.size()}}
-		}
-	}
-	return nil
-}
-
-func (p Profile) size() string {
-	if p.ID == "" {
-		return ""
-	}
-	return fmt.Sprintf("%d requests in %d batches", p.Requests, p.Batches)
-}
 
 func (m Manifest) profilesByID() map[string]Profile {
 	byID := make(map[string]Profile, len(m.Profiles))
@@ -119,15 +48,17 @@ func encodeJSON(value any) ([]byte, error) {
 // head is what every reader starts from: the commit log and the manifest.
 // Either may be damaged while the other is of use.
 type head struct {
-	sums        sums
-	sumsErr     error
+	sums    sums
+	sumsErr error
+	// manifest is the latest plan that could be read, and manifestErr the fault of the file planFile.
 	manifest    Manifest
+	planFile    string
 	manifestErr error
 }
 
 // readHead fails only for a folder that is no archive this release can read.
 func readHead(f folder) (head, error) {
-	var h head
+	h := head{planFile: manifestFile}
 	log, err := f.read(sumsFile)
 	h.sums, h.sumsErr = parseSums(log), err
 	data, readErr := f.read(manifestFile)
@@ -155,6 +86,16 @@ func readHead(f folder) (head, error) {
 	default:
 		if h.manifestErr = json.Unmarshal(data, &h.manifest); h.manifestErr == nil {
 			h.manifestErr = h.manifest.check()
+		}
+	}
+	for _, e := range h.sums.of(planFiles) {
+		if h.manifestErr != nil {
+			break
+		}
+		var grown Manifest
+		err := f.readJSON(e, &grown)
+		if h.planFile, h.manifestErr = e.name, cmp.Or(err, grown.check()); h.manifestErr == nil {
+			h.manifest = grown
 		}
 	}
 	if h.sumsErr == nil && !listed {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -52,9 +53,10 @@ func Merge(ctx context.Context, dir string, sources ...string) (merged Merged, e
 	if merged.Overlaps, err = findOverlaps(parts); err != nil {
 		return merged, err
 	}
-	w, err := Create(dir, parts[0].Manifest)
+	largest := largestOf(parts)
+	w, err := Create(dir, largest.Manifest)
 	if mismatch, ok := errors.AsType[*MismatchError](err); ok {
-		return merged, differentGrids(dir, sources[0], mismatch.differences)
+		return merged, differentGrids(dir, largest.Dir, mismatch.differences)
 	} else if err != nil {
 		return merged, err
 	}
@@ -64,6 +66,12 @@ func Merge(ctx context.Context, dir string, sources ...string) (merged Merged, e
 	target, err := openPart(dir)
 	if err == nil {
 		_, err = findOverlaps(append([]*part{target}, parts...))
+	}
+	if err == nil {
+		err = largest.fits(dir, w.profiles)
+	}
+	if err == nil {
+		err = w.commitPlan()
 	}
 	if err != nil {
 		return merged, err
@@ -136,11 +144,14 @@ func openParts(ctx context.Context, dir string, sources []string) (parts []*part
 			return nil, fmt.Errorf("%w into %s: that would change the source %s; leave it out of the sources, or give another folder with --out", ErrCannotMerge, dir, source)
 		}
 		parts = append(parts, p)
-		if found := differences(parts[0].Manifest, p.Manifest); found != nil {
-			return nil, differentGrids(sources[0], source, found)
+	}
+	largest := largestOf(parts)
+	for _, p := range parts {
+		if _, grows, found := join(largest.Manifest, p.Manifest); found != nil || grows {
+			return nil, differentGrids(largest.Dir, p.Dir, differences(largest.Manifest, p.Manifest))
 		}
-		if found := differences(p.Manifest, parts[0].Manifest); found != nil {
-			return nil, differentGrids(source, sources[0], found)
+		if err := p.fits(largest.Dir, largest.Manifest.profilesByID()); err != nil {
+			return nil, err
 		}
 	}
 	for _, source := range sources {
@@ -155,10 +166,38 @@ func openParts(ctx context.Context, dir string, sources []string) (parts []*part
 	return parts, nil
 }
 
+// largestOf returns the part that has grown furthest.
+func largestOf(parts []*part) *part {
+	size := func(p *part) (batches int) {
+		for _, profile := range p.Manifest.Profiles {
+			batches += profile.Batches
+		}
+		return batches
+	}
+	return slices.MaxFunc(parts, func(a, b *part) int { return size(a) - size(b) })
+}
+
+// fits returns an error unless the part's batches are also those of another archive's plan.
+func (p *part) fits(other string, plan map[string]Profile) error {
+	for _, own := range p.Manifest.Profiles {
+		if theirs := plan[own.ID]; !own.grewInto(theirs) {
+			stages := func(p Profile) string {
+				var counts []string
+				for _, stage := range p.Stages() {
+					counts = append(counts, strconv.Itoa(stage.Requests))
+				}
+				return strings.Join(counts, " and then ")
+			}
+			return differentGrids(other, p.Dir, []difference{{"requests", stages(theirs), stages(own)}})
+		}
+	}
+	return nil
+}
+
 func differentGrids(first, second string, found []difference) error {
 	var lines strings.Builder
 	for _, d := range found {
-		fmt.Fprintf(&lines, "  %s: %s in %s, %s in %s\n", showKey(d.key), showValue(d.archived), first, showValue(d.requested), second)
+		fmt.Fprintf(&lines, "  %s: %s in %s, %s in %s\n", d.key, d.archived, first, d.requested, second)
 	}
 	return fmt.Errorf("%w the results of different grids:\n%s`pqlab report %s %s` compares them without merging", ErrCannotMerge, &lines, first, second)
 }

@@ -41,7 +41,7 @@ func Open(dir string) (*Archive, error) {
 		return nil, damaged(dir, sumsFile, err)
 	}
 	if h.manifestErr != nil {
-		return nil, damaged(dir, manifestFile, h.manifestErr)
+		return nil, damaged(dir, h.planFile, h.manifestErr)
 	}
 	a := &Archive{Dir: dir, Manifest: h.manifest, sums: h.sums, batches: map[string][]int{}}
 	for _, e := range h.sums.entries {

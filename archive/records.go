@@ -8,7 +8,7 @@ import (
 // FormatVersion is the version of the format that this release writes.
 const FormatVersion = 1
 
-// Manifest says what an archive is meant to hold. It is written once.
+// Manifest says what an archive is meant to hold. An archive that grows adds another, and the latest counts.
 type Manifest struct {
 	// Format is the version of the format. Create sets it.
 	Format int `json:"format"`
@@ -17,6 +17,10 @@ type Manifest struct {
 	// Settings is the grid in canonical form, by key. Two grids that give the
 	// same plan have equal Settings.
 	Settings map[string]string `json:"settings"`
+	// Defaults has the value of each key that Settings leaves out.
+	Defaults map[string]string `json:"defaults,omitempty"`
+	// PairedByDefault says that the grid did not ask to be paired, and so can add to an archive that is not.
+	PairedByDefault bool `json:"-"`
 	// Grid is the grid file as it was typed or, where it may hold a command's
 	// arguments, its values without them.
 	Grid string `json:"grid"`
@@ -38,6 +42,11 @@ type Profile struct {
 	// Requests is how many measured requests were planned, in Batches batches.
 	Requests int `json:"requests"`
 	Batches  int `json:"batches"`
+	// Earlier has the sizes that the profile grew from. What each growth added is shared evenly among its batches.
+	Earlier []Size `json:"earlier,omitempty"`
+	// Draws is equal for profiles whose requests meet the same random losses, number by number.
+	// It is empty where a profile draws its own.
+	Draws string `json:"draws,omitempty"`
 }
 
 // Run is the provenance of one invocation that added to an archive.

@@ -90,14 +90,14 @@ func takeSurvey(f folder, h head) survey {
 	s.Files, s.Unfinished = len(h.sums.entries), h.sums.torn
 	s.note(sumsFile, h.sumsErr)
 	s.note(sumsFile, h.sums.fault())
-	s.note(manifestFile, h.manifestErr)
+	s.note(h.planFile, h.manifestErr)
 
-	passed := map[string]bool{manifestFile: true}
+	passed := map[string]bool{manifestFile: true, h.planFile: true}
 	lostFile := map[batchKey]bool{}
 	for _, e := range h.sums.entries {
 		key, suffix, inBatch := parseBatchFile(e.name)
 		switch {
-		case e.name == manifestFile || suffix == recordSuffix || mapFiles.has(e.name):
+		case e.name == manifestFile || e.name == h.planFile || suffix == recordSuffix || mapFiles.has(e.name):
 		case runFiles.has(e.name):
 			run, err := readRun(f, e)
 			if passed[e.name] = s.note(e.name, err); passed[e.name] {

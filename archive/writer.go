@@ -21,6 +21,9 @@ type Writer struct {
 	lock     *os.File
 	profiles map[string]Profile
 	setAside []string
+	// grown is a plan that is yet to be stored, after one of plannedBefore profiles.
+	grown         *Manifest
+	plannedBefore int
 
 	mu      sync.Mutex
 	log     *os.File
@@ -74,6 +77,9 @@ func (w *Writer) holds(name string) bool {
 
 // AddRun commits a run. It comes before the batches that name it.
 func (w *Writer) AddRun(r Run) error {
+	if err := w.commitPlan(); err != nil {
+		return err
+	}
 	if err := w.addJSON(runFiles, r.ID, r); err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (r *Session) stored(p grid.Profile) (held, planned int) {
 		}
 		return 0, 1
 	}
-	planned = r.Plan.Grid.BatchesOf(p)
+	planned = len(r.Plan.Grid.Spans(p, r.planned(p)))
 	for index := range planned {
 		if r.Writer.Has(p.ID, index) {
 			held++
@@ -65,6 +65,8 @@ func (r *Session) stored(p grid.Profile) (held, planned int) {
 	}
 	return held, planned
 }
+
+func (r *Session) planned(p grid.Profile) archive.Profile { return r.Writer.Planned(p.ID) }
 
 func (r *Session) holds(p grid.Profile) bool {
 	held, planned := r.stored(p)

@@ -64,7 +64,7 @@ func (p *Plan) HasCommands() bool { return slices.ContainsFunc(p.Profiles, grid.
 // jobs lists every batch in running order. Network conditions come in a seeded
 // order, and within one the configurations take turns batch by batch, so that
 // drift in the machine cannot favour any of them.
-func (p *Plan) jobs() []engine.Job {
+func (p *Plan) jobs(planned func(grid.Profile) archive.Profile) []engine.Job {
 	cells := map[string][]*grid.Profile{}
 	for i := range p.Profiles {
 		cell := p.Profiles[i].Cell()
@@ -80,13 +80,15 @@ func (p *Plan) jobs() []engine.Job {
 	}) {
 		random := rand.New(rand.NewPCG(ranks[cell], 0))
 		var batches int
+		var own [][]engine.Job
 		for _, profile := range cells[cell] {
-			batches = max(batches, p.Grid.BatchesOf(*profile))
+			own = append(own, engine.Jobs(p.Grid, profile, planned(*profile)))
+			batches = max(batches, len(own[len(own)-1]))
 		}
 		for index := range batches {
-			for _, turn := range random.Perm(len(cells[cell])) {
-				if profile := cells[cell][turn]; index < p.Grid.BatchesOf(*profile) {
-					jobs = append(jobs, engine.NewJob(p.Grid, profile, index))
+			for _, turn := range random.Perm(len(own)) {
+				if index < len(own[turn]) {
+					jobs = append(jobs, own[turn][index])
 				}
 			}
 		}

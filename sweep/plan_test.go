@@ -7,15 +7,22 @@ import (
 	"testing"
 
 	"github.com/pqlab/pqlab/internal/heaptest"
+	"github.com/pqlab/pqlab/sweep/engine"
 	"github.com/pqlab/pqlab/sweep/grid"
 	"github.com/pqlab/pqlab/sweep/internal/sweeptest"
 )
 
 var check = sweeptest.Check
 
+func jobsOf(t *testing.T, text string) []engine.Job {
+	t.Helper()
+	plan := planOf(t, text)
+	return plan.jobs(plan.Grid.Planned)
+}
+
 func TestBatchesCoverEveryRequestAndWarmupOnce(t *testing.T) {
 	requests, warmup := map[int]int{}, 0
-	for _, j := range planOf(t, "tls: hybrid\nrequests: 103\nwarmup: 7\nbatch: 20").jobs() {
+	for _, j := range jobsOf(t, "tls: hybrid\nrequests: 103\nwarmup: 7\nbatch: 20") {
 		warmup += j.Warmup
 		for i := range j.Requests {
 			requests[j.First+i]++
@@ -34,7 +41,7 @@ func TestBatchesCoverEveryRequestAndWarmupOnce(t *testing.T) {
 func TestConfigurationsTakeTurnsInASeededOrder(t *testing.T) {
 	const text = "tls: [classical, hybrid, fullpqc]\nrtt: [0ms, 20ms, 50ms]\nrequests: 200\n"
 	order := func(text string) (ids []string) {
-		for _, j := range planOf(t, text).jobs() {
+		for _, j := range jobsOf(t, text) {
 			ids = append(ids, j.Profile.ID)
 		}
 		return ids
@@ -42,7 +49,7 @@ func TestConfigurationsTakeTurnsInASeededOrder(t *testing.T) {
 	if !slices.Equal(order(text), order(text)) || slices.Equal(order(text), order(text+"seed: 2")) {
 		t.Error("the order should follow the seed, and nothing else")
 	}
-	for round := range slices.Chunk(planOf(t, text).jobs(), 3) {
+	for round := range slices.Chunk(jobsOf(t, text), 3) {
 		names := map[string]bool{}
 		for _, j := range round {
 			names[j.Profile.TLS] = true

@@ -29,7 +29,7 @@ func (p *Plan) Run(ctx context.Context, options Options, further ...Work) error 
 			links[r.Setups[profile.ID].Lab.Link] = true
 		}
 		fmt.Fprintf(r.Log, "measuring %s into %s; link: %s\n", words.Count(len(profiles), "profile"), r.Out, strings.Join(slices.Sorted(maps.Keys(links)), " and "))
-		jobs := slices.DeleteFunc(p.jobs(), func(j engine.Job) bool {
+		jobs := slices.DeleteFunc(p.jobs(r.planned), func(j engine.Job) bool {
 			_, ready := r.Setups[j.Profile.ID]
 			return !ready || r.Writer.Has(j.Profile.ID, j.Index)
 		})
@@ -45,7 +45,7 @@ func (p *Plan) Run(ctx context.Context, options Options, further ...Work) error 
 func (r *Session) addBatch(ctx context.Context, j engine.Job, drops *dropTally, found *archive.Cliff) error {
 	attempts, err := r.Measure(ctx, engine.Task{
 		Job: j, Capture: r.Plan.Grid.Capture,
-		Trial: func(i int) lab.Trial { return r.Plan.trial(j, i) },
+		Trial: func(i int) lab.Trial { return r.Plan.trial(j, r.planned(*j.Profile), i) },
 		Observe: func(_ int, result *rig.Result) {
 			r.Conceal(j.Profile, result)
 			drops.note(j.Profile, result)
@@ -64,11 +64,11 @@ func (r *Session) addBatch(ctx context.Context, j engine.Job, drops *dropTally, 
 }
 
 // trial seeds the link for a batch's request i, which is negative for a warm-up.
-func (p *Plan) trial(j engine.Job, i int) lab.Trial {
-	request := []int{j.First + max(i, 0), min(i, 0)}
+func (p *Plan) trial(j engine.Job, planned archive.Profile, i int) lab.Trial {
+	draws, request := cmp.Or(planned.Draws, planned.ID), []int{j.First + max(i, 0), min(i, 0)}
 	return lab.Trial{
-		SeedToServer: p.Seed(j.Profile.ID, request, "to server"),
-		SeedToClient: p.Seed(j.Profile.ID, request, "to client"),
+		SeedToServer: p.Seed(draws, request, "to server"),
+		SeedToClient: p.Seed(draws, request, "to client"),
 		Drops:        j.Profile.Drops,
 	}
 }

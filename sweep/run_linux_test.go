@@ -14,16 +14,34 @@ import (
 	"github.com/pqlab/pqlab/lab"
 )
 
-func TestNoTwoRequestsShareARandomStream(t *testing.T) {
-	plan, seen := planOf(t, "repeats: 2\nrequests: 100\nwarmup: 10"), map[uint64]bool{}
-	for _, j := range plan.jobs() {
-		for i := -j.Warmup; i < j.Requests; i++ {
-			trial := plan.trial(j, i)
-			seen[trial.SeedToServer], seen[trial.SeedToClient] = true, true
+func TestOnlyPairedConfigurationsShareRandomStreams(t *testing.T) {
+	for paired, sets := range map[string]int{"true": 1, "false": 2} {
+		plan, seen := planOf(t, "repeats: 2\nrequests: 100\nwarmup: 10\npaired: "+paired), map[uint64]bool{}
+		for _, j := range plan.jobs(plan.Grid.Planned) {
+			for i := -j.Warmup; i < j.Requests; i++ {
+				trial := plan.trial(j, plan.Grid.Planned(*j.Profile), i)
+				seen[trial.SeedToServer], seen[trial.SeedToClient] = true, true
+			}
+		}
+		if want := sets * 2 * 110 * 2; len(seen) != want {
+			t.Errorf("paired %s: %d distinct seeds, want %d", paired, len(seen), want)
 		}
 	}
-	if want := 2 * 2 * 110 * 2; len(seen) != want {
-		t.Errorf("%d distinct seeds, want %d", len(seen), want)
+}
+
+func TestPairedConfigurationsLoseTheSameSYNs(t *testing.T) {
+	t.Parallel()
+	_, profiles := sweepOpenSSL(t, "tls: [classical, fullpqc]\nrtt: 4ms\nloss: 10%\nlink: builtin\nwarmup: 0\nrequests: 24\nbatch: 2\nlanes: 24\ntimeout: 20s")
+	var lost [2][]int
+	for i, p := range profiles {
+		for _, r := range p.requests {
+			if slices.ContainsFunc(r.Drops, func(d archive.Drop) bool { return d.Packet == "syn" || d.Packet == "synack" }) {
+				lost[i] = append(lost[i], r.Index)
+			}
+		}
+	}
+	if len(lost[0]) == 0 || !slices.Equal(lost[0], lost[1]) {
+		t.Errorf("the requests that lost a SYN or SYN-ACK are %v", lost)
 	}
 }
 

@@ -178,6 +178,9 @@ func (r *Session) openArchive() (err error) {
 	if r.Writer, err = archive.Create(r.Out, r.Plan.Grid.Manifest()); err != nil {
 		return err
 	}
+	if r.Plan.shard != (Shard{}) && r.Writer.AddsProfiles() {
+		return &grid.Error{Source: r.Plan.Grid.Name, Message: "it has profiles that " + r.Out + " lacks, and they would move others between shards; merge the shards and add to that archive without --shard, or give another folder with --out"}
+	}
 	if moved := r.Writer.SetAside(); len(moved) > 0 {
 		fmt.Fprintf(r.Log, "moved %s to set-aside/, damaged, extra or unfinished, starting with %s; any batch that lost a file is measured again\n", words.Count(len(moved), "file"), moved[0])
 	}

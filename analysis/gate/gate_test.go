@@ -124,7 +124,7 @@ func TestOnlySelectedAndCompleteProfilesCanPass(t *testing.T) {
 		t.Errorf("%v: %s", err, encoded)
 	}
 
-	g.Plan.Settings = map[string]string{"requests": "10"}
+	g.Plan.Settings = map[string]string{"timeout": "10s"}
 	if _, err := g.Judge(dir, "absent"); err == nil {
 		t.Error("the archive of another grid was judged")
 	}

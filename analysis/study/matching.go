@@ -48,19 +48,23 @@ func (m Matching) With(pool []*Profile) []*Profile {
 
 // Percentile is the mean difference from the baseline, in ms.
 func (m Matching) Percentile(pool []*Profile, fraction float64) stats.Estimate {
-	if len(pool) < stats.FewestClusters {
-		samples := lists.Map(m.With(pool), func(p *Profile) []float64 { return p.TTFB })
-		return stats.PercentileDifference(samples[:len(pool)], samples[len(pool):], fraction)
+	sets := ByDraws(pool)
+	if len(sets) < stats.FewestClusters {
+		var pairs []stats.Pair
+		for draws, alike := range sets {
+			for _, p := range alike {
+				pairs = append(pairs, stats.Pair{Sample: p.TTFB, Baseline: m.Baseline[p].TTFB, Draws: draws})
+			}
+		}
+		return stats.PercentileDifference(pairs, fraction)
 	}
-	return stats.ClusterMean(lists.Map(pool, func(p *Profile) float64 { return p.Percentile(fraction) - m.Baseline[p].Percentile(fraction) }))
-}
-
-// Share is the mean difference from the baseline in a class, in percentage points.
-func (m Matching) Share(pool []*Profile, class string) stats.Estimate {
-	counts := lists.Map(m.With(pool), func(p *Profile) stats.Count {
-		return stats.Count{Hits: float64(p.Classes[class]), Trials: float64(p.Classified())}
-	})
-	return stats.ShareDifference(counts[:len(pool)], counts[len(pool):]).Percent()
+	sums, counts := make([]float64, len(sets)), make([]float64, len(sets))
+	for i, alike := range sets {
+		for _, p := range alike {
+			sums[i], counts[i] = sums[i]+p.Percentile(fraction)-m.Baseline[p].Percentile(fraction), counts[i]+1
+		}
+	}
+	return stats.ClusterRatio(sums, counts)
 }
 
 // ArchivePair is a profile with its match in the first archive.

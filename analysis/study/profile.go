@@ -35,6 +35,7 @@ type Profile struct {
 	Classes map[string]int
 	// TTFB holds the successes, and WireRTT every request that has one. Both are sorted.
 	TTFB, WireRTT []float64
+	outcomes      []outcome
 
 	// These count the values of clean requests.
 	PayloadSegments, ClientSegments, FlightBytes map[int]int
@@ -127,6 +128,7 @@ func summarise(from *Source, planned archive.Profile, batches []archive.Batch) *
 		for j := range b.Requests {
 			class := finerClass(&b.Requests[j], p.Median.Value, floor)
 			p.Classes[class]++
+			p.remember(&b.Requests[j], class)
 			p.observe(b, &b.Requests[j], class)
 		}
 	}

@@ -35,7 +35,9 @@ const (
 
 // SYNTest holds some profiles of one loss rate against 1-(1-p)^2.
 type SYNTest struct {
-	Profiles       []*Profile
+	Profiles []*Profile
+	// counted leaves out those that met another's losses.
+	counted        []*Profile
 	Basis, Verdict string
 	Hits, Requests int
 }
@@ -46,8 +48,9 @@ func JudgeSYNLoss(pools [][]*Profile) (tests []SYNTest) {
 		if math.IsNaN(PooledPredictedPct(pool)) || !pool[0].Timed() {
 			continue
 		}
-		test := SYNTest{Profiles: pool, Basis: BasisPackets,
-			Hits: lists.Sum(pool, func(p *Profile) int { return p.synSeenLost }), Requests: lists.Sum(pool, func(p *Profile) int { return p.synSeen })}
+		test := SYNTest{Profiles: pool, counted: onePerDraws(pool), Basis: BasisPackets}
+		pool = test.counted
+		test.Hits, test.Requests = lists.Sum(pool, func(p *Profile) int { return p.synSeenLost }), lists.Sum(pool, func(p *Profile) int { return p.synSeen })
 		if test.Requests < lists.Sum(pool, (*Profile).Classified) {
 			test.Basis, test.Hits, test.Requests = BasisTiming, lists.Sum(pool, InClass(ClassOneSecond)), lists.Sum(pool, (*Profile).Classified)
 		}
@@ -66,14 +69,14 @@ func (t SYNTest) decide(alpha float64) string {
 	higher, lower := stats.AtLeast(t.Hits, t.Requests, predicted) < alpha/2, stats.AtMost(t.Hits, t.Requests, predicted) < alpha/2
 	hidden := false
 	if t.Basis == BasisTiming {
-		if slices.ContainsFunc(t.Profiles, (*Profile).timingUnclear) {
+		if slices.ContainsFunc(t.counted, (*Profile).timingUnclear) {
 			return ""
 		}
-		failed := lists.Sum(t.Profiles, (*Profile).Failures)
+		failed := lists.Sum(t.counted, (*Profile).Failures)
 		// A request that failed may or may not have lost its SYN.
 		hidden = float64(failed) > expected/2 && loss > 0 || failed == t.Requests
 		higher = stats.AtLeast(t.Hits, t.Requests, predicted+stats.AtLeast(2, timedPackets, loss)) < alpha/2
-		lower = stats.AtMost(t.Hits+failed+lists.Sum(t.Profiles, InClass(ClassLonger)), t.Requests, predicted) < alpha/4 ||
+		lower = stats.AtMost(t.Hits+failed+lists.Sum(t.counted, InClass(ClassLonger)), t.Requests, predicted) < alpha/4 ||
 			!hidden && stats.AtMost(t.Hits, t.Requests, predicted*math.Pow(1-loss, exposedPackets)) < alpha/4
 	}
 	switch {

@@ -89,28 +89,34 @@ func MedianChange(sample, baseline []float64) (difference, relative Estimate) {
 	return difference, relative
 }
 
-// PercentileDifference is the mean, over pairs of independent samples, of the
-// difference in a percentile. Its interval resamples within each sample, but
-// for a lone pair's tail, which is PercentileGap's.
-func PercentileDifference(samples, baselines [][]float64, p float64) Estimate {
-	if len(samples) == 1 && p > 0.5 {
-		return PercentileGap(samples[0], baselines[0], p)
+// Pair is a sample and its baseline. Pairs with equal Draws met the same chances.
+type Pair struct {
+	Sample, Baseline []float64
+	Draws            int
+}
+
+// PercentileDifference is the mean, over pairs, of the difference in a percentile.
+// Its interval resamples within each sample, in step where pairs met the same
+// chances, but for a lone pair's tail, which is PercentileGap's.
+func PercentileDifference(pairs []Pair, p float64) Estimate {
+	if len(pairs) == 1 && p > 0.5 {
+		return PercentileGap(pairs[0].Sample, pairs[0].Baseline, p)
 	}
 	var sum float64
 	sums, bounded := make([]float64, Resamples), true
-	for i := range samples {
-		sum += Percentile(samples[i], p) - Percentile(baselines[i], p)
-		if bounded = bounded && canBound(samples[i], p) && canBound(baselines[i], p); bounded {
-			floats.Add(sums, resample(samples[i], p, 2*i))
-			floats.Sub(sums, resample(baselines[i], p, 2*i+1))
+	for _, pair := range pairs {
+		sum += Percentile(pair.Sample, p) - Percentile(pair.Baseline, p)
+		if bounded = bounded && canBound(pair.Sample, p) && canBound(pair.Baseline, p); bounded {
+			floats.Add(sums, resample(pair.Sample, p, 2*pair.Draws))
+			floats.Sub(sums, resample(pair.Baseline, p, 2*pair.Draws+1))
 		}
 	}
-	pairs := float64(len(samples))
+	count := float64(len(pairs))
 	if !bounded {
-		return unbounded(sum / pairs)
+		return unbounded(sum / count)
 	}
 	low, high := middle(sums, alpha)
-	return Estimate{sum / pairs, low / pairs, high / pairs}
+	return Estimate{sum / count, low / count, high / count}
 }
 
 // ClusterRatio is the sum of parts over the sum of wholes, with an interval from

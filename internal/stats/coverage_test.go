@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
@@ -21,6 +22,46 @@ func latencies(random *rand.Rand, n int, shift float64) []float64 {
 
 func hits(random *rand.Rand, n, p float64) float64 {
 	return distuv.Binomial{N: n, P: p, Src: random}.Rand()
+}
+
+// What losing each packet costs at a round trip of 50 ms, with a small flight and with a large one.
+var (
+	smallFlight = []float64{1020, 1020, 290, 60, 290, 290, 60, 60, 60, 60, 60, 60}
+	largeFlight = []float64{1020, 1020, 290, 60, 60, 60, 60, 60, 60, 60, 60, 290, 290, 60, 60, 60, 60, 60, 60}
+)
+
+func extraCost(loss float64) float64 {
+	return loss * (floats.Sum(largeFlight) - floats.Sum(smallFlight))
+}
+
+// lossyTimes gives the packets of each request the draws of a seed, in order, as the link does.
+func lossyTimes(seed uint64, costs []float64, n int, loss float64) []float64 {
+	times := make([]float64, n)
+	for i := range times {
+		draws := rand.New(rand.NewPCG(seed, uint64(i)*0x9e3779b97f4a7c15))
+		for _, cost := range costs {
+			if draws.Float64() < loss {
+				times[i] += cost
+			}
+		}
+	}
+	return times
+}
+
+func pairedMean(n int, loss float64) func(*rand.Rand) Estimate {
+	return func(r *rand.Rand) Estimate {
+		seed := r.Uint64()
+		differences := lossyTimes(seed, largeFlight, n, loss)
+		floats.Sub(differences, lossyTimes(seed, smallFlight, n, loss))
+		return Average([]Mean{MeanOf(differences, 300)})
+	}
+}
+
+func unpairedMean(n int, loss float64) func(*rand.Rand) Estimate {
+	return func(r *rand.Rand) Estimate {
+		large, small := lossyTimes(r.Uint64(), largeFlight, n, loss), lossyTimes(r.Uint64(), smallFlight, n, loss)
+		return Average([]Mean{MeanOf(large, 1100).Less(MeanOf(small, 1100))})
+	}
 }
 
 // simulation draws data whose true value is known, and estimates it.
@@ -42,11 +83,11 @@ func simulations() []simulation {
 	}
 	percentiles := func(pairs int, p float64) func(*rand.Rand) Estimate {
 		return func(r *rand.Rand) Estimate {
-			var samples, baselines [][]float64
-			for i := range pairs {
-				samples, baselines = append(samples, latencies(r, 1000, float64(50*i+5))), append(baselines, latencies(r, 1000, float64(50*i)))
+			samples := make([]Pair, pairs)
+			for i := range samples {
+				samples[i] = Pair{latencies(r, 1000, float64(50*i+5)), latencies(r, 1000, float64(50*i)), i}
 			}
-			return PercentileDifference(samples, baselines, p)
+			return PercentileDifference(samples, p)
 		}
 	}
 	mean := func(clusters int) func(*rand.Rand) Estimate {
@@ -90,6 +131,20 @@ func simulations() []simulation {
 		}},
 		{"difference in p50 over 3 pairs", 5, percentiles(3, 0.5)},
 		{"difference in p99 over 2 pairs", 5, percentiles(2, 0.99)},
+		{"paired mean of 1000 at 2% loss", extraCost(0.02), pairedMean(1000, 0.02)},
+		{"paired mean of 100 at 2% loss", extraCost(0.02), pairedMean(100, 0.02)},
+		{"unpaired mean of 1000 at 2% loss", extraCost(0.02), unpairedMean(1000, 0.02)},
+		{"paired share of 300", 0.01, func(r *rand.Rand) Estimate {
+			differences := make([]float64, 300)
+			for i := range differences {
+				if draw := r.Float64(); draw < 0.012 {
+					differences[i] = 1
+				} else if draw < 0.014 {
+					differences[i] = -1
+				}
+			}
+			return Average([]Mean{MeanOf(differences, 1)})
+		}},
 		{"mean of 12 clusters", 5, mean(FewestClusters)},
 		{"mean of 48 clusters", 5, mean(48)},
 		{"share over 2 clusters", 0.02, share(2, 0.02, 0)},
@@ -117,6 +172,25 @@ func TestIntervalsCover(t *testing.T) {
 				t.Errorf("covered %d times in %d", covered, trials)
 			}
 		})
+	}
+}
+
+// Most of these runs meet no loss, or one, so an interval that is honest nearly always covers.
+func TestAMeanAllowsForTheLossesThatARunMissed(t *testing.T) {
+	for _, s := range []simulation{
+		{"paired, 100 at 0.1%", extraCost(0.001), pairedMean(100, 0.001)},
+		{"paired, 20 at 1%", extraCost(0.01), pairedMean(20, 0.01)},
+		{"unpaired, 100 at 0.1%", extraCost(0.001), unpairedMean(100, 0.001)},
+	} {
+		random, missed := rand.New(rand.NewPCG(4, 5)), 0
+		for range 400 {
+			if e := s.estimate(random); !(e.Low <= s.truth && s.truth <= e.High) {
+				missed++
+			}
+		}
+		if missed > 20 {
+			t.Errorf("%s: missed %d times in 400", s.name, missed)
+		}
 	}
 }
 

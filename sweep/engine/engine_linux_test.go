@@ -68,7 +68,7 @@ func (l *fakeLab) Close() error {
 func taskOf(t *testing.T, text string) Task {
 	g := sweeptest.Grid(t, text)
 	return Task{
-		Job: NewJob(g, &g.Profiles[0], 0), Capture: "none", Remeasure: g.Remeasure,
+		Job: Jobs(g, &g.Profiles[0], g.Planned(g.Profiles[0]))[0], Capture: "none", Remeasure: g.Remeasure,
 		Trial: func(i int) lab.Trial { return lab.Trial{SeedToServer: uint64(i + 10)} }, Observe: func(int, *rig.Result) {},
 	}
 }

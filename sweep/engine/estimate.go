@@ -137,7 +137,7 @@ func Duration(g *grid.Grid, profiles []grid.Profile) time.Duration {
 		requests, batches := expectedAttempts(g, profile)*float64(g.Warmup+g.RequestsOf(*profile)), float64(g.BatchesOf(*profile))
 		trials[[2]any{profile.Stack + " " + profile.TLS, profile.Response}] = handlingSeconds(profile)
 		// No batch of a profile is much larger than its first, which is a primitive's only one.
-		job := NewJob(g, profile, 0)
+		job := Jobs(g, profile, g.Planned(*profile))[0]
 		first := float64(job.Warmup+job.Requests) * requestSeconds(profile)
 		switch {
 		case profile.Primitive != "":

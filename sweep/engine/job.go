@@ -2,26 +2,24 @@
 // measures again what the machine disturbed. It knows a lab only as a Lab.
 package engine
 
-import "github.com/pqlab/pqlab/sweep/grid"
+import (
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/sweep/grid"
+)
 
 // Job is one batch of one profile.
 type Job struct {
 	Profile *grid.Profile
 	Index   int
-	// First is the index of the batch's first request in its profile.
-	First, Requests, Warmup int
+	grid.Span
 }
 
-// NewJob cuts a batch from a profile's requests, with its share of the warm-up,
-// because each batch has a new server.
-func NewJob(g *grid.Grid, p *grid.Profile, index int) Job {
-	if p.Primitive != "" {
-		return Job{Profile: p, Requests: g.Timings}
+// Jobs lists a profile's batches as an archive plans them.
+func Jobs(g *grid.Grid, p *grid.Profile, planned archive.Profile) (jobs []Job) {
+	for index, span := range g.Spans(*p, planned) {
+		jobs = append(jobs, Job{p, index, span})
 	}
-	first, end := g.BatchStart(*p, index), g.BatchStart(*p, index+1)
-	requests := g.RequestsOf(*p)
-	warmedBy := func(request int) int { return (request*g.Warmup + requests - 1) / requests }
-	return Job{Profile: p, Index: index, First: first, Requests: end - first, Warmup: warmedBy(end) - warmedBy(first)}
+	return jobs
 }
 
 // UnderLoad reports whether a profile's requests overlap.

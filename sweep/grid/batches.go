@@ -1,6 +1,10 @@
 package grid
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/pqlab/pqlab/archive"
+)
 
 // Batches is the number of batches in a profile that sends the grid's requests one at a time.
 func (g *Grid) Batches() int { return (g.Requests + g.Batch - 1) / g.Batch }
@@ -20,13 +24,32 @@ func (g *Grid) BatchesOf(p Profile) int {
 	return max(g.Requests/size, (g.Requests+maxLoadBatch-1)/maxLoadBatch)
 }
 
-// BatchStart is the index of the first request in one of p's batches. For the
-// batch after the last, it is the number of requests.
-func (g *Grid) BatchStart(p Profile, batch int) int {
-	if g = g.as(p); g.sizesLoad(p) {
-		return batch * g.Requests / g.BatchesOf(p)
+// Span is a batch's share of its profile's requests. Each batch has a new server, and so takes some of the warm-up.
+type Span struct{ First, Requests, Warmup int }
+
+// Spans cuts p into the batches that an archive plans, as far as the grid's requests reach.
+func (g *Grid) Spans(p Profile, planned archive.Profile) (spans []Span) {
+	if p.Primitive != "" {
+		return []Span{{Requests: g.Timings}}
 	}
-	return min(batch*g.Batch, g.Requests)
+	var before archive.Size
+	for _, stage := range planned.Stages() {
+		requests, batches := stage.Requests-before.Requests, stage.Batches-before.Batches
+		start := func(batch int) int {
+			if before.Batches > 0 || g.sizesLoad(p) {
+				return batch * requests / batches
+			}
+			return min(batch*g.Batch, requests)
+		}
+		warmedBy := func(request int) int { return (request*g.Warmup + requests - 1) / requests }
+		for batch := range batches {
+			if first, end := start(batch), start(batch+1); before.Requests+first < g.RequestsOf(p) {
+				spans = append(spans, Span{before.Requests + first, end - first, warmedBy(end) - warmedBy(first)})
+			}
+		}
+		before = stage
+	}
+	return spans
 }
 
 // sizesLoad reports whether p is a load, and the grid leaves the size of its batches open.

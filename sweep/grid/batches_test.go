@@ -16,11 +16,12 @@ func TestEveryBatchOfALoadCanReachIt(t *testing.T) {
 	} {
 		g := mustParse(t, "stack: go\ntls: hybrid\n"+text)
 		p := g.Profiles[0]
-		if g.BatchesOf(p) != want.batches || g.BatchStart(p, want.batches) != g.Requests {
-			t.Errorf("%q: %d batches", text, g.BatchesOf(p))
+		spans := g.Spans(p, g.Planned(p))
+		if last := spans[len(spans)-1]; len(spans) != want.batches || last.First+last.Requests != g.Requests {
+			t.Errorf("%q: %d batches", text, len(spans))
 		}
-		for i := range want.batches {
-			if size := g.BatchStart(p, i+1) - g.BatchStart(p, i); size < want.least || size > maxLoadBatch {
+		for i, span := range spans {
+			if size := span.Requests; size < want.least || size > maxLoadBatch {
 				t.Errorf("%q: batch %d has %d requests", text, i, size)
 			}
 		}

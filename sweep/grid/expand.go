@@ -79,7 +79,7 @@ func build(name, file, text string, keys *tree.Node, overrides []Override) (*Gri
 
 func (d document) build(name, text string) (*Grid, error) {
 	at := places{}
-	g := &Grid{Name: name, Text: text, Dir: d.dir, canonical: map[string]string{}}
+	g := &Grid{Name: name, Text: text, Dir: d.dir, canonical: map[string]string{}, defaults: map[string]string{}}
 	dimensions, err := g.readAxes(d)
 	if err := cmp.Or(err, g.readSettings(d, at)); err != nil {
 		return nil, err
@@ -119,6 +119,7 @@ func (g *Grid) readAxes(d document) (dimensions []dimension, err error) {
 		if err := cmp.Or(err, errDefaults); err != nil {
 			return nil, err
 		}
+		g.defaults[a.Key] = canonical(defaults)
 		if text := canonical(chosen); a.Key == "repeats" && len(chosen) > 1 {
 			g.canonical[a.Key] = strconv.Itoa(len(chosen))
 		} else if text != canonical(defaults) {
@@ -145,8 +146,16 @@ func (g *Grid) readSettings(d document, at places) error {
 		if err != nil {
 			return err
 		}
-		if set(g); s.Text(g) != s.fallback && !s.local {
-			g.canonical[s.key] = s.Text(g)
+		set(g)
+		absent := s.fallback
+		if s.key == pairedKey {
+			// An archive that does not mention pairing has none.
+			absent, g.pairedByDefault = "false", n == nil
+		}
+		if !s.local {
+			if g.defaults[s.key] = absent; s.Text(g) != absent {
+				g.canonical[s.key] = s.Text(g)
+			}
 		}
 	}
 	return nil

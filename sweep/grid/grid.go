@@ -36,6 +36,7 @@ type Grid struct {
 	Capture     string
 	KeepSecrets bool
 	Cliff       bool
+	Paired      bool
 	// Lanes is 0 for auto.
 	Lanes       int
 	Remeasure   int
@@ -46,8 +47,10 @@ type Grid struct {
 	// Expect is not among the manifest's settings: another limit is the same grid.
 	Expect []expect.Limit
 
-	canonical    map[string]string
-	archivedText string
+	// canonical has the keys that are not at their defaults.
+	canonical, defaults map[string]string
+	pairedByDefault     bool
+	archivedText        string
 	// file and overrides are what it was made from.
 	file      string
 	overrides []Override

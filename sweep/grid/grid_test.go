@@ -140,7 +140,7 @@ func TestIDSurvivesNewAxis(t *testing.T) {
 
 func TestSettingsHoldOnlyWhatChangesThePlan(t *testing.T) {
 	g := mustParse(t, "stack: GO\ntls: [hybrid, classical]\nmtu: 1500\nrtt: [100, 0.02s]\nloss: 7%\nrepeats: 3\ntimeout: 5000ms\nlanes: 4\nseed: 9")
-	want := map[string]string{"rtt": "20ms, 100ms", "loss": "7%", "repeats": "3", "seed": "9"}
+	want := map[string]string{"rtt": "20ms, 100ms", "loss": "7%", "repeats": "3", "seed": "9", "paired": "true"}
 	if got := g.Manifest().Settings; !reflect.DeepEqual(got, want) {
 		t.Errorf("settings are %v", got)
 	}

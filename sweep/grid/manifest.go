@@ -1,6 +1,8 @@
 package grid
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
 	"slices"
 	"strconv"
@@ -19,17 +21,29 @@ func (g *Grid) Manifest() archive.Manifest {
 		Format:   archive.FormatVersion,
 		Name:     g.Name,
 		Settings: maps.Clone(g.canonical),
-		Grid:     g.archivedText,
-		Seed:     g.Seed,
+		Defaults: g.defaults, PairedByDefault: g.pairedByDefault,
+		Grid: g.archivedText,
+		Seed: g.Seed,
 	}
 	m.Settings = m.PublicSettings()
 	for _, a := range axes {
 		m.Axes = append(m.Axes, a.Column())
 	}
 	for _, p := range g.Profiles {
-		m.Profiles = append(m.Profiles, archive.Profile{ID: p.ID, Axes: p.Columns(), Requests: g.RequestsOf(p), Batches: g.BatchesOf(p)})
+		m.Profiles = append(m.Profiles, g.Planned(p))
+		m.Profiles[len(m.Profiles)-1].Axes = p.Columns()
 	}
 	return m
+}
+
+// Planned is a profile as a new archive plans it, but for its axes.
+func (g *Grid) Planned(p Profile) archive.Profile {
+	planned := archive.Profile{ID: p.ID, Requests: g.RequestsOf(p), Batches: g.BatchesOf(p)}
+	if g.Paired {
+		sum := sha256.Sum256([]byte(p.Cell()))
+		planned.Draws = hex.EncodeToString(sum[:8])
+	}
+	return planned
 }
 
 // textToArchive is the file as typed, unless a command may be in it. Arguments can lie

@@ -19,6 +19,8 @@ type setting struct {
 	value.Field[Grid]
 }
 
+const pairedKey = "paired"
+
 var settings = []setting{
 	{
 		key: "warmup", fallback: "10",
@@ -44,6 +46,11 @@ var settings = []setting{
 		key: "seed", fallback: "1",
 		help:  "seeds the losses and the order of the run",
 		Field: value.At(func(g *Grid) *uint64 { return &g.Seed }, value.Seed, 1),
+	},
+	{
+		key: pairedKey, fallback: "true",
+		help:  "true gives the configurations under comparison the same random losses, request by request",
+		Field: value.At(func(g *Grid) *bool { return &g.Paired }, value.Switch),
 	},
 	{
 		key: "capture", fallback: "slow",

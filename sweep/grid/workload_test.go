@@ -121,7 +121,7 @@ func TestExcludeIsOneSettingInAnySpelling(t *testing.T) {
 	if got := one.Manifest().Settings; got["exclude"] != want || !maps.Equal(got, other.Manifest().Settings) {
 		t.Errorf("settings are %v and %v", got, other.Manifest().Settings)
 	}
-	if got := mustParse(t, "exclude: []").Manifest().Settings; len(got) != 0 {
+	if got := mustParse(t, "exclude: []\npaired: false").Manifest().Settings; len(got) != 0 {
 		t.Errorf("no rules give the settings %v", got)
 	}
 }

@@ -103,7 +103,7 @@ func examine(ctx context.Context, r *sweep.Session, p *grid.Profile, suspects []
 	var jobs []engine.Job
 	for i := range suspects {
 		suspects[i].Command = slices.Concat([]string{"pqlab", "run"}, r.Plan.Grid.RunFlags(ran), []string{"--drop", suspects[i].Packet})
-		jobs = append(jobs, slices.Repeat([]engine.Job{{Profile: p, Index: i, Requests: 2}}, suspectTries)...)
+		jobs = append(jobs, slices.Repeat([]engine.Job{{Profile: p, Index: i, Span: grid.Span{Requests: 2}}}, suspectTries)...)
 	}
 	r.Engine.Expect(p, 2*len(jobs))
 	patient := r.Patient(p, patience)

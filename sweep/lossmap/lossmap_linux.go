@@ -152,7 +152,7 @@ func mapLosses(ctx context.Context, r *sweep.Session, p *grid.Profile, search bo
 func try(ctx context.Context, r *sweep.Session, p *grid.Profile, m *archive.LossMap, trials []archive.Trial) error {
 	var jobs []engine.Job
 	for first := 0; first < len(trials); first += mapBatch {
-		jobs = append(jobs, engine.Job{Profile: p, First: first, Requests: min(mapBatch, len(trials)-first), Warmup: 1})
+		jobs = append(jobs, engine.Job{Profile: p, Span: grid.Span{First: first, Requests: min(mapBatch, len(trials)-first), Warmup: 1}})
 	}
 	var tally sync.Mutex
 	return r.Engine.Run(ctx, jobs, func(ctx context.Context, j engine.Job) error {

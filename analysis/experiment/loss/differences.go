@@ -33,7 +33,7 @@ func differencesTable(s *study.Study) *table.Table {
 	m := s.MatchConfigurations()
 	for _, pool := range study.GroupBy(t.Axes, m.Profiles) {
 		both := m.With(pool)
-		flags := sheet.FlagIf(sheet.PoolFlags(both...), len(pool) < stats.FewestClusters, sheet.FewClusters)
+		flags := sheet.FlagIf(sheet.PoolFlags(both...), len(study.ByDraws(pool)) < stats.FewestClusters, sheet.FewClusters)
 		add := func(measure string, e stats.Estimate, flags []table.Flag) {
 			t.Add(pool[0], flags, m.Baseline[pool[0]].On("tls"), len(pool), measure, e)
 		}
@@ -50,10 +50,11 @@ func differencesTable(s *study.Study) *table.Table {
 		for _, class := range []string{study.ClassRoundTrip, study.ClassSubSecond, study.ClassOneSecond} {
 			add(class+"_pct", m.Share(pool, class), flags)
 		}
+		add("mean_ms", m.Mean(pool), flags)
 	}
 	return t.Finish("Each difference is the mean, over pairs of profiles that differ only in TLS configuration, of this one's value less the baseline's. "+
 		"Shares differ in percentage points. A pair needs a success on both sides, and a wire that shows what was asked for.", english.PoolNote,
-		"The 95% intervals resample whole pairs. They are not corrected for the number of rows, and one that includes zero does not show equality.")
+		"Where both met the same losses, means and shares are compared request by request. The 95% intervals resample whole pairs. They are not corrected for the number of rows, and one that includes zero does not show equality.")
 }
 
 func overheadTable(s *study.Study) *table.Table {

@@ -38,21 +38,17 @@ func classesTable(s *study.Study) *table.Table {
 	t := sheet.New(s, s.AxesBut(axis.Columns(axis.Pooled)...), sheet.Numbers(0, "profiles", "requests"), sheet.Text("delay_class"),
 		sheet.Estimate(2, "share", "_pct"), sheet.Numbers(2, "predicted_pct"))
 	for _, pool := range study.GroupBy(t.Axes, lists.Where(s.Profiles, (*study.Profile).Timed)) {
-		flags := sheet.FlagIf(sheet.PoolFlags(pool...), len(pool) < stats.FewestClusters, sheet.FewClusters)
+		flags := sheet.FlagIf(sheet.PoolFlags(pool...), len(study.ByDraws(pool)) < stats.FewestClusters, sheet.FewClusters)
 		for _, class := range study.DelayedClasses {
-			var hits, trials []float64
-			for _, p := range pool {
-				hits, trials = append(hits, float64(p.Classes[class])), append(trials, float64(p.Classified()))
-			}
 			predicted := math.NaN()
 			if class == study.ClassOneSecond {
 				predicted = study.PooledPredictedPct(pool)
 			}
-			t.Add(pool[0], flags, len(pool), lists.Sum(pool, (*study.Profile).Classified), class, stats.PooledShare(hits, trials).Percent(), predicted)
+			t.Add(pool[0], flags, len(pool), lists.Sum(pool, (*study.Profile).Classified), class, study.PooledShare(pool, class), predicted)
 		}
 	}
 	notes := []string{english.ClassNote, english.PoolNote + " Shares are of successes plus failures.",
-		"The 95% intervals resample whole profiles, and are never narrower than the exact binomial interval."}
+		"The 95% intervals resample whole profiles, and are never narrower than the exact binomial interval. Profiles that met the same losses count as one."}
 	if s.Any((*study.Profile).QUIC) {
 		notes = append(notes, english.PredictionNotes(s)...)
 	}
@@ -203,7 +199,7 @@ func synTable(s *study.Study) *table.Table {
 			test.Requests, test.Basis, test.Observed(), p.PredictedPct(), test.Verdict)
 	}
 	notes := []string{
-		"The prediction is 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p. " + english.PoolNote,
+		"The prediction is 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p. " + english.PoolNote + " Of profiles that met the same losses, one counts.",
 		fmt.Sprintf("The exact binomial tests share an error rate of 1%% among %s, so a row can agree though its own 95%% interval misses the prediction. "+
 			"too-few means that under %d losses were expected, or that failures hide them.", english.Counted(len(tests), "row"), study.FewestExpected),
 	}

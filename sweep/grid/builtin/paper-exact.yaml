@@ -17,6 +17,7 @@ link: netem
 layout: direct # one veth pair, with netem on each sender
 isolate: false # requests run back to back
 verify: false # the default CA bundle is loaded, and verification is not enforced
+paired: false # each configuration meets losses of its own
 lanes: 1
 batch: 1000 # each profile in one piece
 remeasure: 0 # the paper measured each profile once
