@@ -53,7 +53,7 @@ type Analyzer struct {
 
 	flows map[flowKey]*flow
 	// recent saves most packets the cost of the map.
-	recent [recentFlows]*flow
+	recent []*flow
 	// The queues run from idlest to busiest.
 	openTCP, openQUIC, closed list.List
 	// Flows that are not yet settled are also in one of these.
@@ -64,6 +64,8 @@ type Analyzer struct {
 }
 
 const recentFlows = 1 << 12
+
+func (a *Analyzer) recentAt(slot uint16) **flow { return &a.recent[int(slot)&(len(a.recent)-1)] }
 
 // flow is a transport's flow, with its places in the analyser's queues.
 type flow struct {
@@ -120,7 +122,14 @@ func keyOf(a, b netip.AddrPort, serial uint32) flowKey {
 // NewAnalyzer returns an Analyzer that hands each finished connection to report,
 // which may keep it. The calls come from Add, Read and Finish, not in order of Stream.
 func NewAnalyzer(report func(*Connection)) *Analyzer {
-	return &Analyzer{report: report, flows: map[flowKey]*flow{}, sorter: sorter{spare: make(chan *block, 128)}}
+	a := newAnalyzer(report, recentFlows)
+	a.sorter.spare = make(chan *block, 128)
+	return a
+}
+
+// newAnalyzer takes packets only by Add. recent is a power of two.
+func newAnalyzer(report func(*Connection), recent int) *Analyzer {
+	return &Analyzer{report: report, flows: map[flowKey]*flow{}, recent: make([]*flow, recent)}
 }
 
 // AddKeys takes TLS secrets in the key log format, for the packets that follow.
@@ -226,7 +235,7 @@ func (a *Analyzer) carrierOf(p *arrival) (transport.Transport, *list.List) {
 // flowOf finds or starts a packet's flow. It returns nil for a copy of a packet that the flow has had.
 func (a *Analyzer) flowOf(p *arrival, at time.Time) *flow {
 	segment := &p.Segment
-	slot := &a.recent[p.slot]
+	slot := a.recentAt(p.slot)
 	f := *slot
 	if f == nil || !f.carries(p) {
 		f = a.flows[keyOf(p.Src, p.Dst, p.serial)]
@@ -309,7 +318,7 @@ func (a *Analyzer) retire(f *flow) {
 	f.queue.Remove(f.place)
 	f.charge(nil, 0)
 	delete(a.flows, keyOf(f.ends[0], f.ends[1], f.serial))
-	if slot := &a.recent[slotOf(f.ends[0], f.ends[1], f.serial)]; *slot == f {
+	if slot := a.recentAt(slotOf(f.ends[0], f.ends[1], f.serial)); *slot == f {
 		*slot = nil
 	}
 	if a.spareFlow = f; !a.witness {

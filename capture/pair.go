@@ -17,14 +17,14 @@ func Pair(client, server []Packet, keyLog []byte) []*Connection {
 
 // PairStreams is Pair for packets that need not fit in memory. It keeps no reference to their data.
 func PairStreams(client, server iter.Seq[Packet], keyLog []byte) []*Connection {
-	far := NewAnalyzer(nil)
+	far := newAnalyzer(nil, 1)
 	far.witness, far.witnessed = true, map[flowKey][]transport.Flow{}
 	far.AddKeys(keyLog)
 	for packet := range server {
 		far.Add(packet)
 	}
 	var connections []*Connection
-	near := NewAnalyzer(func(c *Connection) { connections = append(connections, c) })
+	near := newAnalyzer(func(c *Connection) { connections = append(connections, c) }, 1)
 	near.far, near.KeepPackets = far, func(int) bool { return true }
 	near.AddKeys(keyLog)
 	for packet := range client {

@@ -109,7 +109,7 @@ func (p *Plan) Describe(w io.Writer) {
 		requests = "its case's"
 	}
 	fmt.Fprintf(w, "%s: %s, each of %s requests after %d to warm up\n", p.Grid.Name, words.Count(len(p.Profiles), "profile"), requests, p.Grid.Warmup)
-	fmt.Fprintf(w, "time: about %s\n", progress.Words(engine.Duration(p.Grid, p.Profiles)))
+	fmt.Fprintf(w, "time: about %s\n", progress.Words(engine.MachineCosts().Duration(p.Grid, p.Profiles)))
 	fmt.Fprintf(w, "disk: about %s\n", size(engine.DiskBytes(p.Grid, p.Profiles)))
 	preflight.DescribeStacks(w, p.Profiles)
 }

@@ -27,7 +27,7 @@ func TestShardsKeepCellsWholeAndShareTheTime(t *testing.T) {
 					t.Fatalf("%s is in shards %d and %d of %d", p.Cell(), owner, index, total)
 				}
 				owners[p.Cell()] = index
-				seconds[index-1] += engine.Duration(&serial, []grid.Profile{p}).Seconds()
+				seconds[index-1] += new(engine.Costs).Duration(&serial, []grid.Profile{p}).Seconds()
 				profiles++
 			}
 			part, _ = slice.Shard(Shard{index, total})

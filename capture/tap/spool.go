@@ -44,6 +44,14 @@ func NewSpool(dir string, serverPort uint16) *Spool {
 	return &Spool{dir: dir, serverPort: serverPort, pending: map[uint16][]byte{}, written: map[uint16][]extent{}}
 }
 
+// inherit takes over the memory of a spool that is done with, if that held one small request.
+func (s *Spool) inherit(spent *Spool) {
+	const small = 64 << 10
+	if memory := spent.pending[0]; s.serverPort == 0 && cap(memory) <= small {
+		s.pending[0] = memory[:0]
+	}
+}
+
 // Add copies a frame.
 func (s *Spool) Add(packet capture.Packet) {
 	stream, wanted := s.streamOf(packet)

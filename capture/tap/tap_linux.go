@@ -24,6 +24,8 @@ const tapQueue = 128 << 20
 // stamps and queues them, and nothing reads a small request's until it is over,
 // so a tap takes no CPU from the request that it watches.
 type Tap struct {
+	// Roomy is false where only root could have given it a queue of full size.
+	Roomy    bool
 	fd       int
 	maxFrame int
 	// frames is room for one batch, and spool holds what has been read.
@@ -42,7 +44,8 @@ func OpenTap(name string) (*Tap, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tap %s: %w", name, err)
 	}
-	if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, tapQueue) != nil {
+	roomy := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, tapQueue) == nil
+	if !roomy {
 		err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, tapQueue)
 	}
 	allProtocols := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
@@ -54,13 +57,15 @@ func OpenTap(name string) (*Tap, error) {
 	}
 	const ethernetHeader = 14
 	maxFrame := device.MTU + ethernetHeader
-	return &Tap{fd: fd, maxFrame: maxFrame, frames: make([]byte, batch*maxFrame)}, nil
+	return &Tap{Roomy: roomy, fd: fd, maxFrame: maxFrame, frames: make([]byte, batch*maxFrame)}, nil
 }
 
 // Record has the tap fill a spool from now on, and closes the one that it had.
 func (t *Tap) Record(spool *Spool) (err error) {
 	if t.spool != nil {
-		err = t.spool.Close()
+		if err = t.spool.Close(); spool != nil {
+			spool.inherit(t.spool)
+		}
 	}
 	t.spool = spool
 	return err

@@ -15,11 +15,12 @@ import (
 	"github.com/pqlab/pqlab/internal/worker"
 )
 
-// The priorities. A server's bursts are short and a client's start is long, so
-// the server goes first. The warden must be able to interrupt them all.
+// The priorities. Shorter work goes first, which keeps the sum of all waits least: a client's
+// start is long, a server signs, and a running client does little. The warden must be able to interrupt them all.
 const (
 	Starting = 1
-	Talking  = 2
+	Serving  = 2
+	Asking   = 3
 	Link     = 10
 	warden   = 11
 )
@@ -48,6 +49,23 @@ func Grant(process int, priority uint32) {
 		attr.Flags = 0
 	}
 	_ = setAll(process, attr) // it may have ended already
+}
+
+// Lift gives a priority to those of this process's threads that have none, until restore.
+// The process must be under watch. Where that is denied, it does nothing.
+func Lift(priority uint32) (restore func()) {
+	earlier := map[int]*unix.SchedAttr{}
+	for _, thread := range Threads(os.Getpid()) {
+		lifted := unix.SchedAttr{Policy: unix.SCHED_RR, Priority: priority, Flags: unix.SCHED_FLAG_RESET_ON_FORK}
+		if attr, err := unix.SchedGetAttr(thread, 0); err == nil && attr.Priority == 0 && unix.SchedSetAttr(thread, &lifted, 0) == nil {
+			earlier[thread] = attr
+		}
+	}
+	return func() {
+		for thread, attr := range earlier {
+			_ = unix.SchedSetAttr(thread, attr, 0) // it may have ended
+		}
+	}
 }
 
 func isPqlab(process int) bool {

@@ -43,8 +43,8 @@ func TestASpinnerIsDemotedUntilItRestsAndItsChildIsOrdinary(t *testing.T) {
 			}
 		}
 	}
-	Grant(shell, Talking)
-	await(Talking)
+	Grant(shell, Serving)
+	await(Serving)
 	fmt.Fprintln(input)
 	var child int
 	if _, err := fmt.Fscan(bufio.NewReader(output), &child); err != nil || priorityOf(t, child) != 0 {
@@ -54,5 +54,5 @@ func TestASpinnerIsDemotedUntilItRestsAndItsChildIsOrdinary(t *testing.T) {
 	if err := cmd.Process.Signal(unix.SIGUSR1); err != nil {
 		t.Fatal(err)
 	}
-	await(Talking)
+	await(Serving)
 }

@@ -10,6 +10,8 @@ import (
 
 // Config describes one end of a TLS connection.
 type Config struct {
+	// OneAtATime says that the server will never have two requests at once.
+	OneAtATime bool
 	// Addr is where the server listens and the client connects.
 	Addr netip.AddrPort
 	// QUIC makes it HTTP/3 on that UDP port, in place of HTTP/1 over TCP.

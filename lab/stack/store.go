@@ -52,6 +52,15 @@ func storeDir() (dir, link string, err error) {
 	return usual, "", nil
 }
 
+// Home is the folder that holds the stacks. It is an error if there is none yet.
+func Home() (string, error) {
+	dir, _, err := storeDir()
+	if err == nil {
+		_, err = os.Stat(dir)
+	}
+	return dir, err
+}
+
 func createStore() (string, error) {
 	dir, link, err := storeDir()
 	if err != nil {

@@ -23,6 +23,8 @@ type fakeLab struct {
 	// disturbed and broken are how many attempts begin so.
 	disturbed, broken int
 	fault             error
+	// paused is the number of the one request, from 1, under which the machine pauses.
+	paused int
 }
 
 func (l *fakeLab) open(context.Context) (Lab, error) {
@@ -30,13 +32,13 @@ func (l *fakeLab) open(context.Context) (Lab, error) {
 	return l, nil
 }
 
-func (l *fakeLab) Request(_ context.Context, trial lab.Trial) (*rig.Result, error) {
+func (l *fakeLab) RequestAt(_ context.Context, trial lab.Trial, _ time.Time) (*rig.Result, error) {
 	if l.opened <= l.broken {
 		return nil, l.fault
 	}
 	l.seeds = append(l.seeds, trial.SeedToServer)
 	result := &rig.Result{Record: archive.Request{OK: true}}
-	if l.opened <= l.disturbed {
+	if l.opened <= l.disturbed || len(l.seeds) == l.paused {
 		result.Record.LinkLate = archive.Known(30.0)
 	}
 	return result, nil
@@ -45,7 +47,7 @@ func (l *fakeLab) Request(_ context.Context, trial lab.Trial) (*rig.Result, erro
 func (l *fakeLab) Load(ctx context.Context, trial lab.Trial, load rig.Load, each func(int, *rig.Result) error) (rig.Loaded, error) {
 	loaded := rig.Loaded{Started: time.Now().Add(-time.Second), Ended: time.Now()}
 	for i := range load.Requests {
-		result, err := l.Request(ctx, trial)
+		result, err := l.RequestAt(ctx, trial, time.Time{})
 		if err == nil {
 			err = each(i, result)
 		}
@@ -92,6 +94,22 @@ func TestADisturbedBatchIsMeasuredAgainWithTheSameSeeds(t *testing.T) {
 			if a.Batch.Attempt != i || len(a.Batch.Requests) != 2 || (a.Batch.Disturbed != "") != (i < disturbed) {
 				t.Errorf("attempt %d of which %d are disturbed: %+v", i, disturbed, a.Batch)
 			}
+		}
+	}
+}
+
+func TestAPauseCostsOnlyTheRequestThatItHit(t *testing.T) {
+	for remeasure, seeds := range map[string]int{"2": 21, "0": 20} {
+		fake, task := &fakeLab{paused: 4}, taskOf(t, "requests: 20\nwarmup: 0\nremeasure: "+remeasure)
+		task.Open = fake.open
+		attempts, err := start(t, 1).Measure(t.Context(), task)
+		sweeptest.Check(t, err)
+		first, last := attempts[0].Batch, attempts[len(attempts)-1].Batch
+		if len(fake.seeds) != seeds || fake.opened != 1 || len(last.Requests) != 20 || last.Requests[3].Index != 3 || first.Disturbed == "" {
+			t.Fatalf("remeasure %s: %d attempts in %+v", remeasure, len(attempts), fake)
+		}
+		if mended := seeds > 20; mended && (fake.seeds[20] != fake.seeds[3] || len(first.Requests) != 1 || first.Requests[0].Index != 3 || last.Disturbed != "" || last.Attempt != 1) {
+			t.Errorf("the attempts are %+v and %+v", first, last)
 		}
 	}
 }

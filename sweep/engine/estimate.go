@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/pqlab/pqlab/sweep/grid"
-	"github.com/pqlab/pqlab/sweep/internal/pace"
 )
 
 // flightBytes is roughly what a profile's server sends in its handshake.
@@ -49,7 +48,7 @@ func sendingSeconds(p *grid.Profile) float64 {
 }
 
 // requestSeconds is how long one request is expected to hold a lane.
-func requestSeconds(p *grid.Profile) float64 {
+func requestSeconds(p *grid.Profile, cost time.Duration) float64 {
 	const (
 		analysing = 0.003
 		// A handshake and a response are three round trips, and the close is one and a half.
@@ -61,7 +60,7 @@ func requestSeconds(p *grid.Profile) float64 {
 		return 3 // a second for each operation
 	}
 	// Requests that overlap still share the bandwidth.
-	sending, cpu := sendingSeconds(p), requestCPU(p).Seconds()
+	sending, cpu := sendingSeconds(p), cost.Seconds()
 	if p.Rate > 0 {
 		return max(1/p.Rate, sending)
 	}
@@ -121,15 +120,14 @@ const laneMemory = 512 << 20
 // footprint is the most that a job's lane should need. A response counts in
 // both taps, whose queues hold it if pqlab gets no CPU, and in the server.
 func footprint(j Job, response int) int64 {
-	const lab, record, copies = 2 << 20, 4 << 10, 3
+	const lab, record, copies = 512 << 10, 4 << 10, 3
 	return min(lab+record*int64(j.Requests)+copies*int64(max(response, 0)), laneMemory)
 }
 
-// Duration is how long profiles should take on this machine when idle, if its
-// cores are about as fast as those in docs/speed.md.
-func Duration(g *grid.Grid, profiles []grid.Profile) time.Duration {
-	// The link's CPU time for a request looks to the pacer like other work.
-	const setUp, linkCPU = 1.5, 0.0015
+// Duration is how long profiles should take on this machine when idle.
+func (c *Costs) Duration(g *grid.Grid, profiles []grid.Profile) time.Duration {
+	// The link's and the kernel's CPU time for a request look to the pacer like other work.
+	setUp, linkCPU, lane := c.scaled(1500*time.Millisecond).Seconds(), c.scaled(1100*time.Microsecond).Seconds(), c.scaled(laneCPU).Seconds()
 	var alone, waiting, crowding, cpu, longest float64
 	trials := map[[2]any]float64{}
 	for i := range profiles {
@@ -137,17 +135,18 @@ func Duration(g *grid.Grid, profiles []grid.Profile) time.Duration {
 		requests, batches := expectedAttempts(g, profile)*float64(g.Warmup+g.RequestsOf(*profile)), float64(g.BatchesOf(*profile))
 		trials[[2]any{profile.Stack + " " + profile.TLS, profile.Response}] = handlingSeconds(profile)
 		// No batch of a profile is much larger than its first, which is a primitive's only one.
-		job := Jobs(g, profile, g.Planned(*profile))[0]
-		first := float64(job.Warmup+job.Requests) * requestSeconds(profile)
+		job, cost := Job{Span: g.FirstSpan(*profile)}, c.of(profile)
+		each := requestSeconds(profile, cost)
+		first := float64(job.Warmup+job.Requests) * each
 		switch {
 		case profile.Primitive != "":
 			alone += first
 		case runsAlone(profile):
-			alone += requests * requestSeconds(profile)
+			alone += requests * each
 		default:
-			crowding += requests * requestSeconds(profile) / float64(laneMemory/footprint(job, profile.Response))
-			waiting, longest = waiting+requests*requestSeconds(profile)+3*batches*laneCPU.Seconds(), max(longest, first)
-			cpu += requests*(requestCPU(profile).Seconds()/pace.Share+linkCPU+handlingSeconds(profile)) + batches*laneCPU.Seconds()/pace.Share
+			crowding += requests * each / float64(laneMemory/footprint(job, profile.Response))
+			waiting, longest = waiting+requests*each+2*batches*lane, max(longest, first)
+			cpu += requests*(cost.Seconds()/shareOf(profile, profile.Isolate)+linkCPU+handlingSeconds(profile)) + batches*lane
 		}
 	}
 	// The preflight fetches each response once.
@@ -155,7 +154,7 @@ func Duration(g *grid.Grid, profiles []grid.Profile) time.Duration {
 		alone += seconds
 	}
 	seconds := waiting
-	if lanes := float64(cmp.Or(g.Lanes, mostLanes)); lanes > 1 {
+	if lanes := float64(cmp.Or(g.Lanes, mostLanes())); lanes > 1 {
 		paced := cpu / float64(runtime.GOMAXPROCS(0))
 		seconds = max(paced, waiting/lanes, crowding, longest) + longest/8
 	}
@@ -164,15 +163,5 @@ func Duration(g *grid.Grid, profiles []grid.Profile) time.Duration {
 	return time.Duration(min(setUp+alone+seconds, mostSeconds) * float64(time.Second))
 }
 
-// laneCPU is about what it takes to build a lab, start its server and free both.
-const laneCPU = 15 * time.Millisecond
-
-// requestCPU is about what a request costs its client and server together.
-func requestCPU(p *grid.Profile) time.Duration {
-	const perByte = 8 * time.Nanosecond
-	transfer := time.Duration(max(p.Response, 0)) * perByte
-	if p.Client == "persistent" {
-		return 3600*time.Microsecond + transfer
-	}
-	return 14*time.Millisecond + transfer
-}
+// laneCPU is the pacer's time for building a lab, starting its server and freeing both.
+const laneCPU = 17 * time.Millisecond

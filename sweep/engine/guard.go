@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/words"
@@ -46,4 +47,20 @@ func guard(requests []archive.Request) (reason string) {
 		return fmt.Sprintf("%d of %d requests were held up by over %d ms", mild, len(requests), mildInterference)
 	}
 	return reason
+}
+
+// fewSpoilt lists the requests that alone make the guard distrust their batch, if they are few.
+// Where many were held up a little, keeping the others would favour those that need least CPU.
+// A failure is never replaced alone, since the gate weighs the failures of whole attempts.
+func fewSpoilt(requests []archive.Request) (turns []int) {
+	mended := slices.Clone(requests)
+	for i := range mended {
+		if mended[i].OK && guard(mended[i:i+1]) != "" {
+			turns, mended[i] = append(turns, i), archive.Request{}
+		}
+	}
+	if float64(len(turns)) > mildShare*float64(len(requests)) || guard(mended) != "" {
+		return nil
+	}
+	return turns
 }

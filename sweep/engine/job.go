@@ -3,6 +3,8 @@
 package engine
 
 import (
+	"runtime"
+
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/sweep/grid"
 )
@@ -31,4 +33,4 @@ func runsAlone(p *grid.Profile) bool {
 }
 
 // mostLanes bounds the labs that `lanes: auto` keeps open, and so its memory.
-const mostLanes = 128
+func mostLanes() int { return min(128*runtime.GOMAXPROCS(0), 1024) }

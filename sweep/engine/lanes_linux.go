@@ -30,16 +30,17 @@ type Engine struct {
 	// slots holds a token for each lab that is open.
 	slots   chan struct{}
 	room    *room
+	costs   *Costs
 	machine *load.Monitor
 	// pacer is nil for the serial method.
 	pacer *pace.Pacer
 	meter *progress.Meter
 	// gcPercent is the setting to restore.
 	gcPercent int
+	// ballast is never touched, and so takes no memory. It keeps a small heap from being collected many times a second.
+	ballast []byte
 
 	mu sync.Mutex
-	// costs holds a moving average of the CPU time that each kind of request takes.
-	costs map[[4]any]time.Duration
 	// warned holds when each kind of warning was last given.
 	warned map[string]time.Time
 }
@@ -49,13 +50,13 @@ const laneGCPercent = 40
 
 // Start makes room for a grid's lanes, as far as the open-file limit allows, and shows progress on log.
 func Start(g *grid.Grid, scratch string, log io.Writer) *Engine {
-	limit := cmp.Or(g.Lanes, mostLanes)
+	limit := cmp.Or(g.Lanes, mostLanes())
 	e := &Engine{
 		scratch: scratch, connections: g.Connections,
-		gcPercent: debug.SetGCPercent(laneGCPercent),
-		machine:   load.Start(), meter: progress.Start(log, "requests"),
+		gcPercent: debug.SetGCPercent(laneGCPercent), ballast: make([]byte, 48<<20),
+		machine: load.Start(), meter: progress.Start(log, "requests"),
 		slots: make(chan struct{}, max(min(limit, lanesForDescriptors()), 1)),
-		room:  newRoom(), costs: map[[4]any]time.Duration{}, warned: map[string]time.Time{},
+		room:  newRoom(), costs: MachineCosts(), warned: map[string]time.Time{},
 	}
 	if cap(e.slots) < limit {
 		e.meter.Printf("the limit of %d open files leaves room for %s; for more, %s", descriptorLimit(), words.Count(cap(e.slots), "lane"), raiseDescriptors)
@@ -73,6 +74,7 @@ func Start(g *grid.Grid, scratch string, log io.Writer) *Engine {
 func (e *Engine) Stop() {
 	e.meter.Stop()
 	e.machine.Stop()
+	e.costs.remember()
 	debug.SetGCPercent(e.gcPercent)
 }
 
@@ -122,14 +124,14 @@ func (e *Engine) Sweep(ctx context.Context, jobs []Job, do func(context.Context,
 // finishTogether orders the last jobs longest first, so that the sweep does not
 // end on a few slow lanes. A cell's configurations take about equally long, and stay together.
 func finishTogether(jobs []Job) {
-	slices.SortStableFunc(jobs[max(len(jobs)-3*mostLanes, 0):], func(a, b Job) int {
+	slices.SortStableFunc(jobs[max(len(jobs)-3*mostLanes(), 0):], func(a, b Job) int {
 		return cmp.Or(cmp.Compare(b.Profile.RTT, a.Profile.RTT), cmp.Compare(b.Profile.Loss, a.Profile.Loss))
 	})
 }
 
 func (e *Engine) admit(ctx context.Context) error {
 	if e.pacer != nil {
-		if err := e.pacer.WaitForRoom(ctx, laneCPU); err != nil {
+		if err := e.pacer.WaitForRoom(ctx, e.costs.scaled(laneCPU)); err != nil {
 			return err
 		}
 	}
@@ -151,30 +153,46 @@ func (e *Engine) Step(p *grid.Profile) { e.meter.Step(e.weight(p)) }
 
 // weight is a request's part in a sweep's time: its CPU, and its share of the waiting.
 func (e *Engine) weight(p *grid.Profile) float64 {
+	// It must not change as costs are learnt, or the steps would not add up to what was expected.
+	cpu := typicalCPU(p)
 	if runsAlone(p) {
-		return requestSeconds(p)
+		return requestSeconds(p, cpu)
 	}
-	return requestCPU(p).Seconds() + requestSeconds(p)/float64(cap(e.slots))
+	return cpu.Seconds() + requestSeconds(p, cpu)/float64(cap(e.slots))
+}
+
+// leastNotice lets a lane get ready for its start, though pqlab itself runs behind the endpoints.
+const leastNotice = 8 * time.Millisecond
+
+// untilBusiest is how long after its start a request takes most CPU. A client that
+// is a new process does so at once. Otherwise it is the server, when the hello comes.
+func untilBusiest(p *grid.Profile) time.Duration {
+	switch {
+	case p.Client != "persistent":
+		return 0
+	case p.OverQUIC() && !p.Retry:
+		return p.RTT / 2
+	}
+	return 3 * p.RTT / 2
 }
 
 // request makes a lane's next request when the pacer allows, and learns what it cost.
 func (e *Engine) request(ctx context.Context, bench Lab, p *grid.Profile, turn int, trial lab.Trial) (*rig.Result, error) {
-	key := [4]any{p.Stack, p.TLS, p.Client + p.ClientCommandName, p.Response}
-	e.mu.Lock()
-	cost := cmp.Or(e.costs[key], requestCPU(p))
-	e.mu.Unlock()
+	cost := time.Duration(float64(e.costs.of(p)) / shareOf(p, bench.Priority() == "real-time"))
 	// With no round trip to wait out, a serial run keeps the CPU's caches warm,
 	// which is worth a millisecond. Bursts do the same.
 	burst := 1
 	if p.RTT < time.Millisecond {
 		burst = 11
 	}
+	var start time.Time
 	if e.pacer != nil && turn%burst == 0 && !runsAlone(p) {
-		if err := e.pacer.Wait(ctx, time.Duration(burst)*cost); err != nil {
+		start = e.pacer.Book(time.Now().Add(leastNotice), time.Duration(burst)*cost, untilBusiest(p))
+		if err := pace.Sleep(ctx, time.Until(start)-2*leastNotice); err != nil {
 			return nil, err
 		}
 	}
-	result, err := e.watchedRequest(ctx, bench, trial)
+	result, err := e.watchedRequest(ctx, bench, trial, start)
 	if err != nil {
 		return nil, err
 	}
@@ -182,9 +200,7 @@ func (e *Engine) request(ctx context.Context, bench Lab, p *grid.Profile, turn i
 	e.Step(p)
 	e.machine.Spent(result.CPU)
 	if result.Record.OK && result.CPU > 0 {
-		e.mu.Lock()
-		e.costs[key] = cost + (result.CPU-cost)/8
-		e.mu.Unlock()
+		e.costs.learn(p, result.CPU)
 	}
 	if free, cores := e.machine.Free(), e.machine.Cores(); free < cores/2 && !runsAlone(p) {
 		e.warn("crowded", "other work leaves %.1f of %.3g cores free, so requests start less often", free, cores)
@@ -194,10 +210,10 @@ func (e *Engine) request(ctx context.Context, bench Lab, p *grid.Profile, turn i
 
 // watchedRequest makes a request again if pqlab stood still under it: its
 // timeout has then run out, and its end was seen late, through no fault of the network.
-func (e *Engine) watchedRequest(ctx context.Context, bench Lab, trial lab.Trial) (*rig.Result, error) {
+func (e *Engine) watchedRequest(ctx context.Context, bench Lab, trial lab.Trial, start time.Time) (*rig.Result, error) {
 	for range rig.MostTries {
 		began := time.Now()
-		result, err := bench.Request(ctx, trial)
+		result, err := bench.RequestAt(ctx, trial, start)
 		if err != nil {
 			return nil, err
 		}

@@ -28,7 +28,14 @@ func (g *Grid) BatchesOf(p Profile) int {
 type Span struct{ First, Requests, Warmup int }
 
 // Spans cuts p into the batches that an archive plans, as far as the grid's requests reach.
-func (g *Grid) Spans(p Profile, planned archive.Profile) (spans []Span) {
+func (g *Grid) Spans(p Profile, planned archive.Profile) []Span {
+	return g.firstSpans(p, planned, planned.Batches)
+}
+
+// FirstSpan is p's first batch in a new archive.
+func (g *Grid) FirstSpan(p Profile) Span { return g.firstSpans(p, g.Planned(p), 1)[0] }
+
+func (g *Grid) firstSpans(p Profile, planned archive.Profile, count int) (spans []Span) {
 	if p.Primitive != "" {
 		return []Span{{Requests: g.Timings}}
 	}
@@ -42,7 +49,7 @@ func (g *Grid) Spans(p Profile, planned archive.Profile) (spans []Span) {
 			return min(batch*g.Batch, requests)
 		}
 		warmedBy := func(request int) int { return (request*g.Warmup + requests - 1) / requests }
-		for batch := range batches {
+		for batch := range min(batches, count) {
 			if first, end := start(batch), start(batch+1); before.Requests+first < g.RequestsOf(p) {
 				spans = append(spans, Span{before.Requests + first, end - first, warmedBy(end) - warmedBy(first)})
 			}

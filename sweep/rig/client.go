@@ -60,6 +60,8 @@ type order struct {
 	session string
 	// port is the client's, or 0 for any.
 	port uint16
+	// start, if it lies ahead, is when the persistent client begins.
+	start time.Time
 }
 
 // attempt is a request as the client's side of it went.

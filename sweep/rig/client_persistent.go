@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,6 +63,8 @@ func (r *Rig) newPersistentClient(ctx context.Context) (client, error) {
 		c.whole = &r.wholeWorkers[r.wholeClients%mostWholeWorkers]
 		pool = &c.whole.pool
 		r.wholeClients++
+	} else {
+		line.Env = append(slices.Clip(line.Env), persistent.QuietRuntime)
 	}
 	if c.session, err = pool.Open(ctx, r.Account, line.Argv, line.Env); err != nil {
 		return nil, err
@@ -70,7 +73,7 @@ func (r *Rig) newPersistentClient(ctx context.Context) (client, error) {
 	if line.Unshared {
 		threads = realtime.Threads(process)
 	}
-	r.prefer(process, realtime.Talking)
+	r.prefer(process, realtime.Asking)
 	for _, thread := range threads {
 		if err := pin(thread, r.setup.ClientCPUs); err != nil {
 			return nil, errors.Join(err, c.session.Close())
@@ -97,8 +100,9 @@ func (c *persistentClient) call(ctx context.Context, o order) (a attempt, err er
 		}
 	}
 	sent, now := time.Now(), persistent.Now()
+	start := now + max(o.start.Sub(sent), 0)
 	reply, err := c.session.Do(ctx, socket, persistent.Request{
-		Payload: []byte(r.httpRequest), Deadline: now + r.setup.Timeout,
+		Payload: []byte(r.httpRequest), Start: start, Deadline: start + r.setup.Timeout,
 		Resume: o.session == endpoint.Resumed || o.session == endpoint.ZeroRTT, Early: o.session == endpoint.ZeroRTT, KeepOpen: r.endpoint.Session == endpoint.KeptAlive,
 	})
 	if err != nil {

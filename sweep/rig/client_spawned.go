@@ -29,6 +29,9 @@ type spawnedClient struct {
 	waiting *spawn
 }
 
+// startUp is about the longest that a client takes to send its first packet.
+const startUp = 15 * time.Millisecond
+
 // spawn is one request's process.
 type spawn struct {
 	cmd    *exec.Cmd
@@ -133,7 +136,9 @@ func (c *spawnedClient) call(ctx context.Context, o order) (a attempt, err error
 		_ = cmd.Process.Kill()
 		_ = output.SetReadDeadline(time.Now())
 	})
+	started := time.AfterFunc(startUp, func() { r.prefer(cmd.Process.Pid, realtime.Asking) })
 	a.firstByte = output.first(a.launched)
+	started.Stop() // before the wait below frees the process's id
 	a.client = served(cmd.Process.Pid).since(p.before)
 	var response persistent.Response
 	if r.httpRequest != "" {

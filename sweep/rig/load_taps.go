@@ -34,6 +34,10 @@ type tapping struct {
 func (r *Rig) startTapping(port uint16) *tapping {
 	t := &tapping{client: r.clientTap, server: r.serverTap, done: make(chan struct{})}
 	t.err = errors.Join(t.client.Record(tap.NewSpool(r.dir, port)), t.server.Record(tap.NewSpool(r.dir, port)))
+	// A stack's own small response fits a tap's queue a thousand times over.
+	if s := &r.setup; port == 0 && t.client.Roomy && s.ClientCommand == nil && s.ServerCommand == nil && s.Endpoint.Response <= 100e3 {
+		return t
+	}
 	t.running.Go(func() {
 		var hurried bool
 		for pause := quietTapCheck; t.err == nil; {

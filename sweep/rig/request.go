@@ -42,9 +42,20 @@ type Result struct {
 // that the rig itself is broken. A request under which the wall clock stepped
 // is made again, with the same losses.
 func (r *Rig) Request(ctx context.Context, trial lab.Trial) (*Result, error) {
+	return r.RequestAt(ctx, trial, time.Time{})
+}
+
+// RequestAt is Request that gets ready at once, and starts no sooner than a given moment.
+func (r *Rig) RequestAt(ctx context.Context, trial lab.Trial, start time.Time) (*Result, error) {
+	// Only the persistent client can hold a request, and only an isolated trial is the same for opening early.
+	if r.setup.Persistent == nil || !r.setup.Isolate || r.endpoint.Session == endpoint.KeptAlive {
+		if err := pace.Sleep(ctx, time.Until(start)); err != nil {
+			return nil, err
+		}
+	}
 	began := time.Now()
 	for try := range MostTries {
-		result, free, err := r.request(ctx, trial, order{session: r.sessionFor(trial.SeedToServer)})
+		result, free, err := r.request(ctx, trial, order{session: r.sessionFor(trial.SeedToServer), start: start})
 		if err == nil && !free {
 			result.Record.ServerRestarted = true
 			err = r.restart(ctx)

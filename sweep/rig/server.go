@@ -74,6 +74,7 @@ type server struct {
 // buildServer returns once the server is ready. One that was started is left to dismantle.
 func (r *Rig) buildServer(ctx context.Context) error {
 	r.endpoint = r.setup.Endpoint
+	r.endpoint.OneAtATime = r.setup.Isolate
 	r.endpoint.Addr, r.endpoint.OtherUser = netip.AddrPortFrom(r.lab.Server.Addr, serverPort), !r.Account.IsRoot()
 	r.httpRequest = r.setup.Stack.HTTPRequest(r.endpoint)
 	prepare := r.newStackServer

@@ -43,7 +43,10 @@ func (r *Rig) command(line endpoint.Command) *exec.Cmd {
 }
 
 func (s stackServer) settle(process int) *meter {
-	s.rig.prefer(process, realtime.Talking)
+	s.rig.prefer(process, realtime.Serving)
+	if s.rig.ServerCommand.OneThread {
+		return newMeter(process, process)
+	}
 	return newMeter(process, realtime.Threads(process)...)
 }
 

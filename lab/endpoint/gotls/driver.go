@@ -145,6 +145,10 @@ func job(e endpoint.Config, name string, settings any, refusal error) (endpoint.
 	if e.QUIC {
 		command.Env = append(command.Env, quicEnvironment...)
 	}
+	if e.OneAtATime && name == serverJob {
+		// At real-time priority, the collector's threads can spin for a tenth of a second while they wait for one another.
+		command.Env = append(command.Env, "GOMAXPROCS=1")
+	}
 	if e.QUIC && name != serverJob {
 		// On two processors, quic-go would race the request's writes and send them in one datagram or in three.
 		command.Env, command.Unshared = append(command.Env, "GOMAXPROCS=1"), true

@@ -26,6 +26,9 @@ type caller struct {
 
 // exchange makes one request as openssl s_client would.
 func (c *caller) exchange(fd int, request Request) (reply Reply) {
+	if request.Start > Now() {
+		_ = (&Socket{session: c.session, deadline: request.Start}).Expire() // a lane that has gone fails the request below
+	}
 	reply.Began = Now()
 	c.keyLog.Reset()
 	delivered, err := c.open(fd, request)

@@ -154,7 +154,7 @@ func (s *Session) await(ctx context.Context, limit time.Duration, message any) e
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-s.worker.exited:
-		first, _, _ := strings.Cut(strings.TrimSpace(s.worker.complaint.String()), "\n")
+		first, _, _ := strings.Cut(strings.TrimSpace(withoutTrace(s.worker.complaint.String())), "\n")
 		return &StoppedError{fmt.Sprintf("%s (%v)", cmp.Or(first, "no error output"), s.worker.cmd.ProcessState)}
 	case <-time.After(time.Second):
 		if errors.Is(err, os.ErrDeadlineExceeded) {

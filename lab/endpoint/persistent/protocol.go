@@ -24,8 +24,8 @@ type Request struct {
 	Early bool
 	// KeepOpen reads one response to its announced end, and keeps the connection.
 	KeepOpen bool
-	// Deadline, like every time here, is a reading of Now.
-	Deadline time.Duration
+	// Start and Deadline, like every time here, are readings of Now.
+	Start, Deadline time.Duration
 }
 
 // Reply is how a request went.
@@ -65,6 +65,7 @@ const noSocket = -1
 // receive blocks the calling thread for a message and the descriptor that comes with it, or noSocket.
 func receive(from int, buffer []byte, message any) (fd int, err error) {
 	rights := make([]byte, unix.CmsgSpace(4))
+	_ = block(&[2]unix.PollFd{{Fd: int32(from), Events: unix.POLLIN}, {Fd: noSocket}}, nil) // the read below waits too
 	size, rightsSize, flags, _, err := unix.Recvmsg(from, buffer, rights, unix.MSG_CMSG_CLOEXEC)
 	switch {
 	case errors.Is(err, unix.EINTR):

@@ -38,7 +38,7 @@ type Conn interface{ io.ReadWriteCloser }
 func Serve(library Library, server netip.AddrPort) error {
 	// A thread back from a blocking call must never wait for the Go scheduler.
 	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(8)
+		runtime.GOMAXPROCS(max(8, 2*runtime.NumCPU()))
 	}
 	buffer := make([]byte, maxMessage)
 	for {

@@ -62,10 +62,9 @@ func (s *Socket) poll(fd int, event int16, limit time.Duration) error {
 		}
 		timeout := unix.NsecToTimespec(int64(max(min(left, limit-(Now()-began)), 0)))
 		fds := [2]unix.PollFd{{Fd: int32(fd), Events: event}, {Fd: int32(s.session), Events: unix.POLLIN}}
-		_, err := unix.Ppoll(fds[:], &timeout, nil)
-		switch {
-		case err != nil && !errors.Is(err, unix.EINTR):
-			return os.NewSyscallError("ppoll", err)
+		switch errno := block(&fds, &timeout); {
+		case errno != 0 && errno != unix.EINTR:
+			return os.NewSyscallError("ppoll", errno)
 		case fds[1].Revents != 0:
 			return net.ErrClosed
 		case fds[0].Revents != 0 || Now()-began >= limit:

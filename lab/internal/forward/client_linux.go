@@ -1,5 +1,5 @@
-// Package forward moves the builtin link's frames. The work happens in one
-// worker process that serves every lab, so that neither pqlab's garbage
+// Package forward moves the builtin link's frames. The work happens in a
+// worker process that serves many labs, so that neither pqlab's garbage
 // collector nor its starting of children can make a frame late.
 //
 // Each link reaches the worker as three descriptors on its control socket: a
@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -98,27 +99,31 @@ func (l *Link) exchange(message any) (Report, error) {
 	return report, l.broken
 }
 
-// running is the worker, once started.
-var running struct {
+// workers take the links in turn, each once it is started. One thread forwards for
+// about a thousand requests a second, which is what four cores can make.
+var workers = struct {
 	sync.Mutex
-	control *os.File
-}
+	controls []*os.File
+	links    int
+}{controls: make([]*os.File, (min(runtime.GOMAXPROCS(0), 16)+3)/4)}
 
 // handOver passes descriptors to the worker, starting one if none is alive.
 func handOver(descriptors ...int) error {
-	running.Lock()
-	defer running.Unlock()
+	workers.Lock()
+	defer workers.Unlock()
+	workers.links++
+	control := &workers.controls[workers.links%len(workers.controls)]
 	send := func() error {
-		return unix.Sendmsg(int(running.control.Fd()), []byte{0}, unix.UnixRights(descriptors...), nil, unix.MSG_NOSIGNAL)
+		return unix.Sendmsg(int((*control).Fd()), []byte{0}, unix.UnixRights(descriptors...), nil, unix.MSG_NOSIGNAL)
 	}
-	if running.control != nil {
+	if *control != nil {
 		if err := send(); !errors.Is(err, unix.EPIPE) && !errors.Is(err, unix.ECONNRESET) {
 			return os.NewSyscallError("pass a link to its worker", err)
 		}
-		_ = running.control.Close() // its peer is gone
+		_ = (*control).Close() // its peer is gone
 	}
 	var err error
-	if running.control, err = startWorker(); err != nil {
+	if *control, err = startWorker(); err != nil {
 		return fmt.Errorf("start the builtin link's worker: %w", err)
 	}
 	return os.NewSyscallError("pass a link to its worker", send())

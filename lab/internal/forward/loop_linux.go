@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"container/heap"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -20,6 +21,37 @@ type wire struct {
 	inlets   [2]int // where each direction's frames arrive; they leave by the other
 	failures int    // receives and sends that the kernel refused
 	polled   bool   // its frames wake nobody, and are collected every pollEvery
+	// due is when its next frame leaves, and place is its index in the loop's schedule.
+	due   time.Duration
+	place int
+}
+
+// schedule is a heap of all wires, the one that is due first on top.
+type schedule []*wire
+
+func (s schedule) Len() int           { return len(s) }
+func (s schedule) Less(i, j int) bool { return s[i].due < s[j].due }
+
+func (s schedule) Swap(i, j int) {
+	s[i], s[j] = s[j], s[i]
+	s[i].place, s[j].place = i, j
+}
+
+func (s *schedule) Push(w any) {
+	w.(*wire).place, *s = len(*s), append(*s, w.(*wire))
+}
+
+func (s *schedule) Pop() any {
+	*s = slices.Delete(*s, len(*s)-1, len(*s))
+	return nil
+}
+
+// reschedule follows whatever may have changed a wire's queues.
+func (l *loop) reschedule(w *wire) {
+	if due := w.link.Due(); due != w.due {
+		w.due = due
+		heap.Fix(&l.wires, w.place)
+	}
 }
 
 // A frame is due a fixed time after the kernel's stamp, so on a long link it can
@@ -40,7 +72,7 @@ type loop struct {
 	origin             time.Time
 	tasks              chan task
 
-	wires   []*wire
+	wires   schedule
 	byInlet map[int32]*wire
 	buffers model.Buffers
 	batch   *batch
@@ -103,7 +135,8 @@ func (l *loop) do(f func()) {
 
 func (l *loop) add(w *wire) error {
 	l.do(func() {
-		if l.wires = append(l.wires, w); w.polled {
+		w.due = model.Never
+		if heap.Push(&l.wires, w); w.polled {
 			l.polledWires++
 		}
 		for _, fd := range w.inlets {
@@ -120,7 +153,7 @@ func (l *loop) remove(w *wire) {
 	}
 	l.do(func() {
 		w.link.Close()
-		l.wires = slices.DeleteFunc(l.wires, func(other *wire) bool { return other == w })
+		heap.Remove(&l.wires, w.place)
 		if w.polled {
 			l.polledWires--
 		}
@@ -200,6 +233,7 @@ func (l *loop) end(w *wire) model.Log {
 }
 
 func (l *loop) receive(w *wire, fd int, thoroughly bool) {
+	defer l.reschedule(w)
 	direction := model.ToServer
 	if fd == w.inlets[model.ToClient] {
 		direction = model.ToClient
@@ -233,18 +267,18 @@ func (l *loop) receive(w *wire, fd int, thoroughly bool) {
 
 // release sends every frame that is due and returns when the next one is.
 func (l *loop) release() time.Duration {
-	next, now := model.Never, time.Since(l.origin)
-	for _, w := range l.wires {
-		for w.link.Due() <= now {
-			direction, frame := w.link.Release(now)
-			if rawWrite(w.inlets[1-direction], frame) != 0 {
-				w.failures++
-			}
-			now = time.Since(l.origin) // the write ran the receiver's TCP, which takes time
+	for len(l.wires) > 0 {
+		// A write runs the receiver's TCP, which takes time.
+		w, now := l.wires[0], time.Since(l.origin)
+		if w.due > now {
+			return w.due
 		}
-		next = min(next, w.link.Due())
+		if direction, frame := w.link.Release(now); rawWrite(w.inlets[1-direction], frame) != 0 {
+			w.failures++
+		}
+		l.reschedule(w)
 	}
-	return next
+	return model.Never
 }
 
 func (l *loop) setAlarm(due time.Duration) error {

@@ -53,9 +53,12 @@ func (l *loop) collectGarbage() {
 		time.Sleep(time.Second)
 		metrics.Read(allocated)
 		if total := allocated[0].Value.Uint64(); total-collectedAt > allowance {
+			// Unpinned, the loop waits for the runtime's other threads, so they must not wait for the endpoints.
+			restore := realtime.Lift(realtime.Link - 1)
 			l.do(l.unpin)
 			runtime.GC()
 			l.do(l.pin)
+			restore()
 			collectedAt = total
 		}
 	}

@@ -85,7 +85,7 @@ func serveLink(l *loop, stream io.ReadWriter, inlets [2]int) error {
 		}
 		report = Report{}
 		if r.Begin != nil {
-			l.do(func() { w.link.Begin(*r.Begin); w.failures = 0 })
+			l.do(func() { w.link.Begin(*r.Begin); l.reschedule(w); w.failures = 0 })
 			continue
 		}
 		l.do(func() {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/safchain/ethtool"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
@@ -21,13 +20,6 @@ type Port struct {
 	Index int // set by Connect
 
 	link netlink.Link
-}
-
-// offloads would let a frame cross unsegmented, merged or without its checksum.
-var offloads = []string{
-	"tx-checksum-ip-generic", "tx-generic-segmentation", "tx-udp-segmentation", "tx-gso-list",
-	"tx-tcp-segmentation", "tx-tcp6-segmentation", "tx-tcp-ecn-segmentation", "tx-tcp-mangleid-segmentation",
-	"rx-gro", "rx-lro",
 }
 
 // Connect joins two ports and returns once frames can cross. With
@@ -84,36 +76,6 @@ func (p *Port) enableIPv6() error {
 	}
 	return errors.Join(err, p.In.netlink.LinkSetARPOff(p.link), p.In.netlink.LinkSetMulticastOff(p.link),
 		p.In.Set(map[string]string{conf + "disable_ipv6": "0"}))
-}
-
-func (p *Port) disableOffloads() error {
-	tool, err := ethtool.NewEthtool()
-	if err != nil {
-		return err
-	}
-	defer tool.Close()
-	features, err := tool.Features(p.Name)
-	if err != nil {
-		return err
-	}
-	off := map[string]bool{}
-	for _, name := range offloads {
-		if features[name] {
-			off[name] = false
-		}
-	}
-	if err := tool.Change(p.Name, off); err != nil {
-		return err
-	}
-	if features, err = tool.Features(p.Name); err != nil {
-		return err
-	}
-	for _, name := range offloads {
-		if features[name] {
-			return fmt.Errorf("%s is still on", name)
-		}
-	}
-	return nil
 }
 
 // awaitCarrier waits out the moment in which a new interface silently discards what it is given.

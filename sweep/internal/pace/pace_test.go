@@ -1,30 +1,57 @@
 package pace
 
 import (
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 )
 
+const cost = 10 * time.Millisecond
+
 func TestStartsFollowTheFreeCPUAndBackOff(t *testing.T) {
-	const cost = 10 * time.Millisecond
-	free, now := 2.0, time.Now()
+	free, now := 2.0, time.Now().Add(time.Hour)
 	p := New(func() float64 { return free })
 	expect := func(when string, cores float64) {
 		t.Helper()
-		first := p.reserve(now, cost)
-		got, want := p.reserve(now, cost).Sub(first), time.Duration(float64(cost)/cores)
+		first := p.Book(now, cost, 0)
+		got, want := p.Book(now, cost, 0).Sub(first), time.Duration(float64(cost)/cores)
 		if (got - want).Abs() > time.Microsecond {
 			t.Errorf("%s: starts are %v apart, want %v", when, got, want)
 		}
 	}
-	expect("idle", 2*Share)
+	expect("idle", 2)
 	free = 1
-	expect("beside a hog", Share)
+	expect("beside a hog", 1)
 	p.backOffAt(now)
 	p.backOffAt(now)
-	expect("after two disturbances at once", Share*backOff)
+	expect("after two disturbances at once", backOff)
 	now = now.Add(recoveryTime)
-	expect("after a quiet while", Share)
+	expect("after a quiet while", 1)
 	free = 0
 	expect("with nothing free", leastCores)
+}
+
+func TestTheBusiestMomentsStayApartAndNoTimeIsWasted(t *testing.T) {
+	const requests = 500
+	now, random := time.Now().Add(time.Hour), rand.New(rand.NewPCG(1, 2))
+	p := New(func() float64 { return 1 })
+	var moments []time.Time
+	for range requests {
+		lead := time.Duration(random.IntN(150)) * time.Millisecond
+		start := p.Book(now, cost, lead)
+		if start.Before(now) {
+			t.Fatalf("a start lies %v in the past", now.Sub(start))
+		}
+		moments = append(moments, start.Add(lead))
+	}
+	slices.SortFunc(moments, time.Time.Compare)
+	for i := 1; i < requests; i++ {
+		if gap := moments[i].Sub(moments[i-1]); gap < cost/2 {
+			t.Errorf("two are %v apart", gap)
+		}
+	}
+	if span := moments[requests-1].Sub(now); span < (requests-1)*cost || span > (requests+5)*cost {
+		t.Errorf("they take %v", span)
+	}
 }
