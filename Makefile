@@ -47,10 +47,16 @@ test-netem: test-stacks
 	scripts/test-netem.sh
 
 # Takes about 25 minutes, and needs an idle machine.
-bench: build
+# The benchmark compares with the first release. PARTS names the parts to run.
+bin/pqlab-release:
+	mkdir -p bin/.release && git archive 2d03c38 | tar -x -C bin/.release
+	cd bin/.release && go build -trimpath -buildvcs=false -o ../pqlab-release ./cmd/pqlab
+	rm -r bin/.release
+
+bench: build bin/pqlab-release
 	bin/pqlab stack install openssl-3.5.0
 	go build -o bin/bench ./scripts/bench
-	$(SUDO) bin/bench
+	$(SUDO) bin/bench $(PARTS)
 
 # A cache shared between checkouts holds findings under the other's paths, where no nolint is found.
 lint:

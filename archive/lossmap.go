@@ -15,7 +15,7 @@ type LossMap struct {
 	Axes map[string]string `json:"axes"`
 	// Timeout is when a trial was given up, in ms.
 	Timeout float64 `json:"timeout_ms"`
-	// Spans[k] says that the trials with k losses drew them evenly from that many first packets.
+	// Spans[k] says that the trials with k losses stand for an even draw from that many first packets.
 	Spans []int `json:"spans"`
 	// Of the Batches that the trials ran in, the guard had some measured again, and still distrusts some.
 	Batches    int `json:"batches"`
@@ -35,6 +35,9 @@ type Trial struct {
 	// Lose lists the packets to lose, ascending, by their place from 1 in the
 	// order in which the link got them from both sides.
 	Lose []int `json:"lose,omitempty"`
+	// Weight is what the trial counts for among those with as many losses, where
+	// some patterns were tried more than others. 0 stands for 1.
+	Weight float64 `json:"weight,omitempty"`
 	// Packets is how many the link got before the first byte, or before the
 	// request failed. A later loss changed nothing.
 	Packets int `json:"packets"`
@@ -100,7 +103,7 @@ func (m *LossMap) check() error {
 		return fmt.Errorf("it has %d spans", len(m.Spans))
 	}
 	for i, trial := range m.Trials {
-		sound, previous := len(trial.Lose) < len(m.Spans) && trial.Packets >= 0 && trial.Packets < mostPackets, 0
+		sound, previous := len(trial.Lose) < len(m.Spans) && trial.Packets >= 0 && trial.Packets < mostPackets && trial.Weight >= 0 && trial.Weight < mostPackets, 0
 		for _, place := range trial.Lose {
 			sound, previous = sound && place > previous && place < mostPackets, place
 		}

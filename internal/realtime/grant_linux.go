@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -25,13 +26,27 @@ const (
 	warden   = 11
 )
 
-// Threads lists a process's threads. One that is gone has none.
-func Threads(process int) []int {
-	entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", process))
-	threads := make([]int, 0, len(entries))
-	for _, entry := range entries {
-		thread, _ := strconv.Atoi(entry.Name())
+// Threads lists a process's threads, oldest first. One that is gone has none.
+func Threads(process int) (threads []int) {
+	dir, err := os.Open(fmt.Sprintf("/proc/%d/task", process))
+	if err != nil {
+		return nil
+	}
+	defer dir.Close() //nolint:errcheck // only read from
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		thread, _ := strconv.Atoi(name)
 		threads = append(threads, thread)
+	}
+	return threads
+}
+
+// Working is Threads less the second of one of pqlab's own workers. That is Go's monitor,
+// which wakes many times in a millisecond, and which no request waits for.
+func Working(process int) []int {
+	threads := Threads(process)
+	if len(threads) > 1 && isPqlab(process) {
+		return slices.Delete(threads, 1, 2)
 	}
 	return threads
 }
@@ -48,7 +63,7 @@ func Grant(process int, priority uint32) {
 	if isPqlab(process) {
 		attr.Flags = 0
 	}
-	_ = setAll(process, attr) // it may have ended already
+	_ = setAll(Working(process), attr) // it may have ended already
 }
 
 // Lift gives a priority to those of this process's threads that have none, until restore.
@@ -74,8 +89,8 @@ func isPqlab(process int) bool {
 	return ourErr == nil && theirErr == nil && os.SameFile(ours, theirs)
 }
 
-func setAll(process int, attr unix.SchedAttr) (err error) {
-	for _, thread := range Threads(process) {
+func setAll(threads []int, attr unix.SchedAttr) (err error) {
+	for _, thread := range threads {
 		err = errors.Join(err, unix.SchedSetAttr(thread, &attr, 0))
 	}
 	return err

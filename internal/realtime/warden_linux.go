@@ -49,7 +49,7 @@ type watch struct {
 
 // keepWatch takes process ids from standard input, until that ends.
 func keepWatch([]string) error {
-	_ = setAll(os.Getpid(), wardenAttr) // where that is denied, the input ends at once
+	_ = setAll(Threads(os.Getpid()), wardenAttr) // where that is denied, the input ends at once
 	if err := unix.SetNonblock(unix.Stdin, true); err != nil {
 		return err
 	}

@@ -18,8 +18,6 @@ const QueryTimeout = 20 * time.Second
 // Command is a program to start. Env is its whole environment.
 type Command struct {
 	Argv, Env []string
-	// OneThread says that a server does all its work on its first thread, whatever others its runtime keeps.
-	OneThread bool
 	// Unshared says that a persistent client spreads each request over its threads,
 	// so that only a process for each session can tell how a request was served.
 	Unshared bool

@@ -126,6 +126,6 @@ func (b *bench) survivesHog(hogged, serial *run) {
 		}
 	}
 	fmt.Printf("%s: %d of %d profiles are flagged, and left out below\n", hogged.name, flagged, len(hogged.profiles))
-	b.atLeast(hogged.name+": warnings of other work or disturbance", float64(strings.Count(hogged.warnings, "other work")+strings.Count(hogged.warnings, "the guard")), 1)
+	b.atLeast(hogged.name+": warnings of other work or disturbance", float64(strings.Count(hogged.warnings, "other work")+strings.Count(hogged.warnings, "too busy")), 1)
 	b.sameAnswers(hogged, serial, true)
 }

@@ -1,8 +1,9 @@
 //go:build linux
 
-// Command bench shows how much faster lanes make a sweep, and that they change
-// none of its answers. It needs root, openssl-3.5.0 and an idle machine, and
-// exits with 1 if a target is missed. docs/speed.md describes the runs.
+// Command bench shows how fast a sweep is beside the first release, and that the
+// speed changes none of its answers. It needs root, openssl-3.5.0 and an idle machine,
+// and exits with 1 if a target is missed. Its arguments name the parts to run.
+// docs/benchmarks.md describes them.
 package main
 
 import (
@@ -10,69 +11,99 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"time"
 )
 
 // paperMix has the paper's round trips, losses and configurations at one MTU.
-const paperMix = `stack: openssl-3.5.0
+func paperMix(client string, requests int) string {
+	return fmt.Sprintf(`stack: openssl-3.5.0
 tls: [classical, hybrid, fullpqc]
 rtt: [0ms, 20ms, 50ms, 100ms]
-loss: [0%, 0.1%, 0.5%, 1%, 2%]
+loss: [0%%, 0.1%%, 0.5%%, 1%%, 2%%]
 link: builtin
-`
+client: %s
+requests: %d
+warmup: %d
+`, client, requests, (requests+9)/10)
+}
 
-const longRun = `stack: openssl-3.5.0
-tls: [classical, hybrid, fullpqc]
-rtt: [20ms, 100ms]
-loss: [0.5%, 2%]
-link: builtin
-client: persistent
-requests: 10000
-warmup: 200
-seed: 7
-`
+type part struct {
+	name string
+	run  func(*bench)
+}
+
+var parts = []part{{"speed", (*bench).speed}, {"answers", (*bench).answers}, {"one", (*bench).oneProfile}, {"paired", (*bench).pairing}, {"maps", (*bench).maps}}
 
 func main() {
 	log.SetFlags(0)
-	var b bench
+	b := bench{runs: map[string]*run{}}
 	flag.StringVar(&b.binary, "pqlab", "bin/pqlab", "the `program` to measure")
+	flag.StringVar(&b.release, "release", "bin/pqlab-release", "the `program` to compare it with")
 	flag.StringVar(&b.out, "out", time.Now().Format("results/bench-20060102-150405"), "the `folder` for the archives")
-	serial := flag.Int("serial", 10, "`requests` a profile in the serial runs")
 	flag.Parse()
-	must(os.MkdirAll(b.out, 0o755))
-	mix := func(client string, requests int) string {
-		return fmt.Sprintf("%sclient: %s\nrequests: %d\nwarmup: %d\n", paperMix, client, requests, requests/10)
+	for _, name := range flag.Args() {
+		if !slices.ContainsFunc(parts, func(p part) bool { return p.name == name }) {
+			log.Fatalf("there is no part %q; choose from speed, answers, one, paired and maps", name)
+		}
 	}
-
-	serialSpawn := b.sweep("s_client-serial", mix("s_client", *serial)+"lanes: 1\n", 0)
-	serialPersistent := b.sweep("persistent-serial", mix("persistent", *serial)+"lanes: 1\n", 0)
-	spawn := b.sweep("s_client-lanes", mix("s_client", 100), 0)
-	persistent := b.sweep("persistent-lanes", mix("persistent", 400), 0)
-	hogged := b.sweep("persistent-hog", mix("persistent", 100), 10*time.Second)
-	long := b.sweep("long", longRun, 0)
-
-	b.atLeast("s_client: times the serial rate", spawn.rate()/serialSpawn.rate(), 10)
-	b.atLeast("persistent: times s_client's serial rate", persistent.rate()/serialSpawn.rate(), 40)
-	b.sameAnswers(spawn, serialSpawn, false)
-	b.sameAnswers(persistent, serialPersistent, false)
-	b.survivesHog(hogged, serialPersistent)
-	b.staysFlat(long)
-	for _, r := range []*run{serialSpawn, serialPersistent, spawn, persistent, long} {
-		b.atMost(r.name+": --dry-run's error, %", 100*(r.estimate-r.elapsed).Abs().Seconds()/r.elapsed.Seconds(), 25)
+	must(os.MkdirAll(b.out, 0o755))
+	for _, p := range parts {
+		if began := time.Now(); flag.NArg() == 0 || slices.Contains(flag.Args(), p.name) {
+			p.run(&b)
+			fmt.Printf("part %s took %.0f s\n\n", p.name, time.Since(began).Seconds())
+		}
 	}
 	if b.missed {
 		os.Exit(1)
 	}
 }
 
+// inLanes has how many requests each client makes of a profile.
+var inLanes = map[string]int{"persistent": 400, "s_client": 100}
+
+func (b *bench) lanes(client string) *run {
+	return b.sweep(b.binary, client, paperMix(client, inLanes[client]), 0)
+}
+
+func (b *bench) speed() {
+	for _, c := range []struct {
+		client string
+		target float64
+	}{{"persistent", 1.6}, {"s_client", 1.2}} {
+		before := b.sweep(b.release, c.client+"-release", paperMix(c.client, inLanes[c.client]), 0)
+		b.atLeast(c.client+": times the release's rate", b.lanes(c.client).rate()/before.rate(), c.target)
+	}
+}
+
+func (b *bench) answers() {
+	serial := func(client string) *run {
+		// The classes' intervals take each request for a draw of its own.
+		return b.sweep(b.binary, client+"-serial", paperMix(client, 8)+"lanes: 1\npaired: false\n", 0)
+	}
+	for _, client := range []string{"s_client", "persistent"} {
+		b.sameAnswers(b.lanes(client), serial(client), false)
+	}
+	b.survivesHog(b.sweep(b.binary, "hog", paperMix("persistent", 100), 10*time.Second), serial("persistent"))
+}
+
+func (b *bench) oneProfile() {
+	const profile = "stack: openssl-3.5.0\ntls: fullpqc\nrtt: 50ms\nlink: builtin\nclient: persistent\n"
+	serial := b.sweep(b.binary, "one-serial", profile+"requests: 100\nlanes: 1\n", 0)
+	b.atLeast("one profile: times the serial rate", b.sweep(b.binary, "one", profile+"requests: 3000\n", 0).rate()/serial.rate(), 40)
+}
+
 type bench struct {
-	binary, out string
-	missed      bool
+	binary, release, out string
+	// runs lets the parts share a sweep.
+	runs   map[string]*run
+	missed bool
 }
 
 func (b *bench) atLeast(what string, got, limit float64) {
 	b.judge(what, got, ">=", limit, got >= limit)
 }
+
 func (b *bench) atMost(what string, got, limit float64) {
 	b.judge(what, got, "<=", limit, got <= limit)
 }

@@ -40,16 +40,19 @@ func (r *run) rate() float64 { return float64(r.made) / r.elapsed.Seconds() }
 var estimateLine = regexp.MustCompile(`(?m)^time: about ((?:\d+ \w+ ?)+)`)
 
 // sweep runs a grid, with a CPU hog from a given moment if that is not 0.
-func (b *bench) sweep(name, grid string, hogAfter time.Duration) *run {
-	r, file, out := &run{name: name}, filepath.Join(b.out, name+".yaml"), filepath.Join(b.out, name)
-	must(os.WriteFile(file, []byte(grid), 0o644))
-	plan, err := exec.Command(b.binary, "sweep", "--grid", file, "--dry-run").Output()
+func (b *bench) sweep(binary, name, grid string, hogAfter time.Duration) *run {
+	if b.runs[name] != nil {
+		return b.runs[name]
+	}
+	r, file, out := &run{name: name}, b.writeGrid(name, grid), filepath.Join(b.out, name)
+	b.runs[name] = r
+	plan, err := exec.Command(binary, "sweep", "--grid", file, "--dry-run").Output()
 	must(err)
 	r.estimate, err = time.ParseDuration(strings.NewReplacer(" ", "", "min", "m").Replace(string(estimateLine.FindSubmatch(plan)[1])))
 	must(err)
 
 	var warnings bytes.Buffer
-	cmd := exec.Command(b.binary, "sweep", "--grid", file, "--out", out, "--strict")
+	cmd := exec.Command(binary, "sweep", "--grid", file, "--out", out, "--strict")
 	cmd.Stderr = &warnings
 	running, finish := context.WithCancel(context.Background())
 	started := time.Now()
@@ -61,14 +64,23 @@ func (b *bench) sweep(name, grid string, hogAfter time.Duration) *run {
 	if hogAfter > 0 {
 		go hog(running, started.Add(hogAfter))
 	}
-	r.footprints, r.left = watch(b.binary, running.Done())
+	r.footprints, r.left = watch(binary, running.Done())
 	if r.warnings = warnings.String(); err != nil {
 		log.Fatalf("%s: %v\n%s", name, err, r.warnings)
 	}
 	r.read(out)
-	fmt.Printf("%-18s %6d requests in %5.0f s (estimated %.0f s): %6.1f a second; %d of %d batches measured again\n",
+	fmt.Printf("%-18s %6d requests in %5.0f s (estimated %.0f s): %6.1f a second; %d of %d batches measured again, in whole or part\n",
 		name, r.made, r.elapsed.Seconds(), r.estimate.Seconds(), r.rate(), r.remeasured, r.batches)
+	if binary == b.binary && hogAfter == 0 {
+		b.atMost(name+": --dry-run's error, %", 100*(r.estimate-r.elapsed).Abs().Seconds()/r.elapsed.Seconds(), 25)
+	}
 	return r
+}
+
+func (b *bench) writeGrid(name, grid string) string {
+	file := filepath.Join(b.out, name+".yaml")
+	must(os.WriteFile(file, []byte(grid), 0o644))
+	return file
 }
 
 // hog keeps one core busy until ctx ends.

@@ -53,13 +53,18 @@ func guard(requests []archive.Request) (reason string) {
 // Where many were held up a little, keeping the others would favour those that need least CPU.
 // A failure is never replaced alone, since the gate weighs the failures of whole attempts.
 func fewSpoilt(requests []archive.Request) (turns []int) {
+	if guard(requests) == "" {
+		return nil
+	}
+	const handful = 2
+	marked := len(slices.DeleteFunc(slices.Clone(requests), func(r archive.Request) bool { return !r.Disturbed }))
 	mended := slices.Clone(requests)
-	for i := range mended {
-		if mended[i].OK && guard(mended[i:i+1]) != "" {
+	for i, r := range mended {
+		if r.OK && r.Disturbed && (marked <= handful || guard(mended[i:i+1]) != "") {
 			turns, mended[i] = append(turns, i), archive.Request{}
 		}
 	}
-	if float64(len(turns)) > mildShare*float64(len(requests)) || guard(mended) != "" {
+	if len(turns) == len(requests) || float64(len(turns)) > max(handful, mildShare*float64(len(requests))) || guard(mended) != "" {
 		return nil
 	}
 	return turns

@@ -25,8 +25,6 @@ import (
 )
 
 const (
-	// A search for hangs makes this many requests without loss, and loses each packet leastRepeats times.
-	searchClean = 8
 	// suspectTries is how often a loss that failed a request is tried again.
 	suspectTries = 6
 	// patienceFactor times the timeout, and at least leastPatience, is how long each of them may take.

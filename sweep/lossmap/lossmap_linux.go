@@ -23,12 +23,13 @@ import (
 )
 
 const (
-	// Trials with losses are slow, so a map's batches are short.
-	mapBatch = 22
+	// A lone map is bound by its slowest batch, and so has many short ones. Maps that share
+	// the machine are bound by its CPU, and save labs with batches up to mostStretch times as long.
+	batchMS, mostStretch, longestBatch = 3800, 4, 24
 	// mapsAtOnce keeps the lanes busy while one map waits for its last trials.
 	mapsAtOnce = 6
-	// usualPackets stands in for the length of an exchange until it is known.
-	usualPackets = 24
+	// usualTrials stands in for a map's size until its packets are counted, and usualSearch for a search's.
+	usualTrials, usualSearch = 1500, 100
 )
 
 // Make makes the loss maps that the archive still lacks: one for each
@@ -59,112 +60,130 @@ func refuseUnmappable(p *sweep.Plan, profile grid.Profile, remedy string) error 
 
 // mapAll makes maps, or with search only as much of each as finds its hangs.
 func mapAll(ctx context.Context, r *sweep.Session, profiles []grid.Profile, search bool) error {
+	usual := map[bool]int{false: usualTrials, true: usualSearch}[search]
 	for i := range profiles {
-		r.Engine.Expect(&profiles[i], expectedTrials(search))
+		r.Engine.Expect(&profiles[i], usual)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(mapsAtOnce)
 	// Long round trips need lanes and short ones CPU, so they do best mixed.
 	for _, i := range rand.New(rand.NewPCG(r.Plan.Seed("maps"), 0)).Perm(len(profiles)) {
-		group.Go(func() error { return mapLosses(ctx, r, &profiles[i], search) })
+		m := &mapping{session: r, profile: &profiles[i], stretch: min(len(profiles), mostStretch), expected: usual}
+		group.Go(func() error { return m.make(ctx, search) })
 	}
 	return group.Wait()
 }
 
-// extent is how many requests a map makes without loss, how often at most it loses
-// each packet, and how many trials have two losses, three, and so on.
-func extent(search bool) (clean, repeats int, multiple []int) {
-	if search {
-		return searchClean, leastRepeats, nil
-	}
-	return cleanTrials, singleRepeats, multipleTrials
+// mapping is a map under way.
+type mapping struct {
+	archive.LossMap
+	session *sweep.Session
+	profile *grid.Profile
+	random  *rand.Rand
+	stretch int
+	// expected is how many more requests the progress display has been told of.
+	expected int
 }
 
-// expectedTrials is about how many requests a map makes, before its packets are counted.
-func expectedTrials(search bool) int {
-	clean, repeats, multiple := extent(search)
-	trials := clean + repeats*usualPackets
-	for _, count := range multiple {
-		trials += count
-	}
-	return trials + trials/mapBatch
-}
-
-// mapLosses works in three rounds, since each tells how many packets the next can lose.
-func mapLosses(ctx context.Context, r *sweep.Session, p *grid.Profile, search bool) error {
-	cleanCount, repeats, multipleCounts := extent(search)
+// make works in three rounds, since each tells what the next should lose.
+func (m *mapping) make(ctx context.Context, search bool) error {
+	r, p := m.session, m.profile
 	patience := max(leastPatience, patienceFactor*r.Plan.Grid.TimeoutOf(*p))
-	m := archive.LossMap{ID: p.ID, Run: r.RunID, Axes: p.Columns(), Timeout: rig.Millis(r.Plan.Grid.TimeoutOf(*p)).Value, Spans: []int{0}}
+	m.LossMap = archive.LossMap{ID: p.ID, Run: r.RunID, Axes: p.Columns(), Timeout: rig.Millis(r.Plan.Grid.TimeoutOf(*p)).Value, Spans: []int{0}}
 	m.Search, m.Patience = search, rig.Millis(patience).Value
 	delete(m.Axes, "loss_pct")
 	delete(m.Axes, "repeat")
 	if p.ClientCommand == nil && r.Setups[p.ID].Persistent == nil {
 		m.Axes["client"] = "s_client"
 	}
-	random := rand.New(rand.NewPCG(r.Plan.Seed(p.ID, "map"), 0))
-	round := func(ctx context.Context, trials []archive.Trial) error {
-		// Shuffled, the batches take about equally long, and a bad moment is not one packet's alone.
-		random.Shuffle(len(trials), func(a, b int) { trials[a], trials[b] = trials[b], trials[a] })
-		err := try(ctx, r, p, &m, trials)
-		m.Trials = append(m.Trials, trials...)
-		return err
-	}
+	m.random = rand.New(rand.NewPCG(r.Plan.Seed(p.ID, "map"), 0))
 
-	if err := round(ctx, make([]archive.Trial, cleanCount)); err != nil {
+	if err := m.try(ctx, make([]archive.Trial, pilotTrials), m.stretch, batchMS); err != nil {
 		return err
 	}
 	clean := mostPackets(m.Trials)
 	if clean == 0 && search {
-		return r.Writer.AddMap(m) // the gate says so
+		return r.Writer.AddMap(m.LossMap) // the gate says so
 	} else if clean == 0 {
 		return fmt.Errorf("%s: no request succeeds even without loss, so there is nothing to map; `pqlab run` shows why", p)
 	}
-	singles := singleLosses(clean, repeats)
-	r.Engine.Expect(p, (len(singles)-repeats*usualPackets)*(mapBatch+1)/mapBatch)
-	if err := round(ctx, singles); err != nil {
+	second := singlesAmong(&m.LossMap).lacking(clean, leastRepeats)
+	if !search {
+		second = append(singlesAmong(&m.LossMap).lacking(clean, firstRepeats), make([]archive.Trial, 2*pilotTrials)...)
+	}
+	if err := m.try(ctx, second, 4*m.stretch, batchMS/2); err != nil {
 		return err
 	}
-	// A loss lengthens the exchange by its retransmission and a few ACKs.
-	const growth = 2
-	m.Spans = append(m.Spans, clean)
-	var multiple []archive.Trial
-	for i, count := range multipleCounts {
-		span := max(mostPackets(m.Trials)+i*growth, i+2)
-		m.Spans, multiple = append(m.Spans, span), append(multiple, multipleLosses(random, i+2, span, count)...)
+	var third []archive.Trial
+	if m.Spans = append(m.Spans, clean); !search {
+		third = m.planLastRound()
 	}
 	failed := suspectsAmong(m.Trials)
 	suspects := slices.Concat(failed, skipped(m.Trials))
 	group, both := errgroup.WithContext(ctx)
 	group.Go(func() error { return examine(both, r, p, suspects, patience) })
-	group.Go(func() error { return round(both, multiple) })
+	group.Go(func() error { return m.try(both, third, longestBatch, batchMS) })
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	// A loss that failed only among the repeats is examined too.
+	late := slices.DeleteFunc(suspectsAmong(m.Trials), func(s archive.Suspect) bool {
+		return slices.ContainsFunc(failed, func(known archive.Suspect) bool { return known.Packet == s.Packet })
+	})
+	if err := examine(ctx, r, p, late, patience); err != nil {
+		return err
+	}
 	for i, suspect := range suspects {
-		if i < len(failed) || suspect.Failures > 0 {
+		isLate := slices.ContainsFunc(late, func(s archive.Suspect) bool { return s.Packet == suspect.Packet })
+		if i < len(failed) || suspect.Failures > 0 && !isLate {
 			m.Suspects = append(m.Suspects, suspect)
 		}
 	}
-	return r.Writer.AddMap(m)
+	m.Suspects = append(m.Suspects, late...)
+	weighSingles(&m.LossMap)
+	return r.Writer.AddMap(m.LossMap)
 }
 
-// try runs trials in lanes, and fills in how each went.
-func try(ctx context.Context, r *sweep.Session, p *grid.Profile, m *archive.LossMap, trials []archive.Trial) error {
+// planLastRound lists the single losses that are still uncertain, and the trials with several.
+func (m *mapping) planLastRound() []archive.Trial {
+	// A loss lengthens the exchange by its retransmission and a few ACKs.
+	const growth = 2
+	known := singlesAmong(&m.LossMap)
+	m.Spans[1] = mostPackets(slices.DeleteFunc(slices.Clone(m.Trials), func(t archive.Trial) bool { return t.Lose != nil }))
+	trials := append(known.lacking(m.Spans[1], firstRepeats), make([]archive.Trial, cleanTrials-len(known[0]))...)
+	for i, count := range multipleTrials {
+		span := max(mostPackets(m.Trials)+i*growth, i+2)
+		drawn := multipleLosses(m.random, i+2, span, count)
+		if m.Spans = append(m.Spans, span); i == 0 {
+			drawn = known.thinned(drawn)
+		}
+		trials = append(trials, drawn...)
+	}
+	return trials
+}
+
+// try runs trials in lanes, in batches of at most a size and about a time, and adds them to the map.
+func (m *mapping) try(ctx context.Context, trials []archive.Trial, size, ms int) error {
+	r, batches := m.session, singlesAmong(&m.LossMap).dealt(m.random, trials, size, float64(m.stretch*ms))
 	var jobs []engine.Job
-	for first := 0; first < len(trials); first += mapBatch {
-		jobs = append(jobs, engine.Job{Profile: p, Span: grid.Span{First: first, Requests: min(mapBatch, len(trials)-first), Warmup: 1}})
+	for i, batch := range batches {
+		jobs = append(jobs, engine.Job{Profile: m.profile, Index: i, Span: grid.Span{Requests: len(batch), Warmup: 1}})
+	}
+	if m.expected -= len(trials) + len(batches); size == longestBatch { // the last round, so now all is known
+		r.Engine.Expect(m.profile, -m.expected)
 	}
 	var tally sync.Mutex
-	return r.Engine.Run(ctx, jobs, func(ctx context.Context, j engine.Job) error {
+	err := r.Engine.Run(ctx, jobs, func(ctx context.Context, j engine.Job) error {
+		batch := batches[j.Index]
 		attempts, err := r.Measure(ctx, engine.Task{
 			Job: j, Capture: "none",
 			Trial: func(i int) lab.Trial {
 				if i < 0 {
 					return lab.Trial{}
 				}
-				return lab.Trial{Places: trials[j.First+i].Lose}
+				return lab.Trial{Places: batch[i].Lose}
 			},
-			Observe: func(i int, result *rig.Result) { observe(&trials[j.First+i], result) },
+			Observe: func(i int, result *rig.Result) { observe(&batch[i], result) },
 		})
 		if err != nil {
 			return err
@@ -178,11 +197,13 @@ func try(ctx context.Context, r *sweep.Session, p *grid.Profile, m *archive.Loss
 		}
 		return nil
 	})
+	m.Trials = append(m.Trials, slices.Concat(batches...)...)
+	return err
 }
 
 // observe notes how a trial went.
 func observe(trial *archive.Trial, result *rig.Result) {
-	*trial = archive.Trial{Lose: trial.Lose, Packets: result.Link.Packets}
+	*trial = archive.Trial{Lose: trial.Lose, Weight: trial.Weight, Packets: result.Link.Packets}
 	if result.Record.OK {
 		trial.TTFB = result.Record.TTFB
 	}

@@ -3,6 +3,7 @@ package lossmap
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
@@ -93,5 +94,23 @@ func TestALossMapNamesEachPacketAndPredictsTheSYNs(t *testing.T) {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the report lacks %q", want)
 		}
+	}
+}
+
+func TestTrialsGoWhereTheTimeIsUncertainAndWeightsMakeUpForIt(t *testing.T) {
+	known := singles{0: {150, 150}, 1: {1150, 1180, 1160, 1175, 1155, 1190}, 2: slices.Repeat([]float64{200}, 6), 3: slices.Repeat([]float64{150}, 6)}
+	counts := map[int]int{}
+	for _, trial := range known.lacking(4, firstRepeats) {
+		counts[trial.Lose[0]]++
+	}
+	if want := map[int]int{1: mostRepeats - 6, 4: firstRepeats}; !maps.Equal(counts, want) {
+		t.Errorf("further trials of each place: %v", counts)
+	}
+	weights, kept := map[int]float64{}, known.thinned(multipleLosses(rand.New(rand.NewPCG(1, 1)), 2, 4, 36))
+	for _, trial := range kept {
+		weights[trial.Lose[0]] += trial.Weight
+	}
+	if want := map[int]float64{1: 18, 2: 12, 3: 6}; len(kept) != 18+6+2 || !maps.Equal(weights, want) {
+		t.Errorf("%d pairs weigh %v", len(kept), weights)
 	}
 }

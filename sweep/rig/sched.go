@@ -61,7 +61,7 @@ func newMeter(process int, threads ...int) *meter {
 
 // served is the usage of all a process's threads since they began.
 func served(process int) usage {
-	m := newMeter(process, realtime.Threads(process)...)
+	m := newMeter(process, realtime.Working(process)...)
 	m.close()
 	return m.last
 }

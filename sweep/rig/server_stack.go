@@ -44,10 +44,7 @@ func (r *Rig) command(line endpoint.Command) *exec.Cmd {
 
 func (s stackServer) settle(process int) *meter {
 	s.rig.prefer(process, realtime.Serving)
-	if s.rig.ServerCommand.OneThread {
-		return newMeter(process, process)
-	}
-	return newMeter(process, realtime.Threads(process)...)
+	return newMeter(process, realtime.Working(process)...)
 }
 
 func (stackServer) cpu(process int) time.Duration        { return served(process).ran }

@@ -23,7 +23,7 @@ type path struct {
 	// last is the place of its last loss, and 0 without one.
 	losses, last, packets int
 	// ttfb is +Inf for a failure.
-	ttfb float64
+	ttfb, weight float64
 }
 
 // Model is a loss map, ready for questions.
@@ -42,7 +42,7 @@ const resamples = 200
 func New(m archive.LossMap) *Model {
 	model := &Model{spans: m.Spans, timeout: m.Timeout}
 	for _, trial := range m.Trials {
-		p := path{losses: len(trial.Lose), packets: trial.Packets, ttfb: math.Inf(1)}
+		p := path{losses: len(trial.Lose), packets: trial.Packets, ttfb: math.Inf(1), weight: cmp.Or(trial.Weight, 1)}
 		if p.losses > 0 {
 			p.last = trial.Lose[p.losses-1]
 		}
@@ -109,7 +109,7 @@ func (m *Model) at(loss float64, counts []uint16) outcomes {
 	strata := make([]stratum, len(m.spans))
 	o := outcomes{model: m, mass: make([]float64, len(m.paths))}
 	for i, p := range m.paths {
-		s, reached := &strata[p.losses], float64(counts[i])*arrive(p.last-p.losses)
+		s, reached := &strata[p.losses], p.weight*float64(counts[i])*arrive(p.last-p.losses)
 		o.mass[i] = reached * arrive(p.packets-p.last)
 		s.reached, s.finished = s.reached+reached, s.finished+o.mass[i]
 		if next := p.losses + 1; next < len(m.spans) && m.spans[next] < p.packets {
@@ -222,7 +222,9 @@ func bound[Draw any](draws []Draw, of func(Draw, guess) float64) stats.Estimate 
 
 // Percentile is of the time to first byte, over successes, in ms.
 func (p Prediction) Percentile(fraction float64) stats.Estimate {
-	return bound(p.draws, func(o outcomes, g guess) float64 { return o.percentile(fraction, g) })
+	// A packet's few repeats can miss a rare cost, and so can their resamples. The bounds take in a fiftieth more and less of the tail.
+	slack := map[guess]float64{fastest: -(1 - fraction) / 50, slowest: (1 - fraction) / 50}
+	return bound(p.draws, func(o outcomes, g guess) float64 { return o.percentile(fraction+slack[g], g) })
 }
 
 // Mean is of the time to first byte, over successes, in ms.

@@ -82,6 +82,22 @@ func TestBoundsHoldWhatRandomLossGives(t *testing.T) {
 	}
 }
 
+func TestWeightsUndoAnUnevenChoiceOfTrials(t *testing.T) {
+	even := toyMap(4, func(k int) int { return 11 + k })
+	uneven := even
+	uneven.Trials = nil
+	for _, trial := range even.Trials {
+		if len(trial.Lose) > 0 && trial.Lose[0] <= 2 {
+			trial.Weight = 0.25
+			uneven.Trials = append(uneven.Trials, trial, trial, trial)
+		}
+		uneven.Trials = append(uneven.Trials, trial)
+	}
+	if got, want := New(uneven).At(0.02).Share(900, 1600).Value, New(even).At(0.02).Share(900, 1600).Value; math.Abs(got-want) > 1e-9 {
+		t.Errorf("the 1 s class is %v, and %v from even trials", got, want)
+	}
+}
+
 func TestP99PassesASecondWhereOneInAHundredLosesASYN(t *testing.T) {
 	model := New(toyMap(6, func(k int) int { return 11 + k }))
 	if got := model.Crossing(0.99, 1100); math.Abs(got.Value-0.005) > 0.0002 || got.Low > got.Value || got.High < got.Value {

@@ -26,9 +26,7 @@ func (o *Driver) ServerCommand(e endpoint.Config, g []algorithm.Group) (endpoint
 		settings, err := o.settings(context.Background(), e, e.Credentials)
 		settings.Groups, settings.Root = o.ServerGroups(g), e.Mutual.Root
 		settings.Fallback = libssl.Chain{Cert: e.Fallback.Cert, Key: e.Fallback.Key, Intermediates: e.Fallback.Intermediates}
-		server, err := o.worker(libssl.Server{Settings: settings, Size: e.BodySize(), Retry: e.Retry}.Argv, err)
-		server.OneThread = true
-		return server, err
+		return o.worker(libssl.Server{Settings: settings, Size: e.BodySize(), Retry: e.Retry}.Argv, err)
 	}
 	mode := "-www"
 	if e.Response > 0 {
