@@ -16,7 +16,8 @@ export CGO_ENABLED := 0
 build:
 	go build -trimpath -buildvcs=$(FROM_GIT) -ldflags '$(STAMP)' -o bin/pqlab ./cmd/pqlab
 
-demo: build
+demo:
+	@$(MAKE) --no-print-directory build >&2
 	@scripts/demo.sh
 
 # Built as the tests are, so that both share one compilation of every library.
@@ -46,13 +47,13 @@ test-race: test-stacks
 test-netem: test-stacks
 	scripts/test-netem.sh
 
-# Takes about 25 minutes, and needs an idle machine.
 # The benchmark compares with the first release. PARTS names the parts to run.
 bin/pqlab-release:
 	mkdir -p bin/.release && git archive 2d03c38 | tar -x -C bin/.release
 	cd bin/.release && go build -trimpath -buildvcs=false -o ../pqlab-release ./cmd/pqlab
 	rm -r bin/.release
 
+# Takes under 20 minutes, and needs an idle machine.
 bench: build bin/pqlab-release
 	bin/pqlab stack install openssl-3.5.0
 	go build -o bin/bench ./scripts/bench

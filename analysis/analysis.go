@@ -3,7 +3,7 @@
 //
 // [Load] reads archives into a [Study], which gives each [Table] and writes the
 // report. For a table's values, write it as JSON or CSV and decode that.
-// docs/columns.md defines every column, and docs/statistics.md the methods.
+// docs/columns.md defines every column, and docs/method.md the methods.
 package analysis
 
 import (
@@ -27,8 +27,11 @@ type Study struct {
 
 // Load reads the archives in dirs profile by profile, and keeps the times and
 // counts of each, not its requests. Later archives are compared with the first.
-func Load(dirs ...string) (*Study, error) {
-	data, err := study.Load(dirs...)
+func Load(dirs ...string) (*Study, error) { return LoadOnly(nil, dirs...) }
+
+// LoadOnly is Load for the profiles with some IDs, or for all if ids is nil.
+func LoadOnly(ids []string, dirs ...string) (*Study, error) {
+	data, err := study.LoadOnly(ids, dirs...)
 	if err != nil {
 		return nil, err
 	}
@@ -67,6 +70,12 @@ func (s *Study) Table(name string) (_ *Table, err error) {
 		}
 	}
 	return &Table{t}, nil
+}
+
+// Columns returns the table with just the named columns, in that order, and its flags.
+func (t *Table) Columns(names ...string) (*Table, error) {
+	chosen, err := t.table.Choose(names)
+	return &Table{chosen}, err
 }
 
 // Write writes the table in one of Formats.

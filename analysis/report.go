@@ -41,10 +41,15 @@ func (s *Study) WriteReport(w io.Writer) (err error) {
 		page.Lead = check.Lead().Edited(public.sentence)
 		page.Command, page.Title, page.Totals = "check", cmp.Or(check.Chain.Name, page.Title), ""
 	}
-	var scopeErr, sectionsErr error
+	var leadErr, scopeErr, sectionsErr error
+	if page.Lead == nil {
+		if page.Lead, leadErr = experiment.Opening(s.data, public.table); page.Lead != nil {
+			page.Lead.Edited(public.sentence)
+		}
+	}
 	page.Scope, scopeErr = report.ScopeOf(public.table("profiles"))
 	page.Sections, sectionsErr = experiment.Sections(s.data, public.table)
-	if err := errors.Join(err, scopeErr, sectionsErr); err != nil {
+	if err := errors.Join(err, leadErr, scopeErr, sectionsErr); err != nil {
 		return err
 	}
 	return page.Write(w)
@@ -68,7 +73,7 @@ func (s *Study) SaveFigures(dir string) error {
 	for _, f := range figures {
 		for _, format := range []string{"svg", "pdf", "png"} {
 			name := f.Name + "." + format
-			if err := folder.Replace(name, func(w io.Writer) error { return f.Write(w, format) }); err != nil {
+			if err := folder.Replace(name, func(w io.Writer) error { return f.WithCaption().Write(w, format) }); err != nil {
 				return fmt.Errorf("cannot write %s: %w", filepath.Join(dir, name), err)
 			}
 		}

@@ -4,11 +4,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 stack=openssl-3.5.0
-if bin/pqlab stack install $stack; then
-	echo "The demo runs on OpenSSL 3.5.0."
-else
+if ! bin/pqlab stack install $stack >&2; then
 	stack=go
-	echo "The demo runs on the embedded Go stack, which has no full PQC."
+	echo "Without OpenSSL 3.5.0 the demo runs on Go's own TLS, which has no ML-DSA."
 fi
 
 as_root=()
@@ -18,5 +16,5 @@ out=results/demo-$(date +%Y%m%d-%H%M%S)
 "${as_root[@]}" bin/pqlab sweep --grid demo.yaml --stack $stack --out "$out"
 
 echo
-echo "Next, a slice of the paper's grid:"
-echo "  sudo bin/pqlab sweep --grid paper.yaml --stack $stack --only rtt=50ms --only mtu=1500 --out results/paper-slice"
+echo "Next, see what each step would cost your own site, given the certificates that it sends:"
+echo "  sudo bin/pqlab check fullchain.pem"

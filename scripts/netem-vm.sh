@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command as root under Debian's Linux 6.12 in QEMU, for machines whose
-# own kernel has no netem. docs/lab.md describes the guest and the variables.
+# own kernel has no netem. docs/architecture.md describes the guest and the variables.
 set -euo pipefail
 
 readonly cannot_run=125

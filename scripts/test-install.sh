@@ -158,7 +158,7 @@ prefix=$home/tarball
 as_user mkdir tarball
 as_user tar -C tarball --strip-components=1 -xz <dist/pqlab-"$version"-linux-"$native".tar.gz
 check_install tarball "$version"
-for file in README.md docs/install.md examples/nginx/nginx.yaml THIRD-PARTY-NOTICES; do
+for file in README.md docs/start.md examples/nginx/nginx.yaml THIRD-PARTY-NOTICES; do
 	[[ -s $prefix/share/doc/pqlab/$file ]] || fail "the tarball lacks $file"
 done
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Kills a sweep at random moments, and checks that nothing finished is lost and
-# nothing is left behind. Needs root and the stack openssl-3.5.0; see docs/faults.md.
+# nothing is left behind. Needs root and the stack openssl-3.5.0; see docs/trust.md.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -3,11 +3,11 @@
 package experiment
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/pqlab/pqlab/analysis/experiment/cost"
+	"github.com/pqlab/pqlab/analysis/experiment/effect"
 	"github.com/pqlab/pqlab/analysis/experiment/loss"
 	"github.com/pqlab/pqlab/analysis/experiment/question"
 	"github.com/pqlab/pqlab/analysis/experiment/record"
@@ -30,6 +30,7 @@ var All = []question.Question{
 	loss.Map,
 	cost.Packetization,
 	loss.Differences,
+	effect.Axes,
 	cost.Stacks,
 	cost.Matched,
 	cost.Paths,
@@ -85,7 +86,7 @@ func Tables(s *study.Study) func(name string) *table.Table {
 
 // Figures returns every figure that the tables support.
 func Figures(tables func(name string) *table.Table) ([]figure.Figure, error) {
-	return figure.Make(tables, lists.Gather(All, func(q question.Question) []figure.Maker { return q.Figures })...)
+	return figure.Make(tables, append(lists.Gather(All, func(q question.Question) []figure.Maker { return q.Figures }), effect.Overview)...)
 }
 
 // Sections lays out the report. A study without loss leads with what it is about.
@@ -100,6 +101,9 @@ func Sections(s *study.Study, tables func(name string) *table.Table) (sections [
 	}
 	words := english.Terms(s.RowProfiles()...)
 	for _, q := range All {
+		if q.Reported != nil && !q.Reported(s) {
+			continue
+		}
 		section := report.Section{ID: q.ID, Heading: q.Heading, Sentence: words.Fill(q.Sentence)}
 		if section.Figures, err = figure.Make(tables, q.Figures...); err != nil {
 			return nil, err
@@ -139,72 +143,34 @@ func answers(s *study.Study, leads bool) (ids, findings []string) {
 	return ids, findings
 }
 
-// findingsTable gives one finding for each topic, so that the list stays short.
+// Opening is the conclusion and the one figure that a report opens with.
+func Opening(s *study.Study, tables func(name string) *table.Table) (*report.Lead, error) {
+	if len(s.Profiles) == 0 {
+		return nil, nil
+	}
+	entries := lists.Map(record.Conclusion(s), func(sentence string) report.Entry { return report.Entry{Text: sentence} })
+	figures, err := figure.Make(tables, effect.Overview)
+	return &report.Lead{Parts: []report.Part{{Entries: entries, Figures: figures, Notes: []string{effect.Compared(s)}}}}, err
+}
+
+// findingsTable has what a reader must know first, then the effects by their size, each experiment's answer, and the warnings.
 func findingsTable(s *study.Study) *table.Table {
 	_, leading := answers(s, true)
-	findings := append(record.Headlines(s), leading...)
-	setting, scope := scopeFinding(s)
 	_, others := answers(s, false)
-	if !s.Lossy() && len(leading)+len(others) > 0 {
-		findings, others = append(findings, others...), nil
-		// An experiment's own axis splits the settings, and one of them is no summary.
-		if scope != "" {
-			setting, scope = nil, ""
-		}
-	}
-	findings = append(findings, english.Paragraph(extentFinding(s), scope, poolFinding(setting)))
-	var closing []string
+	findings := slices.Concat(record.Headlines(s), leading, effect.Findings(s), others)
 	for _, q := range ranked() {
-		if q.OfSetting != nil && len(setting) > 0 {
-			findings = append(findings, q.OfSetting(s, setting)...)
-		}
 		if q.Closing != nil {
-			closing = append(closing, q.Closing(s)...)
+			findings = append(findings, q.Closing(s)...)
 		}
 	}
 	t := sheet.New(s, nil, sheet.Text("finding"))
-	for _, finding := range lists.WithoutBlanks(slices.Concat(findings, []string{english.Paragraph(others...)}, closing)) {
+	if len(s.Profiles) == 0 && len(s.Primitives) > 0 {
+		t.Say("The data are timings of cryptographic operations, with no request; the primitives table has them.")
+	} else if !s.Measured() {
+		t.Say("No request has been measured yet.")
+	}
+	for _, finding := range lists.WithoutBlanks(findings) {
 		t.Say(finding)
 	}
-	return t.Finish("Ranges in brackets are 95% intervals.")
-}
-
-func extentFinding(s *study.Study) string {
-	if len(s.Profiles) == 0 && len(s.Primitives) > 0 {
-		return "The data are timings of cryptographic operations, with no request; the primitives table has them."
-	} else if !s.Measured() {
-		return "No request has been measured yet."
-	}
-	requests, failures := lists.Sum(s.Profiles, func(p *study.Profile) int { return p.Requests }), lists.Sum(s.Profiles, (*study.Profile).Failures)
-	finding := fmt.Sprintf("The data are %s in %s", english.Counted(requests, "request"), english.Profiles(len(s.Profiles)))
-	switch {
-	case failures == requests:
-		return finding + ". Every request failed, so there is no time to first byte; the requests table gives each error."
-	case failures > 0:
-		finding += fmt.Sprintf("; %s failed (%s), and percentiles leave failures out.", english.Thousands(failures), english.ShareOf(failures, requests))
-	case slices.ContainsFunc(s.Sources, func(from *study.Source) bool { return len(from.Gaps(from.Unmeasured)) > 0 }):
-		finding += "; other profiles could not run at all."
-	default:
-		finding += ", and none failed."
-	}
-	if dead := lists.Where(s.Profiles, func(p *study.Profile) bool { return p.Classes[study.ClassFailed] == p.Requests }); len(dead) > 0 {
-		finding += fmt.Sprintf(" In %s every request failed.", english.Profiles(len(dead)))
-	}
-	return finding
-}
-
-func scopeFinding(s *study.Study) (setting []*study.Profile, scope string) {
-	setting, settings, apart := s.MainSetting()
-	if settings > 1 {
-		scope = fmt.Sprintf("The profiles fall into %d settings that are never pooled. Unless they name another, findings are for the %s with %s; the tables cover all.",
-			settings, english.Profiles(len(setting)), english.Listed(english.Conditions(setting[0], apart)))
-	}
-	return setting, scope
-}
-
-func poolFinding(setting []*study.Profile) string {
-	if hosts := study.ValuesOn("host", setting); len(hosts) > 1 {
-		return "Shares and differences pool the hosts " + english.Listed(hosts) + "."
-	}
-	return ""
+	return t.Finish("Ranges in brackets are 95% intervals. Times leave failed requests out.")
 }

@@ -1,5 +1,5 @@
 // Package gate judges an archive against the limits that a grid's expect key
-// sets. Only what the measurements show is met; docs/gate.md has the rules.
+// sets. Only what the measurements show is met; docs/site.md has the rules.
 package gate
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/expect"
+	"github.com/pqlab/pqlab/internal/words"
 )
 
 // Gate is a grid's limits, with the profiles that they are to be judged on.
@@ -59,6 +60,22 @@ func (c Check) String() string {
 
 // Outcome holds every check, by limit and then in the order of the plan.
 type Outcome []Check
+
+// Lines words the checks that are not met. What several have in common is said once.
+func (o Outcome) Lines() []string {
+	alike := lists.Group(lists.Where(o, func(c Check) bool { return c.Verdict != Met }), func(c Check) [3]string {
+		if c.Verdict == NotRun && c.Profile != "" {
+			return [3]string{string(c.Verdict), c.Detail} // whatever the limit
+		}
+		return [3]string{string(c.Verdict), c.Detail, fmt.Sprint(c.Limit, c.Limit.Line)}
+	})
+	return lists.Map(alike, func(checks []Check) string {
+		if len(checks) == 1 {
+			return checks[0].String()
+		}
+		return fmt.Sprintf("%s; the same for %s", checks[0], words.Count(len(checks)-1, "more check"))
+	})
+}
 
 // Count is the number of checks with a verdict.
 func (o Outcome) Count(v Verdict) int {

@@ -12,6 +12,7 @@ import (
 	"github.com/pqlab/pqlab/analysis/ladder"
 	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/capture"
+	"github.com/pqlab/pqlab/internal/axis"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -54,9 +55,16 @@ func (r Request) title() string {
 	if axes["retry"] == "true" {
 		title += " with Retry"
 	}
-	for _, axis := range []string{"network", "middlebox", "drop"} {
-		if value := axes[axis]; value != "" && value != "none" {
-			title += ", " + axis + " " + value
+	for _, a := range axis.All {
+		value := axes[a.Column()]
+		said := slices.Contains([]string{"stack", "tls", "mtu", "rtt", "loss", "transport", "retry"}, a.Key)
+		if !said && a.Default != "" && value != "" && value != a.Default && value != axis.Inapplicable {
+			title += ", " + a.Key + " " + a.WithUnit(value)
+		}
+	}
+	for _, key := range []string{"timeout", "seed"} {
+		if value := r.archive.Manifest.Settings[key]; value != "" {
+			title += ", " + key + " " + value
 		}
 	}
 	return fmt.Sprintf("%s: request %d", title, r.Index)

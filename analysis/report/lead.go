@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -23,6 +24,8 @@ type Part struct {
 	// Heading is left out on a terminal.
 	Heading string
 	Entries []Entry
+	// Figures are left out on a terminal too.
+	Figures []figure.Figure
 	Grid    *Grid
 	Notes   []string
 }
@@ -44,11 +47,14 @@ type Span struct {
 	Columns int
 }
 
-// Edited passes the text of every entry through edit, and returns the lead.
+// Edited passes the text of every entry and note through edit, and returns the lead.
 func (l *Lead) Edited(edit func(string) string) *Lead {
 	for _, part := range l.Parts {
 		for i := range part.Entries {
 			part.Entries[i].Text = edit(part.Entries[i].Text)
+		}
+		for i, note := range part.Notes {
+			part.Notes[i] = edit(note)
 		}
 	}
 	return l

@@ -61,6 +61,10 @@ func (p Page) Write(w io.Writer) error {
 		"drawing": func(f figure.Figure) (image, error) {
 			return embedSVG(figureZoom, func(w io.Writer) error { return f.Write(w, "svg") })
 		},
+		"narrow": func(f figure.Figure) (image, error) {
+			f.Chart.Narrow = true
+			return embedSVG(1, func(w io.Writer) error { return f.Write(w, "svg") })
+		},
 		"style":  func() template.CSS { return template.CSS(style) },
 		"script": func() template.JS { return template.JS(script) },
 		"policy": func() string {
@@ -101,6 +105,9 @@ type image struct {
 	Source        template.URL
 	Width, Height int
 }
+
+// Set is the srcset attribute. The template would take the comma of a data URL for the start of another image.
+func (i image) Set() template.HTMLAttr { return template.HTMLAttr(`srcset="` + i.Source + `"`) } //nolint:gosec // base64 holds no quote
 
 func embedSVG(zoom float64, draw func(io.Writer) error) (image, error) {
 	var svg bytes.Buffer

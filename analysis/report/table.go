@@ -145,18 +145,9 @@ func withIntervals(columns []table.Column) []columnView {
 	return views
 }
 
-var acronyms = map[string]string{"tls": "TLS", "tcp": "TCP", "quic": "QUIC", "icmp": "ICMP", "ip": "IP", "mtu": "MTU", "rtt": "RTT", "syn": "SYN", "ttfb": "TTFB", "p999": "p99.9", "0rtt": "0-RTT"}
-
-// heading turns a column's name into words and a unit. Names are TCP's, whatever the transport.
+// heading words a column's name for the transports in use. Names are TCP's, whatever the transport.
 func heading(name string, over terms.Words) (label, unit string) {
-	words := strings.Split(strings.NewReplacer("segments", over.Packet+"s", "from_syn", "from_"+over.Opening).Replace(name), "_")
-	if unit = map[string]string{"ms": "ms", "us": "µs", "pct": "%"}[words[len(words)-1]]; unit != "" {
-		words = words[:len(words)-1]
-	}
-	for i, word := range words {
-		words[i] = cmp.Or(acronyms[word], word)
-	}
-	return strings.Join(words, " "), unit
+	return table.Heading(strings.NewReplacer("segments", over.Packet+"s", "from_syn", "from_"+over.Opening).Replace(name))
 }
 
 // classOf aligns numbers to the right, and lets sentences wrap.

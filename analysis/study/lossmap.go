@@ -31,6 +31,9 @@ func (s *Study) loadMaps(from *Source) error {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.ID, b.ID))
 	})
 	for _, m := range stored {
+		if s.Partial && rank(m) < 0 {
+			continue
+		}
 		p := &Profile{Source: from, Planned: archive.Profile{ID: m.ID, Axes: m.Axes}, Hosts: []string{from.Hosts[m.Run]}, Links: []string{loggingLink}}
 		if m.Search {
 			s.Searches = append(s.Searches, &LossMap{Profile: p, Stored: m})

@@ -53,7 +53,7 @@ func (m Matching) Percentile(pool []*Profile, fraction float64) stats.Estimate {
 		var pairs []stats.Pair
 		for draws, alike := range sets {
 			for _, p := range alike {
-				pairs = append(pairs, stats.Pair{Sample: p.TTFB, Baseline: m.Baseline[p].TTFB, Draws: draws})
+				pairs = append(pairs, stats.Pair{Sample: p.Times(), Baseline: m.Baseline[p].Times(), Draws: draws})
 			}
 		}
 		return stats.PercentileDifference(pairs, fraction)
@@ -61,42 +61,53 @@ func (m Matching) Percentile(pool []*Profile, fraction float64) stats.Estimate {
 	sums, counts := make([]float64, len(sets)), make([]float64, len(sets))
 	for i, alike := range sets {
 		for _, p := range alike {
-			sums[i], counts[i] = sums[i]+p.Percentile(fraction)-m.Baseline[p].Percentile(fraction), counts[i]+1
+			sums[i], counts[i] = sums[i]+stats.Percentile(p.Times(), fraction)-stats.Percentile(m.Baseline[p].Times(), fraction), counts[i]+1
 		}
 	}
 	return stats.ClusterRatio(sums, counts)
 }
 
 // ArchivePair is a profile with its match in the first archive.
-type ArchivePair struct{ Profile, Baseline *Profile }
+type ArchivePair struct {
+	Profile, Baseline *Profile
+	// Across lists the axes on which the two archives have no value in common.
+	Across []string
+}
 
-// MatchArchives pairs profiles of the same condition. Stacks must match too,
-// unless the archives have none in common. Of several matches, those closest in
-// method count.
+// MatchArchives pairs profiles of the same condition, but for the axes on which the archives
+// have no value in common. Of several matches, those closest in method count.
 func (s *Study) MatchArchives() (pairs []ArchivePair) {
-	axes := append(s.AxesBut(append(axis.Columns(axis.Method|axis.MatchedIfKnown), "archive")...), "tls")
 	absent := s.absentValues()
-	condition := func(p *Profile) string {
-		return strings.Join(lists.Map(axes, func(key string) string { return cmp.Or(p.On(key), axis.Absent(key), absent[key]) }), "\x00")
-	}
+	valueOf := func(p *Profile, key string) string { return cmp.Or(p.On(key), axis.Absent(key), absent[key]) }
 	of := func(from *Source) []*Profile {
 		return lists.Where(s.Profiles, func(p *Profile) bool { return p.Source == from && p.Succeeded() && p.AsAsked() })
 	}
-	first, byCondition := of(s.Sources[0]), map[string][]*Profile{}
-	for _, p := range first {
-		byCondition[condition(p)] = append(byCondition[condition(p)], p)
-	}
-	stacks := ValuesOn("stack", first)
+	first := of(s.Sources[0])
 	for _, from := range s.Sources[1:] {
 		profiles := of(from)
-		sharesStack := slices.ContainsFunc(profiles, func(p *Profile) bool { return slices.Contains(stacks, p.On("stack")) })
+		apart := func(key string) bool {
+			theirs := lists.Distinct(lists.Map(first, func(p *Profile) string { return valueOf(p, key) }))
+			return !slices.Contains(theirs, "") && !slices.ContainsFunc(profiles, func(p *Profile) bool { return valueOf(p, key) == "" || slices.Contains(theirs, valueOf(p, key)) })
+		}
+		// Two kinds of client start their clocks at different moments.
+		across := lists.Where(s.AxesBut(append(axis.Columns(axis.Method|axis.PartOfTLS), "archive", "client")...), apart)
+		free := lists.Gather(across, GoesWith)
+		axes := lists.Where(append(s.AxesBut(append(axis.Columns(axis.Method|axis.MatchedIfKnown), "archive")...), "tls"), func(key string) bool { return !slices.Contains(free, key) || key == "client" })
+		if !apart("stack") {
+			axes = append(axes, "stack")
+		}
+		condition := func(p *Profile) string {
+			return strings.Join(lists.Map(axes, func(key string) string { return valueOf(p, key) }), "\x00")
+		}
+		byCondition := map[string][]*Profile{}
+		for _, p := range first {
+			byCondition[condition(p)] = append(byCondition[condition(p)], p)
+		}
 		for _, p := range profiles {
-			matches := lists.Where(byCondition[condition(p)], func(b *Profile) bool {
-				return agreeWhereKnown(p, b) && (!sharesStack || p.On("stack") == b.On("stack"))
-			})
+			matches := lists.Where(byCondition[condition(p)], func(b *Profile) bool { return agreeWhereKnown(p, b, free) })
 			for _, b := range matches {
 				if !slices.ContainsFunc(matches, func(other *Profile) bool { return len(MethodDifferences(p, other)) < len(MethodDifferences(p, b)) }) {
-					pairs = append(pairs, ArchivePair{p, b})
+					pairs = append(pairs, ArchivePair{p, b, across})
 				}
 			}
 		}
@@ -120,9 +131,9 @@ func (s *Study) absentValues() map[string]string {
 	return values
 }
 
-func agreeWhereKnown(a, b *Profile) bool {
+func agreeWhereKnown(a, b *Profile, but []string) bool {
 	return !slices.ContainsFunc(axis.Columns(axis.MatchedIfKnown), func(key string) bool {
-		return a.On(key) != "" && b.On(key) != "" && !strings.EqualFold(a.On(key), b.On(key))
+		return !slices.Contains(but, key) && a.On(key) != "" && b.On(key) != "" && !strings.EqualFold(a.On(key), b.On(key))
 	})
 }
 
@@ -133,19 +144,3 @@ func MethodDifferences(a, b *Profile) []string {
 
 // PooledButLoss are the axes that the tables of causes pool.
 func PooledButLoss() []string { return append(axis.Columns(axis.Pooled), "loss_pct") }
-
-// MainSetting returns the largest set of profiles that may be pooled or matched with
-// one another, how many such sets there are, and the axes that tell them apart.
-func (s *Study) MainSetting() (setting []*Profile, settings int, apart []string) {
-	axes, succeeded := s.AxesBut(slices.Concat(PooledButLoss(), axis.Columns(axis.TLS))...), lists.Where(s.Profiles, (*Profile).Succeeded)
-	all, candidates := GroupBy(axes, succeeded), GroupBy(axes, lists.Where(succeeded, (*Profile).AsAsked))
-	if len(all) == 0 {
-		return nil, 0, nil
-	} else if len(candidates) == 0 {
-		candidates = all
-	}
-	setting = slices.MaxFunc(candidates, func(a, b []*Profile) int {
-		return lists.Sum(a, (*Profile).Classified) - lists.Sum(b, (*Profile).Classified)
-	})
-	return setting, len(all), Varying(axes, succeeded)
-}

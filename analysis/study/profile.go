@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/negotiated"
 	"github.com/pqlab/pqlab/archive"
@@ -251,6 +253,9 @@ func (p *Profile) Failures() int { return p.Classes[ClassFailed] }
 
 // MedianTime is the median of times.
 func (p *Profile) MedianTime() float64 { return stats.Percentile(p.Times(), 0.5) }
+
+// MeanTime is the mean time to first byte.
+func (p *Profile) MeanTime() float64 { return stat.Mean(p.TTFB, nil) }
 
 // TimesName is what times are of: "connection" or "ttfb".
 func (p *Profile) TimesName() string {

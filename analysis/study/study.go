@@ -29,6 +29,9 @@ type Study struct {
 	// Searches are the maps that only looked for hangs.
 	Maps, Searches []*LossMap
 	Overlays       func() []Overlay
+	Changes        func() []Change
+	// Partial says that only some of the archives' profiles were read.
+	Partial bool
 }
 
 // Source is one archive of a study.
@@ -44,25 +47,35 @@ type Source struct {
 
 // Load reads the archives in dirs profile by profile, and keeps the times and
 // counts of each, not its requests. Later archives are compared with the first.
-func Load(dirs ...string) (*Study, error) {
+func Load(dirs ...string) (*Study, error) { return LoadOnly(nil, dirs...) }
+
+// LoadOnly is Load for the profiles with some IDs, or for all if ids is nil.
+func LoadOnly(ids []string, dirs ...string) (*Study, error) {
 	if len(dirs) == 0 {
 		return nil, errors.New("no archive was named")
 	}
-	s := &Study{}
+	s := &Study{Partial: ids != nil}
 	for _, dir := range dirs {
-		if err := s.load(dir); err != nil {
+		if err := s.load(dir, ids); err != nil {
 			return nil, err
 		}
 	}
 	s.judge()
-	s.Overlays = sync.OnceValue(s.matchMaps)
+	s.Overlays, s.Changes = sync.OnceValue(s.matchMaps), sync.OnceValue(s.findChanges)
 	return s, nil
 }
 
-func (s *Study) load(dir string) error {
+func (s *Study) load(dir string, ids []string) error {
 	a, err := archive.Open(dir)
 	if err != nil {
 		return err
+	}
+	if s.Partial {
+		ids = slices.Sorted(slices.Values(ids))
+		a.Manifest.Profiles = slices.DeleteFunc(a.Manifest.Profiles, func(p archive.Profile) bool {
+			_, wanted := slices.BinarySearch(ids, p.ID)
+			return !wanted
+		})
 	}
 	from := &Source{study: s, Archive: a, Hosts: map[string]string{}, leastLoss: math.Inf(1)}
 	for _, planned := range a.Manifest.Profiles {

@@ -1,5 +1,5 @@
 // Package published imports the measurements that V. Dubetskyy and M.-D. Cano
-// published with their study of post-quantum TLS. docs/import.md describes it.
+// published with their study of post-quantum TLS. docs/paper.md describes it.
 package published
 
 import (

@@ -29,6 +29,7 @@ func mergeCommand() *cli.Command {
 }
 
 func mergeArchives(c *cli.Context) error {
+	outliveReaders(c)
 	dir := c.String("out")
 	if dir == "" || !c.Args().Present() {
 		return badInput("name the merged archive and its sources, as in `%s`", mergeExample)
@@ -79,14 +80,11 @@ func summariseAndReport(c *cli.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	summary, err := study.Table("summary")
+	summary, err := study.Table("brief")
 	if err != nil {
 		return err
 	}
-	if err := summary.Write(c.App.Writer, "text"); err != nil {
-		return err
-	}
-	return leaveReport(c, study, dir)
+	return errors.Join(summary.Write(c.App.Writer, "text"), leaveReport(c, study, dir))
 }
 
 // leaveReport writes an archive's report into it. The measurements are safe by

@@ -192,7 +192,7 @@ func TestDocsShellLinesAreSplit(t *testing.T) {
 			t.Errorf("%s gave %v and %v, want %s", line, calls, err, want)
 		}
 	}
-	for _, line := range []string{"pqlb doctor", "make tset", "scripts/absent.sh", "docs/run.md", "go test ./lab -run Absent", "go test ./absent"} {
+	for _, line := range []string{"pqlb doctor", "make tset", "scripts/absent.sh", "docs/start.md", "go test ./lab -run Absent", "go test ./absent"} {
 		if checkOtherProgram(strings.Fields(line)) == nil {
 			t.Errorf("%q passes", line)
 		}

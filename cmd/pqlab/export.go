@@ -12,6 +12,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/analysis"
+	"github.com/pqlab/pqlab/archive"
+	"github.com/pqlab/pqlab/sweep/grid"
 )
 
 func init() { commands = append(commands, exportCommand) }
@@ -24,10 +26,12 @@ func exportCommand() *cli.Command {
 		Usage:     "write a table of an archive's results",
 		ArgsUsage: "DIR...",
 		Description: "Examples:\n   pqlab export results/paper --table summary --format text\n" +
-			"   pqlab export results/paper --table overhead --out overhead.tex\n" +
+			"   pqlab export results/paper --only rtt=50ms --only mtu=1500 --columns tls,loss_pct,p50_ms,p99_ms --out times.tex\n" +
 			"   pqlab export results/paper --table requests --out requests.csv",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "table", Value: "profiles", Usage: "the table's `NAME`: " + strings.Join(analysis.TableNames(), ", ")},
+			&cli.StringSliceFlag{Name: "columns", Usage: "keep just the columns `A,B,C`, in that order"},
+			onlyFlag(),
 			&cli.StringFlag{Name: "format", DefaultText: "csv, or as --out ends", Usage: "the `FORMAT`: " + strings.Join(analysis.Formats(), ", ")},
 			&cli.StringFlag{Name: "out", DefaultText: "standard output", Usage: "write to `FILE`"},
 		},
@@ -54,6 +58,15 @@ func exportTable(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.IsSet("columns") {
+		names := strings.FieldsFunc(strings.Join(c.StringSlice("columns"), ","), func(r rune) bool { return r == ',' || r == ' ' })
+		if len(names) == 0 {
+			return badInput("--columns names none; write it as in --columns tls,p50_ms")
+		}
+		if table, err = table.Columns(names...); err != nil {
+			return badInput("--columns: %w", err)
+		}
+	}
 	write := func(w io.Writer) error { return table.Write(interruptible{c.Context, w}, format) }
 	if out == "" || out == "-" {
 		return write(c.App.Writer)
@@ -64,9 +77,37 @@ func exportTable(c *cli.Context) error {
 	return streamToFile(out, write)
 }
 
+func onlyFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "only", Usage: "take just the profiles with `AXIS=VALUE`"}
+}
+
+// chosenProfiles returns the IDs that --only selects among all the archives, or nil without it.
+func chosenProfiles(c *cli.Context) ([]string, error) {
+	if !c.IsSet("only") {
+		return nil, nil
+	}
+	var all archive.Manifest
+	for _, dir := range c.Args().Slice() {
+		a, err := archive.Open(dir)
+		if err != nil {
+			return nil, archiveError(err)
+		}
+		all.Profiles = append(all.Profiles, a.Manifest.Profiles...)
+	}
+	ids, err := grid.Archived(all, c.StringSlice("only"))
+	if err != nil {
+		return nil, inputError{err}
+	}
+	return ids, nil
+}
+
 // loadStudy reads the archives that the arguments name.
 func loadStudy(c *cli.Context) (*analysis.Study, error) {
-	study, err := analysis.Load(c.Args().Slice()...)
+	ids, err := chosenProfiles(c)
+	if err != nil {
+		return nil, err
+	}
+	study, err := analysis.LoadOnly(ids, c.Args().Slice()...)
 	if err != nil {
 		return nil, archiveError(err)
 	}

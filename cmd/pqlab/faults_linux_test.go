@@ -29,7 +29,7 @@ const (
 	shortTimeout  = "timeout: 2s"
 )
 
-// TestFaults has a case for each row of docs/faults.md but the clock, whose tests are in package sweep.
+// TestFaults has a case for each fault in docs/trust.md but the clock, whose tests are in package sweep.
 func TestFaults(t *testing.T) {
 	need.Root(t)
 	stacktest.OpenSSL(t)

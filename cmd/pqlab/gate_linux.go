@@ -116,10 +116,8 @@ func applyGate(c *cli.Context, plan *sweep.Plan, out string, stopped error) erro
 // reportGate prints every check that is not met, and ends in errGate if one blocks.
 func reportGate(c *cli.Context, plan *sweep.Plan, outcome gate.Outcome) error {
 	fmt.Fprintln(c.App.Writer)
-	for _, check := range outcome {
-		if check.Verdict != gate.Met {
-			printLine(c.App.Writer, "%s", check)
-		}
+	for _, line := range outcome.Lines() {
+		printLine(c.App.Writer, "%s", line)
 	}
 	fmt.Fprintln(c.App.Writer, "gate:", outcome)
 	err := writeJUnit(c, plan, outcome)
@@ -128,7 +126,7 @@ func reportGate(c *cli.Context, plan *sweep.Plan, outcome gate.Outcome) error {
 	}
 	remedy := ""
 	if outcome.WantsRequests() {
-		remedy = "; to measure more, give --requests and a new --out"
+		remedy = "; to measure more, run the same command with more --requests"
 	}
 	return errors.Join(err, fmt.Errorf("%w: %s%s", errGate, outcome, remedy))
 }

@@ -19,7 +19,7 @@ func ladderCommand() *cli.Command {
 		Usage:     "show the packets of a request kept in an archive, and where its time went",
 		ArgsUsage: "DIR",
 		Description: "Examples:\n   pqlab ladder results/demo\n" +
-			"   pqlab ladder results/demo --only tls=fullpqc --only loss=3% --request 2 --svg ladder.svg",
+			"   pqlab ladder results/paper --only tls=fullpqc --only loss=3% --request 2 --svg ladder.svg",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "profile", Usage: "look in the profile `ID`, as the profile column has it"},
 			&cli.StringSliceFlag{Name: "only", Usage: "look in the profiles with `AXIS=VALUE`"},

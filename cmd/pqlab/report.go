@@ -26,6 +26,7 @@ func reportCommand() *cli.Command {
 			"   pqlab report results/laptop results/server --out hosts.html",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", DefaultText: "DIR/report.html, or ./report.html for several", Usage: "write the page to `FILE`; - is standard output", TakesFile: true},
+			onlyFlag(),
 			&cli.StringFlag{Name: "figures", Usage: "also save each figure in `DIR`, as SVG, PDF and PNG", TakesFile: true},
 		},
 		Action: runReport,

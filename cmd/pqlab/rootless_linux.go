@@ -28,6 +28,7 @@ func init() { worker.Register(labTrialJob, func([]string) error { return preflig
 // with threads cannot enter one itself.
 func inLab(action cli.ActionFunc) cli.ActionFunc {
 	return func(c *cli.Context) error {
+		outliveReaders(c)
 		if os.Geteuid() == 0 || lab.CheckPrivilege() == nil {
 			return action(c)
 		}

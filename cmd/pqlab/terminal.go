@@ -1,11 +1,17 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"strconv"
 	"sync"
+	"syscall"
 	"unicode/utf8"
+
+	"github.com/urfave/cli/v2"
 
 	"github.com/pqlab/pqlab/internal/table"
 )
@@ -14,6 +20,8 @@ import (
 // All that a command prints passes through one, so no name or message needs care of its own.
 type safeOutput struct {
 	raw io.Writer
+	// dispensable makes a reader that has gone no error.
+	dispensable bool
 
 	mu sync.Mutex
 	// partial is the start of a character that the last write cut in two.
@@ -50,10 +58,21 @@ func (o *safeOutput) Write(data []byte) (int, error) {
 	if text = text[done:at]; done > 0 {
 		text = append(spelt, text...)
 	}
-	if _, err := o.raw.Write(text); err != nil {
+	if _, err := o.raw.Write(text); err != nil && (!o.dispensable || !errors.Is(err, syscall.EPIPE)) {
 		return 0, err
 	}
 	return len(data), nil
+}
+
+// outliveReaders keeps a command at its work when its output is closed, as by `| head`.
+// Ignoring the signal instead would be inherited by the endpoints.
+func outliveReaders(c *cli.Context) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	for _, w := range []io.Writer{c.App.Writer, c.App.ErrWriter} {
+		if out, ok := w.(*safeOutput); ok {
+			out.dispensable = true
+		}
+	}
 }
 
 // printLine keeps a line feed in a name from passing for a line of pqlab's own.

@@ -1,4 +1,4 @@
-# Your own nginx configuration as the server, over HTTP/3; see docs/own-endpoints.md.
+# Your own nginx configuration as the server, over HTTP/3; see docs/site.md.
 #   sudo pqlab sweep --grid examples/nginx/nginx-http3.yaml
 # `nginx -V` must name http_v3_module, and OpenSSL 3.5 or later, as Debian 13's does. The nginx stack's does not.
 transport: quic

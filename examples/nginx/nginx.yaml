@@ -1,4 +1,4 @@
-# Your own nginx configuration as the server; see docs/own-endpoints.md.
+# Your own nginx configuration as the server; see docs/site.md.
 #   sudo pqlab sweep --grid examples/nginx/nginx.yaml
 # This stack's nginx comes first on PATH. To test another, give its full path.
 stack: nginx

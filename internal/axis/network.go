@@ -9,7 +9,7 @@ import (
 var NetworkKeys = []string{"rtt", "bandwidth", "uplink_bandwidth"}
 
 // Networks hold each preset's values for NetworkKeys, as a user would type them. They are WebPageTest's connectivity
-// profiles, and for satellite a scenario of draft-kuhn-quic-4-sat-06. docs/networks.md has the references.
+// profiles, and for satellite a scenario of draft-kuhn-quic-4-sat-06. docs/grids.md has the references.
 var Networks = map[string][]string{
 	"cable":      {"28ms", "5Mbit", "1Mbit"},
 	"dsl":        {"50ms", "1.5Mbit", "384kbit"},

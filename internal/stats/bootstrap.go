@@ -36,6 +36,13 @@ func (e Estimate) Bounded() bool { return !math.IsNaN(e.Low) && !math.IsNaN(e.Hi
 // ExcludesZero reports whether the interval shows the value's sign.
 func (e Estimate) ExcludesZero() bool { return e.Low > 0 || e.High < 0 }
 
+// StandsOutAmong is ExcludesZero for the largest of so many estimates: the interval
+// is stretched until all of them together mislead only once in twenty.
+func (e Estimate) StandsOutAmong(estimates int) bool {
+	stretch := distuv.UnitNormal.Quantile(alpha/2/float64(estimates)) / distuv.UnitNormal.Quantile(alpha/2)
+	return e.Bounded() && Estimate{e.Value, e.Value - stretch*(e.Value-e.Low), e.Value + stretch*(e.High-e.Value)}.ExcludesZero()
+}
+
 // Percent turns fractions into percentages.
 func (e Estimate) Percent() Estimate { return Estimate{100 * e.Value, 100 * e.Low, 100 * e.High} }
 

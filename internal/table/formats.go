@@ -82,22 +82,6 @@ func (t *Table) writeMarkdown(out *bufio.Writer) error {
 	return nil
 }
 
-// writeLaTeX writes a tabular that needs no package.
-func (t *Table) writeLaTeX(out *bufio.Writer) error {
-	const rowEnd = " \\\\\n"
-	fmt.Fprintf(out, "\\begin{tabular}{%s}\n\\hline\n", strings.Join(t.alignments("l", "r"), ""))
-	fmt.Fprint(out, strings.Join(t.header(escapeLaTeX), " & "), rowEnd, "\\hline\n")
-	err := t.Rows(func(row Row) error {
-		_, err := fmt.Fprint(out, strings.Join(t.spell(row, escapeLaTeX), " & "), rowEnd)
-		return err
-	})
-	fmt.Fprint(out, "\\hline\n\\end{tabular}\n")
-	for _, note := range t.footnotes() {
-		fmt.Fprintf(out, "\\par{\\footnotesize %s\\par}\n", escapeLaTeX(note))
-	}
-	return err
-}
-
 func (t *Table) alignments(left, right string) []string {
 	var marks []string
 	for i := range t.header(Visible) {

@@ -26,6 +26,8 @@ type Table struct {
 	Headlines, Notes []string
 	// Optional names what a Record may be asked for although no column has it, such as a pooled axis.
 	Optional []string
+	// chosen says that a user picked the columns, so no format leaves one out.
+	chosen bool
 }
 
 // Column describes the cells at one position of every row.
@@ -166,16 +168,44 @@ func (t *Table) Edited(edit func([]Cell) []Cell) *Table {
 }
 
 func (t *Table) withoutDefaults() *Table {
+	var places []int
+	for i, c := range t.Columns {
+		if !c.AtDefault || t.chosen {
+			places = append(places, i)
+		}
+	}
+	return t.keeping(places)
+}
+
+// Choose returns the table with some of its columns, in the order given. Rows keep their flags.
+func (t *Table) Choose(names []string) (*Table, error) {
+	var places []int
+	for _, name := range names {
+		at := slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+		switch {
+		case at >= 0 && !slices.Contains(places, at):
+			places = append(places, at)
+		case at < 0 && (name != "flags" || t.Flags == nil):
+			return nil, fmt.Errorf("the table %s has no column %q; it has %s", t.Name, name, strings.Join(t.header(Visible), ", "))
+		}
+	}
+	chosen := t.keeping(places)
+	chosen.chosen = true
+	return chosen, nil
+}
+
+func (t *Table) keeping(places []int) *Table {
 	short := t.Edited(func(cells []Cell) []Cell {
-		kept := cells[:0]
-		for i, cell := range cells {
-			if !t.Columns[i].AtDefault {
-				kept = append(kept, cell)
-			}
+		kept := make([]Cell, len(places))
+		for i, at := range places {
+			kept[i] = cells[at]
 		}
 		return kept
 	})
-	short.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c Column) bool { return c.AtDefault })
+	short.Columns = make([]Column, len(places))
+	for i, at := range places {
+		short.Columns[i] = t.Columns[at]
+	}
 	return short
 }
 

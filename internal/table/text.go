@@ -15,7 +15,7 @@ import (
 const (
 	// Aligning needs the rows in memory, so a long table is set in pages.
 	pageRows  = 1000
-	noteWidth = 110
+	noteWidth = 100
 )
 
 // writeText shows flags as footnote numbers, to keep a summary within a terminal.

@@ -33,4 +33,4 @@ func runsAlone(p *grid.Profile) bool {
 }
 
 // mostLanes bounds the labs that `lanes: auto` keeps open, and so its memory.
-func mostLanes() int { return min(128*runtime.GOMAXPROCS(0), 1024) }
+func mostLanes() int { return min(96*runtime.GOMAXPROCS(0), 1024) }

@@ -53,7 +53,7 @@ func Start(g *grid.Grid, scratch string, log io.Writer) *Engine {
 	limit := cmp.Or(g.Lanes, mostLanes())
 	e := &Engine{
 		scratch: scratch, connections: g.Connections,
-		gcPercent: debug.SetGCPercent(laneGCPercent), ballast: make([]byte, 48<<20),
+		gcPercent: debug.SetGCPercent(laneGCPercent), ballast: make([]byte, 24<<20),
 		machine: load.Start(), meter: progress.Start(log, "requests"),
 		slots: make(chan struct{}, max(min(limit, lanesForDescriptors()), 1)),
 		room:  newRoom(), costs: MachineCosts(), warned: map[string]time.Time{},

@@ -224,23 +224,24 @@ func TestManualCoversEveryKeyAndItsGridsLoad(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, key := range slices.Concat(fileKeys(), Builtins()) {
-		if !strings.Contains(string(page), "| `"+key+"` |") {
-			t.Errorf("docs/grids.md has no row for %s", key)
-		}
-	}
-	networkPage, err := os.ReadFile("../../docs/networks.md")
+	paperPage, err := os.ReadFile("../../docs/paper.md")
 	if err != nil {
 		t.Fatal(err)
 	}
+	firstCells := strings.Join(regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(string(page)+string(paperPage), -1), "")
+	for _, key := range slices.Concat(fileKeys(), Builtins()) {
+		if !strings.Contains(firstCells, "`"+key+"`") {
+			t.Errorf("the manual has no row for %s", key)
+		}
+	}
 	for name, values := range axis.Networks {
-		if row := "| `" + name + "` | " + strings.Join(values, " | ") + " |"; !strings.Contains(string(networkPage), row) {
-			t.Errorf("docs/networks.md has no row %s", row)
+		if row := "| `" + name + "` | " + strings.Join(values, " | ") + " |"; !strings.Contains(string(page), row) {
+			t.Errorf("docs/grids.md has no row %s", row)
 		}
 	}
 	t.Chdir(t.TempDir())
 	writeFiles(t, "", "fullchain.pem", "key.pem", "nginx.conf")
-	for _, block := range yamlBlock.FindAllSubmatch(slices.Concat(page, networkPage), -1) {
+	for _, block := range yamlBlock.FindAllSubmatch(page, -1) {
 		mustParse(t, string(block[1]))
 	}
 }

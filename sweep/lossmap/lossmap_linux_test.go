@@ -106,6 +106,9 @@ func TestTrialsGoWhereTheTimeIsUncertainAndWeightsMakeUpForIt(t *testing.T) {
 	if want := map[int]int{1: mostRepeats - 6, 4: firstRepeats}; !maps.Equal(counts, want) {
 		t.Errorf("further trials of each place: %v", counts)
 	}
+	if onTheEdge := (singles{0: {300}, 1: slices.Repeat([]float64{400.2}, 6)}).lacking(1, firstRepeats); len(onTheEdge) != mostRepeats-6 {
+		t.Errorf("a loss that costs the 100 ms at which the tail begins gets %d more trials", len(onTheEdge))
+	}
 	weights, kept := map[int]float64{}, known.thinned(multipleLosses(rand.New(rand.NewPCG(1, 1)), 2, 4, 36))
 	for _, trial := range kept {
 		weights[trial.Lose[0]] += trial.Weight

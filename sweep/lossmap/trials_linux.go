@@ -2,6 +2,7 @@ package lossmap
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -22,6 +23,8 @@ const (
 	firstRepeats, mostRepeats, tightEnough = 6, 24, 2.0
 	// Long exchanges repeat each single loss less, down to leastRepeats.
 	mostSingleTrials, leastRepeats = 1200, 3
+	// tailMS is the least delay that counts towards the tail.
+	tailMS = 100
 )
 
 // multipleTrials holds the trials with two losses, before they are thinned, with three,
@@ -74,6 +77,10 @@ func (s singles) lacking(span, repeats int) (trials []archive.Trial) {
 		if len(s[place]) > 1 {
 			wanted = max(wanted, int(min(stat.Variance(s[place], nil)/(tightEnough*tightEnough), mostRepeats)))
 		}
+		// So near the edge of a class, a fraction of a millisecond decides which side a trial is on.
+		if math.Abs(s.cost(place)-tailMS) < 2*tightEnough {
+			wanted = mostRepeats
+		}
 		for range min(wanted, affordable) - len(s[place]) {
 			trials = append(trials, archive.Trial{Lose: []int{place}})
 		}
@@ -94,7 +101,7 @@ func weighSingles(m *archive.LossMap) {
 // thinned keeps every trial with a loss that alone reaches the tail. Of the milder ones,
 // it keeps one in two or three, and weighs them up by as much.
 func (s singles) thinned(trials []archive.Trial) (kept []archive.Trial) {
-	const tailMS, noticeableMS = 100, 10
+	const noticeableMS = 10
 	seen := map[int]int{}
 	for _, trial := range trials {
 		every := 3

@@ -58,14 +58,19 @@ func matchedFinding(s *study.Study) string {
 	}
 	contrasts := algorithmContrasts(s)
 	var sentences []string
+	var notable bool
 	for _, kind := range [][2]string{{"group", "key exchange"}, {"cert", "certificate"}} {
 		own := slices.DeleteFunc(slices.Clone(contrasts), func(c contrast) bool { return c.axis != kind[0] || !c.profile.Succeeded() })
 		if len(own) == 0 {
 			return ""
 		}
-		c := own[len(own)-1]
+		c := widest(own)
+		notable = notable || study.Notable(c.difference().Value, c.baseline)
 		sentences = append(sentences, fmt.Sprintf("Changing only the %s, from %s to %s, changed the median by %s, for %s.", kind[1],
 			c.baseline.On(c.axis), c.profile.On(c.axis), english.WithInterval(c.difference(), "ms"), english.Setting(s, c.profile, profilesOf(contrasts))))
+	}
+	if !notable {
+		return ""
 	}
 	if len(contrasts) > len(sentences) {
 		sentences = append(sentences, fmt.Sprintf("The matched table has %s.", english.Counted(len(contrasts)-len(sentences), "more pair")))

@@ -45,7 +45,7 @@ func packetizationTable(s *study.Study) *table.Table {
 			lists.Pool(pool, func(p *study.Profile) map[int]int { return p.FlightBytes }))
 	}
 	note := english.Terms(s.Profiles...).Fill("Each value is the commonest among successes with no retransmission. $Packets are counted over the whole connection, with any HTTP response") +
-		figure.When(s.Any((*study.Profile).TCP), "; the paper's captures carried none") + ". The flight runs from ServerHello to Finished" +
+		". The flight runs from ServerHello to Finished" +
 		figure.When(s.Any((*study.Profile).TCP), ", with record headers") + figure.When(english.Terms(s.Profiles...) == terms.Both, " on TCP") + "."
 	return t.Finish(append([]string{note}, english.DatagramNotes(s)...)...)
 }

@@ -54,7 +54,7 @@ func pathsTable(s *study.Study) *table.Table {
 			t.Add(p, sheet.Distrust(p), survival(p), p.Requests-p.Failures(), p.Requests, p.MedianTime(), cause, p.Diagnoses)
 		}
 	}
-	return t.Finish(append(english.DiagnosisNotes(s),
+	return t.Finish(append(english.DiagnosisNotes(s, len(s.Profiles)),
 		"A profile survived if none of its requests failed. The median is of the successes' time to first byte, or of their connection time where no request is sent.",
 		"The cause and the diagnosis are the commonest among the failures. With no failure, the cause is the commonest largest wait.")...)
 }

@@ -1,6 +1,7 @@
 package cost
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -38,6 +39,12 @@ func profilesOf(contrasts []contrast) []*study.Profile {
 func (c contrast) difference() stats.Estimate {
 	difference, _ := stats.MedianChange(c.profile.Times(), c.baseline.Times())
 	return difference
+}
+
+// widest is the contrast whose medians lie furthest apart.
+func widest(contrasts []contrast) contrast {
+	gap := func(c contrast) float64 { return math.Abs(c.profile.MedianTime() - c.baseline.MedianTime()) }
+	return slices.MaxFunc(contrasts, func(a, b contrast) int { return cmp.Compare(gap(a), gap(b)) })
 }
 
 func comparable(s *study.Study) []*study.Profile {
@@ -90,9 +97,11 @@ func stacksFinding(s *study.Study) string {
 	if len(contrasts) == 0 {
 		return ""
 	}
-	// The time to first byte says more than a connection's time, where there are both.
-	c := contrasts[max(0, slices.IndexFunc(contrasts, func(c contrast) bool { return c.profile.Succeeded() }))]
+	c := widest(contrasts)
 	gap := c.difference()
+	if !study.Notable(gap.Value, c.baseline) {
+		return ""
+	}
 	finding := fmt.Sprintf("Against %s, %s changed the median %s of %s by %s.", c.baseline.On(c.axis), c.profile.On(c.axis),
 		english.MeasureWords[c.profile.TimesName()], english.Setting(s, c.profile, profilesOf(contrasts), c.axis), english.WithInterval(gap, "ms"))
 	if own, base := c.profile.Samples[study.PhaseStartup], c.baseline.Samples[study.PhaseStartup]; len(own) > 0 && len(base) > 0 {

@@ -29,9 +29,9 @@ var Causes = question.Question{
 		{Name: "causes", Build: causesTable, Title: "Causes of each delay class"},
 		{Name: "losses", Build: lossesTable, Title: "What was lost, and how $transport recovered"},
 	},
-	Figures:   []figure.Maker{causesFigure, phasesFigure},
-	OfSetting: causeFindings,
-	Rank:      2,
+	Figures: []figure.Maker{causesFigure, phasesFigure},
+	Closing: causeFindings,
+	Rank:    2,
 }
 
 func causesTable(s *study.Study) *table.Table {
@@ -79,53 +79,21 @@ func leadingCause(setting []*study.Profile, class string) (words string, part, w
 	return words, counts[words], stats.Total(counts)
 }
 
-// causeFindings covers the setting, and its twin on the other transport.
-func causeFindings(s *study.Study, setting []*study.Profile) (findings []string) {
-	twins := s.Alongside(func(p *study.Profile) bool { return slices.Contains(setting, p) }, append(axis.Columns(axis.TCPOnly), "transport")...)
-	twins = lists.Where(twins, func(p *study.Profile) bool {
-		return p.QUIC() != setting[0].QUIC() && p.AsAsked() && len(p.Altered(axis.TCPOnly)) == 0
-	})
-	for _, own := range [][]*study.Profile{setting, twins} {
-		finding := english.Paragraph(causeFinding(own), standingWaitFinding(own))
-		if finding != "" && len(twins) > 0 {
-			finding = "Over " + english.Terms(own...).Transport + ": " + finding
-		}
-		findings = append(findings, finding)
-	}
-	return findings
-}
-
-func causeFinding(setting []*study.Profile) string {
-	var clauses []string
-	for _, class := range [][2]string{
-		{study.ClassLonger, "the class over 1.6 s"}, {study.ClassOneSecond, "the 1 s class"}, {study.ClassSubSecond, "the 100 to 900 ms class"}, {study.ClassRoundTrip, "the round-trip class"},
-	} {
-		if words, part, whole := leadingCause(setting, class[0]); part > 0 {
-			clauses = append(clauses, fmt.Sprintf("%s of %s %s (%s of %s)", english.ShareOf(part, whole), class[1], words, english.Thousands(part), english.Thousands(whole)))
-		}
-	}
-	if clauses == nil {
-		return ""
-	}
-	return "By each request's largest wait in the packets, " + strings.Join(clauses, "; ") + "."
-}
-
-// standingWaitFinding names a wait that is in the median, and so in no delay class.
-func standingWaitFinding(setting []*study.Profile) string {
-	affected := map[string][]*study.Profile{}
-	for _, p := range setting {
-		for key, found := range p.Causes {
-			if words := cause.Of(key.Cause).Words; key.Class == study.ClassNone && !cause.Is(key.Cause, cause.NoAnswer) && 2*found.Count > p.Requests {
-				affected[words] = append(affected[words], p)
+// causeFindings say why requests were slow, on each transport.
+func causeFindings(s *study.Study) (findings []string) {
+	transports := study.GroupBy([]string{"transport"}, s.Profiles)
+	for _, own := range transports {
+		var clauses []string
+		for _, class := range [][2]string{{study.ClassOneSecond, "about a second"}, {study.ClassSubSecond, "100 to 900 ms"}} {
+			if words, part, whole := leadingCause(own, class[0]); part > 0 {
+				clauses = append(clauses, fmt.Sprintf("of the %s that ran %s late, %s %s", english.Counted(whole, "request"), class[1], english.ShareOf(part, whole), words))
 			}
 		}
+		if clauses != nil {
+			findings = append(findings, english.Sentence(figure.When(len(transports) > 1, "over "+english.Terms(own...).Transport+", ")+strings.Join(clauses, "; ")))
+		}
 	}
-	var sentences []string
-	for _, words := range slices.Sorted(maps.Keys(affected)) {
-		sentences = append(sentences, fmt.Sprintf("In %s (%s), most requests %s, so that wait is part of the median.",
-			english.Profiles(len(affected[words])), english.Listed(english.Configurations(affected[words])), words))
-	}
-	return strings.Join(sentences, " ")
+	return findings
 }
 
 // causesFigure crosses the delay classes with what the packets show.

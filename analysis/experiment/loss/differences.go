@@ -1,12 +1,10 @@
 package loss
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/pqlab/pqlab/analysis/experiment/question"
 	"github.com/pqlab/pqlab/analysis/internal/english"
-	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/internal/axis"
@@ -22,10 +20,6 @@ var Differences = question.Question{
 		{Name: "differences", Build: differencesTable, Title: "Differences pooled over matched profiles", Open: true},
 		{Name: "overhead", Build: overheadTable, Title: "Median overhead of each profile"},
 	},
-	OfSetting: func(s *study.Study, setting []*study.Profile) []string {
-		return []string{english.Paragraph(configurationFindings(s, setting)...)}
-	},
-	Rank: 3,
 }
 
 func differencesTable(s *study.Study) *table.Table {
@@ -68,28 +62,4 @@ func overheadTable(s *study.Study) *table.Table {
 			baseline.On("tls"), baseline.Median.Value, p.Median.Value, difference, relative.Percent())
 	}
 	return t.Finish("Each profile's median time to first byte stands against that of the baseline configuration under the same conditions.", english.WithinRunNote)
-}
-
-// configurationFindings compares medians at the least loss, and delays at the most.
-func configurationFindings(s *study.Study, setting []*study.Profile) (findings []string) {
-	m := s.MatchConfigurations()
-	pools := study.GroupBy(axis.Columns(axis.TLS), lists.Where(setting, func(p *study.Profile) bool { return m.Baseline[p] != nil }))
-	fewPairs := false
-	for _, profiles := range pools[:min(len(pools), english.MostNamed)] {
-		least, most := study.AtExtremeLoss(profiles)
-		finding := fmt.Sprintf("Against %s, %s changed the median%s by %s, over %s.", m.Baseline[least[0]].On("tls"), least[0].On("tls"),
-			english.AtLoss(least[0]), english.WithInterval(m.Percentile(least, 0.5), "ms"), english.Counted(len(least), "matched pair"))
-		if most[0].LosesByChance() {
-			finding += fmt.Sprintf(" The share of requests%s delayed by about a round trip changed by %s, and by 100 to 900 ms, %s.",
-				english.AtLoss(most[0]), english.WithInterval(m.Share(most, study.ClassRoundTrip), "points"), english.WithInterval(m.Share(most, study.ClassSubSecond), "points"))
-		}
-		findings, fewPairs = append(findings, finding), fewPairs || min(len(least), len(most)) < stats.FewestClusters
-	}
-	if fewPairs {
-		findings[len(findings)-1] += fmt.Sprintf(" Intervals from under %d pairs leave out variation between runs.", stats.FewestClusters)
-	}
-	if rest := len(pools) - english.MostNamed; rest > 0 {
-		findings = append(findings, fmt.Sprintf("The differences table has %s.", english.Counted(rest, "more configuration")))
-	}
-	return findings
 }

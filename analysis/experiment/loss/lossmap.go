@@ -159,7 +159,7 @@ func tailsTable(s *study.Study) *table.Table {
 			t.Add(o.Profile, overlayFlags(o), "syn-only", o.Median.Value+1000, o.PredictedPct())
 		}
 	}
-	return t.Finish("Each point is the share of successes that take that long or longer. The syn-only curve is the paper's, for TCP: a share 1-(1-p)^2 waits 1 s more than the median, and nothing else waits.")
+	return t.Finish("Each point is the share of successes that take that long or longer. The syn-only curve is for TCP: a share 1-(1-p)^2 waits 1 s more than the median, and nothing else waits.")
 }
 
 var recoveries = []figure.Part{{Name: "timeout", Colour: figure.PartColours[0]}, {Name: "tail-loss probe", Colour: figure.PartColours[4]}, {Name: "fast retransmit", Colour: figure.PartColours[1]}, {Name: "other", Colour: figure.Grey}}
@@ -219,7 +219,7 @@ func predictedTailFigure(s *figure.Tables) *figure.Figure {
 	caption := []string{"In colour, the measured share of successes that took t or longer. In black, the prediction from a loss map, which has not seen those requests."}
 	if len(v.With("curve", "syn-only").Rows) > 0 {
 		c.Legend = append(c.Legend, chart.Key{Label: "SYN only", Style: synOnly})
-		caption = append(caption, "The dashed line counts only lost SYNs and SYN-ACKs, as the paper's formula does.")
+		caption = append(caption, "The dashed line counts only lost SYNs and SYN-ACKs.")
 	}
 	for _, loss := range v.Levels(figure.Loss) {
 		for _, rows := range v.With(figure.Loss, loss).Split(figure.TLS) {

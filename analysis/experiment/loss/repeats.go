@@ -1,7 +1,6 @@
 package loss
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -65,18 +64,4 @@ func repeatsTable(s *study.Study) *table.Table {
 	}
 	return t.Finish("p50_within_ms is the standard error of one run's median, and p50_between_ms the standard deviation of the repeats' medians. " +
 		"p50_run_effect_ms is the part of the second that the first does not explain. With two or three repeats, both are rough.")
-}
-
-func repeatFinding(s *study.Study, setting []*study.Profile) string {
-	var between, within, ratios []float64
-	for _, v := range variations(s, setting) {
-		if !math.IsNaN(v.within) && v.leastP99 > 0 {
-			between, within, ratios = append(between, v.between), append(within, v.within), append(ratios, v.mostP99/v.leastP99)
-		}
-	}
-	if between == nil {
-		return ""
-	}
-	return fmt.Sprintf("Between repeats, the median typically had a standard deviation of %.2f ms, beside a standard error of %.2f ms within a run; p99 differed by a factor of up to %.2f.",
-		stats.MedianOf(between), stats.MedianOf(within), slices.Max(ratios))
 }

@@ -28,10 +28,8 @@ var Tail = question.Question{
 		{Name: "syn", Build: synTable, Title: "Lost SYNs and SYN-ACKs against the prediction"},
 	},
 	Figures: []figure.Maker{tailFigure, classesFigure},
-	OfSetting: func(s *study.Study, setting []*study.Profile) []string {
-		return []string{english.Paragraph(tailFinding(s, setting), withoutStartupFinding(setting), repeatFinding(s, setting)), synFinding(s, setting)}
-	},
-	Rank: 1,
+	Closing: func(s *study.Study) []string { return []string{withoutStartupFinding(s.Profiles), synFinding(s)} },
+	Rank:    1,
 }
 
 func classesTable(s *study.Study) *table.Table {
@@ -55,37 +53,9 @@ func classesTable(s *study.Study) *table.Table {
 	return t.Finish(notes...)
 }
 
-// tailFinding says what loss does to the median and to p99, or else what they are.
-func tailFinding(s *study.Study, setting []*study.Profile) string {
-	least, most := study.AtExtremeLoss(setting)
-	var medians, tails []float64
-	if least[0] != most[0] {
-		for _, pair := range study.GroupBy(s.AxesBut("loss_pct"), slices.Concat(least, most)) {
-			if len(pair) == 2 {
-				medians, tails = append(medians, pair[1].Median.Value-pair[0].Median.Value), append(tails, pair[1].Tail.Value-pair[0].Tail.Value)
-			}
-		}
-	}
-	if len(medians) > 0 {
-		return fmt.Sprintf("From %s%% to %s%% loss, the median time to first byte changed by %+.1f ms and p99 by %+.0f ms (medians over %s of profiles).",
-			least[0].On("loss_pct"), most[0].On("loss_pct"), stats.MedianOf(medians), stats.MedianOf(tails), english.Counted(len(medians), "matched pair"))
-	}
-	for _, p := range setting {
-		medians, tails = append(medians, p.Median.Value), append(tails, p.Tail.Value)
-	}
-	finding := fmt.Sprintf("The median time to first byte was %s ms and p99 %s ms",
-		english.Span("%.1f", medians), english.Span("%.1f", tails))
-	if p := setting[0]; len(setting) > 1 {
-		finding += ", depending on the profile"
-	} else if p.Tail.Bounded() {
-		finding += fmt.Sprintf(" (%.1f to %.1f)", p.Tail.Low, p.Tail.High)
-	}
-	return finding + "."
-}
-
-// withoutStartupFinding spans the profiles of a setting, as tailFinding does.
-func withoutStartupFinding(setting []*study.Profile) string {
-	profiles := lists.Where(setting, func(p *study.Profile) bool { return p.OwnClient() && !math.IsNaN(p.FromSYN.P50) })
+// withoutStartupFinding is for a user's client, whose start can outweigh all the rest.
+func withoutStartupFinding(all []*study.Profile) string {
+	profiles := lists.Where(all, func(p *study.Profile) bool { return p.OwnClient() && !math.IsNaN(p.FromSYN.P50) })
 	if len(profiles) == 0 {
 		return ""
 	}
@@ -215,41 +185,13 @@ func synTable(s *study.Study) *table.Table {
 	return t.Finish(append(notes, english.PredictionNotes(s)...)...)
 }
 
-func synFinding(s *study.Study, setting []*study.Profile) string {
-	var tests []study.SYNTest
-	var lossy []*study.Profile
-	for _, test := range s.PooledSYNTests() {
-		inSetting := slices.ContainsFunc(test.Profiles, func(p *study.Profile) bool { return slices.Contains(setting, p) })
-		if inSetting && test.Verdict != "" && (test.Profiles[0].PredictedPct() > 0 || test.Hits > 0) {
-			tests, lossy = append(tests, test), append(lossy, test.Profiles...)
-		}
-	}
-	if len(tests) == 0 {
+// synFinding speaks only where the lab's losses are not what chance should give.
+func synFinding(s *study.Study) string {
+	off := lists.Where(s.PooledSYNTests(), func(t study.SYNTest) bool { return t.Verdict == study.VerdictHigher || t.Verdict == study.VerdictLower })
+	if len(off) == 0 {
 		return ""
 	}
-	_, most := study.AtExtremeLoss(lossy)
-	pooled := study.JudgeSYNLoss([][]*study.Profile{most})[0]
-	what, observed := "lost a SYN or SYN-ACK", pooled.Observed()
-	if pooled.Basis == study.BasisTiming {
-		what = "were delayed by about 1 s, as a lost SYN or SYN-ACK would cause"
-	}
-	formula := "1-(1-p)^2"
-	if most[0].LossAsymmetric() {
-		formula = "1-(1-p_up)(1-p_down)"
-	}
-	finding := fmt.Sprintf("At %s, %.2f%% of requests (%.2f to %.2f) %s; %s predicts %.2f%%.",
-		english.LossWords(most[0]), observed.Value, observed.Low, observed.High, what, formula, most[0].PredictedPct())
-	var verdicts []string
-	for _, v := range [][2]string{
-		{study.VerdictAgrees, "agrees with the prediction"}, {study.VerdictHigher, "is higher than predicted"},
-		{study.VerdictLower, "is lower than predicted"}, {study.VerdictTooFew, "rests on too few requests to judge"},
-	} {
-		if n := len(slices.DeleteFunc(slices.Clone(tests), func(t study.SYNTest) bool { return t.Verdict != v[0] })); n > 0 {
-			if len(tests) == 1 {
-				return finding + " The share " + v[1] + "."
-			}
-			verdicts = append(verdicts, fmt.Sprintf("%s in %d", v[1], n))
-		}
-	}
-	return finding + fmt.Sprintf(" Of %d combinations of configuration and loss, the share %s.", len(tests), english.Listed(verdicts))
+	test, p := off[0], off[0].Profiles[0]
+	return fmt.Sprintf("With %s at %s, %.2f%% of requests waited a second to connect, where chance would give %.2f%%. The syn table has %s like that.",
+		english.Configuration(p), english.LossWords(p), test.Observed().Value, p.PredictedPct(), english.Counted(len(off), "row"))
 }

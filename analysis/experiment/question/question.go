@@ -26,9 +26,10 @@ type Question struct {
 	Leads bool
 	// Everyday keeps Finding out of a study of loss, which holds this too without being about it.
 	Everyday bool
-	// OfSetting gives findings on the study's main setting, and Closing those that end the list.
-	OfSetting func(s *study.Study, setting []*study.Profile) []string
-	Closing   func(*study.Study) []string
+	// Closing gives findings that end the list.
+	Closing func(*study.Study) []string
+	// Reported, if set, says whether a study's report has the section. Its tables can be exported either way.
+	Reported func(*study.Study) bool
 	// Rank orders findings of one kind, lowest first. A question ranks before those that are often its side axes.
 	Rank int
 }

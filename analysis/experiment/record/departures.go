@@ -10,6 +10,7 @@ import (
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
 	"github.com/pqlab/pqlab/analysis/study"
+	"github.com/pqlab/pqlab/archive"
 	"github.com/pqlab/pqlab/internal/table"
 )
 
@@ -18,6 +19,13 @@ var Departures = question.Question{
 	ID: "departures", Heading: "Departures from the paper",
 	Sentence: "Where this method differs from the paper's. Read these before setting a number here beside one of its own.",
 	Tables:   []question.Table{{Name: "departures", Build: departuresTable, Title: "Method", Open: true}},
+	Reported: func(s *study.Study) bool { return slices.ContainsFunc(s.Sources, isThePapers) },
+}
+
+// isThePapers is true for the paper's own data, and for the built-in grids that repeat it.
+func isThePapers(from *study.Source) bool {
+	return slices.Contains([]string{"paper", "paper-exact", "baseline", "primitives", "packetization", "concurrency"}, from.Manifest.Name) ||
+		slices.ContainsFunc(from.Runs, func(run archive.Run) bool { return run.Credit != "" })
 }
 
 // departures lists the settings in which a profile can leave the paper's method.
@@ -53,6 +61,7 @@ func departuresTable(s *study.Study) *table.Table {
 		func(p *study.Profile) bool {
 			return p.Timed() && p.Requests < 1000 && p.Asked("rtt_ms")+p.Asked("loss_pct") > 0
 		})
+	add("Losses of the configurations", "Each meets its own", "All meet the same, request by request", func(p *study.Profile) bool { return p.Planned.Draws != "" })
 	add("Causes", "Inferred from timing", "Read from each request's packets", func(p *study.Profile) bool { return len(p.Causes) > 0 && p.On("layout") != "direct" })
 	add("Segment counts", "From connections with no HTTP payload", "From the measured requests, response included",
 		func(p *study.Profile) bool { return p.TCP() && p.Timed() && len(p.PayloadSegments) > 0 })

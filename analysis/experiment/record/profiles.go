@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/pqlab/pqlab/analysis/experiment/question"
 	"github.com/pqlab/pqlab/analysis/internal/english"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
@@ -80,7 +78,7 @@ var profileMeasures = []measure{
 	quantity("link_late_p99_ms", 3, func(p *study.Profile) any { return p.LinkLateP99 }),
 	quantity("p50_low_ms", 1, func(p *study.Profile) any { return p.Median.Low }),
 	quantity("p50_high_ms", 1, func(p *study.Profile) any { return p.Median.High }),
-	quantity("mean_ms", 1, func(p *study.Profile) any { return stat.Mean(p.TTFB, nil) }),
+	quantity("mean_ms", 1, func(p *study.Profile) any { return p.MeanTime() }),
 	percentile("p999_ms", 0.999),
 	classShare("sub_second_pct", study.ClassSubSecond),
 	classCount("round_trip", study.ClassRoundTrip),
@@ -112,15 +110,9 @@ var profileMeasures = []measure{
 }
 
 func profilesTable(s *study.Study) *table.Table {
-	t := tableOfProfiles(s, s.Axes(), profileMeasures)
-	t.Notes = append(t.Notes, english.DatagramNotes(s)...)
-	return t
-}
-
-func tableOfProfiles(s *study.Study, axes []string, measures []measure) *table.Table {
-	t := sheet.New(s, axes, lists.Map(measures, func(m measure) table.Column { return m.Column }))
+	t := sheet.New(s, s.Axes(), lists.Map(profileMeasures, func(m measure) table.Column { return m.Column }))
 	for _, p := range s.Profiles {
-		t.Add(p, sheet.RowFlags(p), lists.Map(measures, func(m measure) any { return m.of(p) })...)
+		t.Add(p, sheet.RowFlags(p), lists.Map(profileMeasures, func(m measure) any { return m.of(p) })...)
 	}
-	return t.Finish(slices.Concat(english.SampleNotes(s), english.StraddleNotes(s), english.GapNotes(s))...)
+	return t.Finish(slices.Concat(english.SampleNotes(s), english.StraddleNotes(s), english.GapNotes(s), english.DatagramNotes(s))...)
 }

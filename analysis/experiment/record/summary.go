@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/pqlab/pqlab/analysis/experiment/cost"
+	"github.com/pqlab/pqlab/analysis/experiment/effect"
+	"github.com/pqlab/pqlab/analysis/experiment/loss"
 	"github.com/pqlab/pqlab/analysis/experiment/question"
 	"github.com/pqlab/pqlab/analysis/internal/english"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
@@ -20,12 +22,30 @@ import (
 	"github.com/pqlab/pqlab/internal/table"
 )
 
-// Summary is the table that ends a sweep, narrow enough for a terminal.
-var Summary = question.Question{Tables: []question.Table{{Name: "summary", Build: summaryTable}}}
+// Summary is narrow enough for a terminal. Its brief form, which also fits the height of one, ends a sweep.
+var Summary = question.Question{Tables: []question.Table{
+	{Name: "summary", Build: func(s *study.Study) *table.Table { return summaryTable(s, s.Profiles, english.MostDiagnoses) }},
+	{Name: "brief", Build: func(s *study.Study) *table.Table { return summaryTable(s, briefRows(s), english.MostNamed) }},
+}}
+
+// briefRows has the profiles that the conclusion rests on, and then the other configurations under their conditions.
+func briefRows(s *study.Study) []*study.Profile {
+	const screenful = 12
+	if len(s.Profiles) <= screenful {
+		return s.Profiles
+	}
+	named := lists.Gather(effect.Leading(s), func(c study.Change) []*study.Profile { return c.With(c.Under[:1]) })
+	if len(named) == 0 {
+		named = s.Profiles[:1]
+	}
+	beside := s.Alongside(func(p *study.Profile) bool { return slices.Contains(named, p) }, axis.Columns(axis.TLS)...)
+	chosen := lists.Once(slices.Concat(named, beside))
+	return lists.Where(s.Profiles, func(p *study.Profile) bool { return slices.Contains(chosen[:min(len(chosen), screenful)], p) })
+}
 
 // summaryMeasures picks the columns that the data call for, under headings
 // narrow enough for a terminal, and says what they hold.
-func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
+func summaryMeasures(s *study.Study, rows []*study.Profile) (measures []measure, notes []string) {
 	add := func(m measure, heading string) {
 		m.Heading = heading
 		measures = append(measures, m)
@@ -38,22 +58,30 @@ func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
 		add(profileMeasures[at], heading)
 	}
 	words := english.Terms(s.Profiles...)
-	pick("requests", "n")
+	pick("requests", "requests")
 	if s.Any(func(p *study.Profile) bool { return !p.SendsNoRequest() }) {
-		pick("p50_ms", "p50\nms")
-		pick("p95_ms", "p95\nms")
-		pick("p99_ms", "p99\nms")
-		notes = append(notes, "Percentiles are of the time to first byte, over successes.")
+		pick("p50_ms", "median\nms")
+		for _, tail := range []struct {
+			name     string
+			fraction float64
+		}{{"p95", 0.95}, {"p99", 0.99}} {
+			// A percentile that the requests cannot bound would be read as if they did.
+			enough := func(p *study.Profile) bool {
+				return len(p.TTFB) >= stats.SamplesToBound(tail.fraction, study.IntervalAlpha)
+			}
+			if slices.ContainsFunc(rows, enough) {
+				add(quantity(tail.name+"_ms", 1, func(p *study.Profile) any { return sheet.IfKnown(p.Percentile(tail.fraction), enough(p)) }), tail.name+"\nms")
+			}
+		}
+		notes = append(notes, "Times run to the first byte of the response.")
 	}
 	if s.Any(func(p *study.Profile) bool { return p.OwnClient() && !math.IsNaN(p.FromSYN.P50) }) {
 		mark := "wire"
 		if !s.Any((*study.Profile).QUIC) {
 			mark = "SYN"
 		}
-		for _, name := range []string{"p50", "p95", "p99"} {
-			pick(name+"_from_syn_ms", name+"\n"+mark)
-		}
-		notes = append(notes, words.Fill("Those marked "+mark+" count from the first $opening, in ms, and so leave out the client's start-up."))
+		pick("p50_from_syn_ms", "median\n"+mark)
+		notes = append(notes, words.Fill("The median marked "+mark+" counts from the first $opening, and so leaves out the client's start-up."))
 	}
 	if s.Any(func(p *study.Profile) bool { return p.SendsNoRequest() && p.HasTimes() }) {
 		add(quantity("connection_ms", 1, func(p *study.Profile) any { return sheet.IfKnown(p.MedianTime(), p.SendsNoRequest()) }), "conn.\nms")
@@ -63,15 +91,8 @@ func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
 	if s.Any(func(p *study.Profile) bool { return p.ShownStatus().Value >= http.StatusMultipleChoices }) {
 		pick("status", "HTTP\nstatus")
 	}
-	if s.Lossy() && s.Any((*study.Profile).Timed) {
-		pick("one_second_pct", "~1 s\n%")
-		if s.Any((*study.Profile).TCP) {
-			pick("one_second_predicted_pct", "pred.\n%")
-		}
-		if s.Any(func(p *study.Profile) bool { return !math.IsNaN(p.PredictedPct()) }) {
-			notes = append(notes, "The share delayed by about 1 s stands beside its prediction, 1-(1-p)^2: the chance of losing the SYN or the SYN-ACK at loss p.")
-		}
-		notes = append(notes, english.PredictionNotes(s)...)
+	if s.Any((*study.Profile).LosesByChance) && s.Any((*study.Profile).Timed) {
+		pick("one_second_pct", "1 s\nlate %")
 	}
 	if s.Any((*study.Profile).Loaded) {
 		pick("successes_per_second", "ok\n/s")
@@ -87,10 +108,15 @@ func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
 	if cost.PayloadProfiles(s) != nil {
 		pick("total_ms", "total\np50 ms")
 	}
-	if cost.ChainProfiles(s) != nil {
+	if s.Any(func(p *study.Profile) bool { return len(p.FlightBytes) > 0 }) {
 		pick("server_flight_bytes", "flight\nbytes")
-		add(quantity("round_trips", 1, func(p *study.Profile) any { return p.RoundTrips }), "round\ntrips")
-		notes = append(notes, words.Fill("Round trips run from the first $opening to the first byte."))
+		notes = append(notes, "The flight is the server's part of the handshake.")
+	}
+	if s.Any(func(p *study.Profile) bool { return !math.IsNaN(p.CountedTrips) }) {
+		add(quantity("round_trips", 0, func(p *study.Profile) any { return p.CountedTrips }), "round\ntrips")
+	}
+	if s.Any(func(p *study.Profile) bool { return len(p.Wire.Groups) > 0 }) {
+		pick("negotiated_group", "key exchange\nnegotiated")
 	}
 	// Operations and segments are an experiment each, and a terminal has room for one.
 	if medians := cost.HandshakeOperations(s); len(medians) > 0 && !s.Lossy() {
@@ -111,37 +137,59 @@ func summaryMeasures(s *study.Study) (measures []measure, notes []string) {
 	return measures, notes
 }
 
-func summaryTable(s *study.Study) *table.Table {
+func summaryTable(s *study.Study, rows []*study.Profile, mostErrors int) *table.Table {
 	if len(s.Profiles) == 0 && len(s.Primitives) > 0 {
 		return cost.PrimitivesTable(s)
 	}
-	var shown, common []string
+	var shown []string
 	var columns []table.Column
 	all := sheet.New(s, s.Axes(), lists.Map(profileMeasures, func(m measure) table.Column { return m.Column }))
 	for i, key := range all.Axes {
-		switch values, column := study.ValuesOn(key, s.Profiles), all.Columns[i]; {
-		case study.AllAtDefault(key, s.Profiles):
-		case len(values) == 1 && values[0] != "" && key != axis.Wire:
-			common = append(common, column.Name+"="+values[0])
-		case key == axis.Wire, len(values) > 1 && !slices.ContainsFunc(shown, func(earlier string) bool { return s.Implies(earlier, key) }):
+		column, implied := all.Columns[i], slices.ContainsFunc(shown, func(earlier string) bool { return s.Implies(earlier, key) })
+		preset := len(study.ValuesOn("network", s.Profiles)) > 1 && key != "network" && slices.Contains(study.GoesWith("network"), key) &&
+			len(study.GroupBy([]string{"network", key}, s.Profiles)) == len(study.ValuesOn("network", s.Profiles))
+		if !study.AllAtDefault(key, s.Profiles) && (key == axis.Wire || len(study.ValuesOn(key, s.Profiles)) > 1 && !implied && !preset) {
 			column.Heading = axis.Of(key).Heading
 			shown, columns = append(shown, key), append(columns, column)
 		}
 	}
-	measures, notes := summaryMeasures(s)
-	t := tableOfProfiles(s, shown, measures)
-	copy(t.Columns, columns)
-	if trust := guardValidity(s); trust.measured {
-		t.Notes = slices.Insert(t.Notes, 0, trust.detail)
+	measures, notes := summaryMeasures(s, rows)
+	filling := sheet.New(s, shown, lists.Map(measures, func(m measure) table.Column { return m.Column }))
+	copy(filling.Columns, columns)
+	for _, p := range rows {
+		filling.Add(p, sheet.FlagIf(sheet.Distrust(p), p.Tail.Bounded() && p.Straddles(), sheet.Straddles), lists.Map(measures, func(m measure) any { return m.of(p) })...)
 	}
-	if len(common) > 0 {
-		t.Notes = slices.Insert(t.Notes, 0, "Every row: "+strings.Join(common, ", ")+".")
+	if len(rows) < len(s.Profiles) {
+		notes = append(notes, fmt.Sprintf("These are %d of %s, and the report has all.", len(rows), english.Profiles(len(s.Profiles))))
 	}
-	if s.Measured() && len(notes) > 0 {
-		t.Notes = slices.Insert(t.Notes, 0, strings.Join(notes, " "))
-	}
-	t.Headlines, t.Notes = Headlines(s), append(english.DiagnosisNotes(s), t.Notes...)
+	t := filling.Finish(lists.WithoutBlanks([]string{strings.Join(notes, " ")})...)
+	t.Headlines = lists.WithoutBlanks(append([]string{effect.Compared(s)}, conclusion(s, mostErrors)...))
+	t.Notes = slices.Concat(t.Notes, english.DiagnosisNotes(s, mostErrors), summaryWarnings(s, rows), english.GapNotes(s))
 	return t
+}
+
+// summaryWarnings has only those that bear on the conclusion, and that no row's flag gives.
+func summaryWarnings(s *study.Study, rows []*study.Profile) (warnings []string) {
+	hidden := lists.Where(s.Profiles, func(p *study.Profile) bool { return p.Disturbed() && !slices.Contains(rows, p) })
+	if len(hidden) > 0 {
+		warnings = append(warnings, fmt.Sprintf("This machine was too busy to time %s more, and the conclusion leaves those out.", english.Profiles(len(hidden))))
+	}
+	if s.Any(func(p *study.Profile) bool { return p.LosesByChance() && p.Succeeded() }) {
+		warnings = append(warnings, english.SampleNotes(s)...)
+	}
+	return warnings
+}
+
+// Conclusion opens a report.
+func Conclusion(s *study.Study) []string { return conclusion(s, english.MostNamed) }
+
+// conclusion is a few sentences, after so many of the headlines.
+func conclusion(s *study.Study, mostHeadlines int) []string {
+	headlines := Headlines(s)
+	if len(headlines) > mostHeadlines+1 {
+		headlines = append(headlines[:mostHeadlines], "The report has more like these.")
+	}
+	return slices.Concat(headlines, lists.WithoutBlanks([]string{loss.Hangs.Finding(s)}), effect.Conclusion(s))
 }
 
 // Headlines are what a reader must know before any figure. They open the summary and the findings.

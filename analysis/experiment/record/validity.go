@@ -31,6 +31,7 @@ const (
 	borneOutLimitPct = 95.0
 
 	checkSampleSize = "There are enough successes for p99"
+	checkLateness   = "The link released packets on time"
 )
 
 // validity is one of the lab's checks on itself.
@@ -96,7 +97,7 @@ func latenessValidity(s *study.Study) validity {
 		worst = max(worst, p.LinkLateP99.Value)
 	}
 	late := lists.Where(checked, func(p *study.Profile) bool { return p.LinkLateP99.Value > lateLimitMS })
-	return validity{check: "The link released packets on time", measured: len(checked) > 0, warn: len(late) > 0,
+	return validity{check: checkLateness, measured: len(checked) > 0, warn: len(late) > 0,
 		detail: fmt.Sprintf("Lateness at p99 was %.2f ms in the worst batch, and passed %g ms in a batch of %d of %s.", worst, lateLimitMS, len(late), english.Profiles(len(checked)))}
 }
 
@@ -134,12 +135,12 @@ func validityTable(s *study.Study) *table.Table {
 func guardValidity(s *study.Study) validity {
 	all := s.Interference()
 	v := validity{check: "The guard trusts every batch that counts", measured: all.Batches > 0, warn: all.Distrusted > 0}
-	verdict, still, batches := "The guard trusts this run", "none", "batches"
+	verdict, still, batches := "The guard, which watches for delays that this machine caused, trusts this run", "none", "batches"
 	if len(all.RunQueueWait) == 0 {
 		verdict = "The guard could not see waits for a CPU, and found nothing else against this run"
 	}
 	if v.warn {
-		verdict = "The guard distrusts " + english.Profiles(len(lists.Where(s.Profiles, (*study.Profile).Disturbed))) + ", flagged disturbed"
+		verdict = "The guard, which watches for delays that this machine caused, distrusts " + english.Profiles(len(lists.Where(s.Profiles, (*study.Profile).Disturbed))) + ", flagged disturbed"
 		still = english.Thousands(all.Distrusted)
 	}
 	if all.Batches == 1 {
@@ -174,20 +175,20 @@ func wireValidity(s *study.Study) validity {
 	return v
 }
 
-func warnings(s *study.Study) (findings []string) {
-	// Distrust goes with the other warnings.
-	if trust := guardValidity(s); trust.measured && !trust.warn {
-		findings = append(findings, trust.detail)
-	}
+// warnings has the failed checks, which bear on every figure.
+func warnings(s *study.Study) []string {
 	var sentences []string
 	for _, v := range validities(s) {
-		// The notes on the sample size say more than its check, and a failed check is a headline.
-		if v.measured && v.warn && !v.fail && v.check != checkSampleSize {
+		// The notes on the sample size say more than its check, a failed check is a headline, and a late link counts through the guard.
+		if v.measured && v.warn && !v.fail && v.check != checkSampleSize && v.check != checkLateness {
 			sentences = append(sentences, v.detail)
 		}
 	}
-	if sentences = slices.Concat(sentences, english.StraddleNotes(s), english.SampleNotes(s)); len(sentences) == 0 {
-		return findings
+	if s.Any((*study.Profile).LosesByChance) {
+		sentences = slices.Concat(sentences, english.StraddleNotes(s), english.SampleNotes(s))
 	}
-	return append(findings, "Take care. "+english.Paragraph(sentences...))
+	if len(sentences) == 0 {
+		return nil
+	}
+	return []string{"Take care. " + english.Paragraph(sentences...)}
 }

@@ -3,11 +3,13 @@ package chart
 import (
 	"fmt"
 	"math"
+	"strings"
 )
 
 // In points. The page is 7 inches wide, as two columns of a journal are.
 const (
 	pageWidth  = 504.0
+	phoneWidth = 270.0
 	margin     = 5.0
 	panelGap   = 12.0
 	lineHeight = 12.0
@@ -20,6 +22,9 @@ type Chart struct {
 	Legend  []Key
 	Panels  []Panel
 	Columns int
+	// Narrow stacks the panels, for a phone. Caption, if set, is printed beneath them.
+	Narrow  bool
+	Caption string
 }
 
 // Panel is one pair of axes.
@@ -40,9 +45,12 @@ type Key struct {
 }
 
 func (c Chart) layOut(s *scene) {
-	top := s.legend(c.Legend, point{margin, margin}, pageWidth-2*margin)
 	columns := min(max(c.Columns, 1), len(c.Panels))
-	width := (pageWidth - 2*margin - panelGap*float64(columns-1)) / float64(columns)
+	if s.width = pageWidth; c.Narrow {
+		s.width, columns = phoneWidth, 1
+	}
+	top := s.legend(c.Legend, point{margin, margin}, s.width-2*margin)
+	width := (s.width - 2*margin - panelGap*float64(columns-1)) / float64(columns)
 	gutters := make([]float64, columns) // shared, so that a column's axes line up
 	for i, p := range c.Panels {
 		gutters[i%columns] = max(gutters[i%columns], s.gutter(p.Y, width))
@@ -70,7 +78,22 @@ func (c Chart) layOut(s *scene) {
 		}
 		top = dataTop + height + 2*lineHeight + 6
 	}
-	s.height = math.Ceil(top + margin)
+	s.height = math.Ceil(s.paragraph(c.Caption, top) + margin)
+}
+
+// paragraph sets a text in lines across the page, and returns where it ends.
+func (s *scene) paragraph(text string, top float64) (bottom float64) {
+	room := s.width - 2*margin
+	for words := strings.Fields(text); len(words) > 0; {
+		count := 1
+		for count < len(words) && s.measure(smallFont, strings.Join(words[:count+1], " ")) <= room {
+			count++
+		}
+		top += smallFont.size + 2
+		s.write(label{text: strings.Join(words[:count], " "), at: point{margin, top}, font: smallFont}, room)
+		words = words[count:]
+	}
+	return top
 }
 
 // legend flows keys into lines, away from any data, and returns where it ends.
@@ -105,7 +128,7 @@ func (s *scene) gutter(y Axis, panelWidth float64) float64 {
 	for _, t := range y.ticks {
 		widest = max(widest, s.measure(plainFont, t.label))
 	}
-	return y.labelRoom() + min(widest, 0.4*panelWidth) + tickLength + 2
+	return y.labelRoom() + min(widest, 0.5*panelWidth) + tickLength + 2
 }
 
 func (a Axis) labelRoom() float64 {
@@ -139,7 +162,7 @@ func (f Frame) drawX() {
 		// Where labels would touch, the later one is left out.
 		if t.label != "" && x-half > taken+2 {
 			taken = x + half
-			s.write(label{text: t.label, at: point{x, f.bottom + lineHeight}, font: plainFont, align: alignMiddle}, 2*min(x, pageWidth-x))
+			s.write(label{text: t.label, at: point{x, f.bottom + lineHeight}, font: plainFont, align: alignMiddle}, 2*min(x, s.width-x))
 		}
 	}
 	at := point{(f.left + f.right) / 2, f.bottom + 2*lineHeight}

@@ -18,7 +18,7 @@ const (
 )
 
 func (s *scene) writePNG(w io.Writer) error {
-	canvas := gg.NewContext(int(math.Round(pageWidth*dotsPerPoint)), int(math.Round(s.height*dotsPerPoint)))
+	canvas := gg.NewContext(int(math.Round(s.width*dotsPerPoint)), int(math.Round(s.height*dotsPerPoint)))
 	canvas.SetColor(White.rgba())
 	canvas.Clear()
 	canvas.SetLineCapButt()

@@ -76,10 +76,10 @@ type label struct {
 
 // scene is a finished layout, the same for every format. Labels lie over shapes.
 type scene struct {
-	title  string
-	height float64
-	shapes []shape
-	labels []label
+	title         string
+	width, height float64
+	shapes        []shape
+	labels        []label
 	// anyRune says that the viewer brings fonts for what ours lacks.
 	anyRune bool
 }

@@ -16,7 +16,7 @@ func (s *scene) writeSVG(w io.Writer) error {
 	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %[1]s %[2]s" width="%[1]spt" height="%[2]spt" role="img" `+
 		`font-family="Liberation Sans,Arial,Helvetica,sans-serif" stroke-linejoin="round"><title>%[3]s</title>`+
 		`<rect width="%[1]s" height="%[2]s" fill="#fff"/>`,
-		tenths(pageWidth), tenths(s.height), html.EscapeString(s.spell(s.title)))
+		tenths(s.width), tenths(s.height), html.EscapeString(s.spell(s.title)))
 	// Neighbours that look alike share a group's attributes.
 	group := ""
 	out.WriteString("<g>")

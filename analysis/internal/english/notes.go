@@ -30,12 +30,15 @@ func SampleNotes(s *study.Study) []string {
 	if few == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("Too few successes to bound p99 from above in %d of %s: a 95%% interval needs %d.",
+	return []string{fmt.Sprintf("Too few successes to bound p99 in %d of %s: that takes %d, and the same sweep with more --requests adds them.",
 		few, Profiles(len(s.Profiles)), needed)}
 }
 
 // GapNotes accounts for the planned profiles that have no row.
 func GapNotes(s *study.Study) (notes []string) {
+	if s.Partial {
+		notes = append(notes, "This covers only the profiles that --only chose.")
+	}
 	for _, from := range s.Sources {
 		lead, planned := "Not measured", Profiles(len(from.Manifest.Profiles))
 		if len(s.Sources) > 1 {
@@ -98,7 +101,7 @@ func StraddleNotes(s *study.Study) []string {
 	if len(straddling) == 0 {
 		return nil
 	}
-	note := fmt.Sprintf("In %d of %s, p99 straddles two delay classes.", len(straddling), Profiles(len(s.Profiles)))
+	note := fmt.Sprintf("In %d of %s, about 1%% of requests met a long wait, so p99 can jump from run to run.", len(straddling), Profiles(len(s.Profiles)))
 	open := lists.Where(straddling, func(p *study.Profile) bool { return p.Tail.ByChance() })
 	if len(open) == 0 {
 		if known := lists.Where(straddling, func(p *study.Profile) bool { return p.Tail.ToSettle > 0 }); len(known) > 0 {
@@ -113,7 +116,7 @@ func StraddleNotes(s *study.Study) []string {
 	if s.Any((*study.Profile).QUIC) {
 		over = " on TCP"
 	}
-	return []string{note + fmt.Sprintf(" At %s and %s successes%s it lands in the 1 s class with probability %.2f; settling that takes about %s requests.",
+	return []string{note + fmt.Sprintf(" At %s and %s successes%s it lands among the waits of a second with probability %.2f; settling that takes about %s requests.",
 		LossWords(p), Thousands(len(p.TTFB)), over, p.Tail.InOneSecond, roughly(stats.SamplesToSettle(0.99, p.PredictedPct()/100)))}
 }
 
@@ -143,15 +146,15 @@ func DatagramNotes(s *study.Study) []string {
 }
 
 // DiagnosisNotes gives each distinct diagnosis once, the commonest first.
-func DiagnosisNotes(s *study.Study) (notes []string) {
+func DiagnosisNotes(s *study.Study, most int) (notes []string) {
 	counts := lists.Pool(s.Profiles, func(p *study.Profile) map[string]int { return p.Diagnoses })
 	diagnoses := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
-	for _, diagnosis := range diagnoses[:min(len(diagnoses), MostDiagnoses)] {
+	for _, diagnosis := range diagnoses[:min(len(diagnoses), most)] {
 		affected := lists.Where(s.Profiles, func(p *study.Profile) bool { return p.Diagnoses[diagnosis] > 0 })
 		notes = append(notes, fmt.Sprintf("%s of %s: %s.", Counted(counts[diagnosis], "failure"),
 			ListedUpTo(MostConfigurations, Configurations(affected)), strings.TrimSuffix(diagnosis, ".")))
 	}
-	if rest := len(diagnoses) - MostDiagnoses; rest > 0 {
+	if rest := len(diagnoses) - most; rest > 0 {
 		notes = append(notes, fmt.Sprintf("The requests table has every diagnosis, with %d more.", rest))
 	}
 	return notes

@@ -31,6 +31,12 @@ func (f Figure) Write(w io.Writer, format string) (err error) {
 	return f.Chart.Write(w, format, f.Title)
 }
 
+// WithCaption returns the figure with its words drawn in, for a file that travels alone.
+func (f Figure) WithCaption() Figure {
+	f.Chart.Caption = f.Title + ". " + f.Caption
+	return f
+}
+
 // Maker makes a figure, or returns nil where the data does not support it.
 type Maker func(*Tables) *Figure
 

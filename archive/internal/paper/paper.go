@@ -1,5 +1,5 @@
 // Package paper reads the archive that Dubetskyy and Cano published with their
-// study, and restates it in pqlab's records. docs/import.md has the mapping.
+// study, and restates it in pqlab's records. docs/paper.md describes the import.
 package paper
 
 import (

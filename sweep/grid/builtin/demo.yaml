@@ -1,9 +1,10 @@
-# A first look: three configurations on a clean path and on a lossy one.
-# It has too few requests to defend a p99; raise requests for that.
+# A first look: what post-quantum keys and certificates cost a visitor on a 4G network.
 stack: openssl-3.5.0
-tls: [classical, hybrid, fullpqc]
-rtt: 20ms
-loss: [0%, 3%] # in each direction
-warmup: 2
-requests: 80
-batch: 20
+tls:
+  classical: {group: X25519, chain: [rsa2048, rsa2048, rsa2048]}
+  pq-key-exchange: {group: X25519MLKEM768, chain: [rsa2048, rsa2048, rsa2048]}
+  pq-certificates: {group: X25519MLKEM768, chain: [mldsa65, mldsa65, mldsa65]}
+network: mobile-4g
+warmup: 5
+requests: 30
+batch: 6
