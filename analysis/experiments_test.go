@@ -80,7 +80,7 @@ var experimentCases = []struct {
 		columns: []string{"workers", "successes_per_second", "server_cores", "saturated"},
 		rows:    []string{"1 41 0.25 none", "50 82 0.5 client generator-limited", "10 20.5  "},
 		finding: "82 successes a second with 50 workers", figure: "load-workers",
-		inSummary: []string{"82.0", "saturated"}, notAnywhere: []string{"rtt-mismatch", "The guard trusts this"},
+		inSummary: []string{"82 successes", "82.0", "saturated"}, notAnywhere: []string{"rtt-mismatch", "The guard trusts this"},
 	},
 	{
 		table: "sessions",
@@ -88,14 +88,14 @@ var experimentCases = []struct {
 			timedAt("loss_pct=1,session=0rtt", 1, 150, onWire("resumed", "0rtt")), timedAt("loss_pct=1,session=kept-alive", 1, 50, onWire("kept-alive", ""))},
 		columns: []string{"session", "wire_resumed", "wire_0rtt", "wire_kept_alive", "unconfirmed"},
 		rows:    []string{"fresh 0 0 0 0 p99-straddles", "0rtt 41 0 0 41 unconfirmed p99-straddles", "kept-alive 0 0 41 0"},
-		figure:  "sessions", inSummary: []string{"~1 s"},
+		figure:  "sessions", inSummary: []string{"late %"},
 	},
 	{
 		table:    "payload",
 		profiles: []archivetest.Profile{timedAt("response=1000000", 5, 10, func(r *archive.Request) { r.Total.Value = 90 }), timedAt("response=100", 5, 10), timedAt("", 5, 10)},
 		columns:  []string{"response", "ttfb_ms", "total_ms"},
 		rows:     []string{"1000000 10 90", "100 10 11"},
-		finding:  "whole request from 11.0 to 90.0 ms", figure: "payload", inSummary: []string{"90.0"},
+		finding:  "whole request from 11.0 to 90.0 ms", figure: "payload", inSummary: []string{"11.0 to 90.0"},
 	},
 	{
 		table: "chains",
@@ -103,7 +103,7 @@ var experimentCases = []struct {
 			timedAt("rtt_ms=50,tls=deep,cert=mldsa65+mldsa65+mldsa87,initcwnd=20", 10, 160)},
 		columns: []string{"initcwnd", "round_trips", "cause"},
 		rows:    []string{"10 4 congestion-window", "20 3 none"},
-		finding: "deep waited for the congestion window, and took 4.0 round trips", figure: "chains", inSummary: []string{"trips"},
+		finding: "deep waited for the congestion window, and took 4.0 round trips", figure: "chains", inSummary: []string{"takes 50 ms off"},
 	},
 	{
 		table: "chains",
@@ -112,7 +112,7 @@ var experimentCases = []struct {
 		columns: []string{"round_trips", "cause"},
 		rows:    []string{"3 amplification-limit", "2 none"},
 		finding: "with QUIC, deep waited for the amplification limit, and took 3.0 round trips", figure: "chains",
-		inSummary: []string{"first Initial"}, notAnywhere: []string{"first SYN", "TCP segments", "initcwnd", "TCP connect"},
+		inSummary: []string{"deep adds 50 ms"}, notAnywhere: []string{"first SYN", "TCP segments", "initcwnd", "TCP connect"},
 	},
 	{
 		table: "transports",
@@ -163,9 +163,7 @@ func TestEachExperimentIsFoundByItsAxes(t *testing.T) {
 			if got, want := strings.Join(rows, "\n"), strings.Join(c.rows, "\n"); got != want {
 				t.Errorf("the rows are\n%s\nand not\n%s", got, want)
 			}
-			if findings, _ := s.computed("findings").Records(); !strings.Contains(findings[0].Text("finding"), c.finding) {
-				t.Errorf("the first finding lacks %q: %s", c.finding, findings[0].Text("finding"))
-			}
+			wantPhrases(t, strings.Join(cellsIn(s, "findings", "finding"), "\n"), c.finding)
 			var summary, page bytes.Buffer
 			if err := s.computed("summary").Write(&summary, "text"); err != nil {
 				t.Fatal(err)
@@ -184,7 +182,7 @@ func TestEachExperimentIsFoundByItsAxes(t *testing.T) {
 					t.Errorf("the summary lacks %q:\n%s", want, &summary)
 				}
 			}
-			words := summary.String() + regexp.MustCompile(`src="[^"]*"`).ReplaceAllString(page.String(), "")
+			words := summary.String() + regexp.MustCompile(`src(set)?="[^"]*"`).ReplaceAllString(page.String(), "")
 			for _, unwanted := range c.notAnywhere {
 				if strings.Contains(words, unwanted) {
 					t.Errorf("the summary or the report mentions %q", unwanted)

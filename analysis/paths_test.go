@@ -96,7 +96,7 @@ func TestPredictionsAndAlarmsAllowForTheNetwork(t *testing.T) {
 			wantColumns(t, s, "profiles", map[string]string{"one_second_predicted_pct": c.predicted})
 			wantColumns(t, s, "syn", map[string]string{"predicted_pct": c.predicted})
 			if c.predicted == "5.95" {
-				wantFindings(t, s, "At 1% loss (5% towards the server)", "1-(1-p_up)(1-p_down) predicts 5.95%")
+				wantFindings(t, s, "at 1% loss (5% towards the server)", "chance would give 5.95%")
 			}
 			if got := strings.TrimSpace(strings.TrimSuffix(column(t, s, "profiles", "flags"), "p99-straddles")); got != c.flags {
 				t.Errorf("the flags are %q, want %q", got, c.flags)

@@ -127,6 +127,7 @@ func TestReportInBrowser(t *testing.T) {
 			evaluate[int](t, b, `[...document.querySelectorAll("details")].map(d => d.open = true).length`)
 			for claim, script := range map[string]string{
 				"fits a phone":          `document.documentElement.scrollWidth <= document.documentElement.clientWidth`,
+				"fits each figure":      `[...document.querySelectorAll("picture img")].every(i => i.getBoundingClientRect().right <= innerWidth)`,
 				"has its style":         `getComputedStyle(document.body).maxWidth != "none"`,
 				"draws every image":     `[...document.images].every(i => i.naturalWidth > 0)`,
 				"links to its sections": `[...document.querySelectorAll("nav a")].every(a => document.querySelector(a.hash))`,

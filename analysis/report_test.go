@@ -121,15 +121,15 @@ func reportOf(t *testing.T, dirs ...string) string {
 	return page.String()
 }
 
-var embeddedImage = regexp.MustCompile(`src="data:[^"]*"`)
+var embeddedImage = regexp.MustCompile(`src(set)?="data:[^"]*"`)
 
 func TestReportContents(t *testing.T) {
 	cases := reportCases(t)
 	for name, test := range map[string]struct{ inOrder, absent []string }{
 		"grid": {
 			[]string{"8 profiles · 800 requests", `id="findings"`, `id="figure-p99-vs-loss"`, `id="table-classes"`, `id="table-overhead"`, `id="distribution"`, `id="figure-heat-map"`,
-				`id="table-causes"`, `id="table-profiles"`, "Too few successes", `id="validity"`, `id="departures"`, `id="provenance"`},
-			[]string{`id="comparison"`, `id="repeats"`, `id="further"`, `title="mtu"`, "Not measured"},
+				`id="table-causes"`, `id="table-profiles"`, "Too few successes", `id="validity"`, `id="provenance"`},
+			[]string{"the paper", `id="comparison"`, `id="repeats"`, `id="further"`, `title="mtu"`, "Not measured"},
 		},
 		"partial":  {[]string{"Not measured: 3 of 8 profiles", `id="table-profiles"`}, nil},
 		"failures": {[]string{"800 failures", `id="table-profiles"`, "Unknown in every row: p50_ms"}, []string{`id="distribution"`, `id="table-overhead"`}},

@@ -171,8 +171,9 @@ func TestSummaryOfThePapersAxesFitsATerminal(t *testing.T) {
 	}, batch("a", timed(slices.Repeat([]float64{1234.5}, 1000)...)...), batch("b", timed(300)...))
 	out := written(t, s, "summary", "text")
 	t.Log("\n" + out)
-	header, _, _ := strings.Cut(out, "\n")
-	if got := fmt.Sprint(strings.Fields(header)); got != "[stack tls mtu rtt loss rep n p50 p95 p99 failed ~1 s pred. flags]" {
+	_, header, _ := strings.Cut(out, "\n\n")
+	header, _, _ = strings.Cut(header, "\n")
+	if got := fmt.Sprint(strings.Fields(header)); got != "[stack tls mtu rtt loss rep requests median p95 p99 failed 1 s flags]" {
 		t.Errorf("the header is %s", got)
 	}
 	for line := range strings.SplitSeq(out, "\n") {

@@ -55,7 +55,7 @@ func TestStraddlingP99WarnsInEveryFormat(t *testing.T) {
 	}
 	wantColumns(t, s, "profiles", map[string]string{"flags": "p99-straddles", "requests_to_settle_p99": "210000000"})
 	for _, format := range analysis.Formats() {
-		if got := strings.Join(strings.Fields(written(t, s, "summary", format)), " "); !strings.Contains(got, "probability 0.41") || !strings.Contains(got, "p99-straddles") {
+		if got := strings.Join(strings.Fields(written(t, s, "profiles", format)), " "); !strings.Contains(got, "probability 0.41") || !strings.Contains(got, "p99-straddles") {
 			t.Errorf("%s has no warning: %s", format, got)
 		}
 	}
@@ -73,7 +73,7 @@ func TestExtraSegmentsCostRoundTrips(t *testing.T) {
 	if roundTrip, oneSecond := 10, 12; low[roundTrip] < 5 || high[roundTrip] > 12 || low[oneSecond] > 0 || high[oneSecond] < 0 {
 		t.Error(written(t, s, "differences", "text"))
 	}
-	wantFindings(t, s, "Against classical, fullpqc", "of the 1 s class lost a SYN or SYN-ACK", "which includes zero", "Between repeats")
+	wantFindings(t, s, "Against classical, fullpqc at 2% loss delays", "requests by about a round trip", "a second late, 99.9% lost a SYN or SYN-ACK", "With first, the median stays within")
 
 	g.TimingOnly = true
 	s = synthetic(t, g)
@@ -96,7 +96,7 @@ func TestClientsAndFurtherAxesStayApart(t *testing.T) {
 	s := study(t, profiles, batches...)
 	wantColumns(t, s, "overhead", map[string]string{"baseline": "a", "difference_ms": "10", "overhead_pct": "10"})
 	wantColumns(t, s, "syn", map[string]string{"requests": "20,10,10,10", "flags": "mixed-hosts,,,"})
-	wantFindings(t, s, "4 settings that are never pooled", "3 profiles with client=s_client")
+	wantFindings(t, s, "Against a, b adds 10 ms to the median.", "drop syn adds 40 ms", "initial window 20 segments adds 30 ms")
 }
 
 func TestOnlyProgramsGetTheAxesThatNoProfileSets(t *testing.T) {
@@ -105,7 +105,7 @@ func TestOnlyProgramsGetTheAxesThatNoProfileSets(t *testing.T) {
 	for format, forPrograms := range map[string]bool{"csv": true, "json": true, "text": false, "markdown": false, "latex": false} {
 		for _, name := range []string{"profiles", "requests", "classes"} {
 			got := written(t, s, name, format)
-			if strings.Contains(got, "congestion") != forPrograms || strings.Contains(got, "cubic") != forPrograms || !strings.Contains(got, "initcwnd") {
+			if strings.Contains(got, "congestion") != forPrograms || strings.Contains(got, "cubic") != forPrograms || !strings.Contains(got, map[bool]string{true: "window", false: "initcwnd"}[format == "latex"]) {
 				t.Errorf("%s as %s: %s", name, format, got)
 			}
 		}
@@ -124,7 +124,7 @@ func TestCausesAndRoundTripClass(t *testing.T) {
 	wantColumns(t, s, "causes", map[string]string{"cause": "syn-lost,host", "share_of_class_pct": "66.666667,33.333333", "median_cost_ms": "1005,1020"})
 	wantColumns(t, s, "losses", map[string]string{"cause": "client-data-lost,syn-lost", "waits": "3,2"})
 	wantColumns(t, s, "distribution", map[string]string{"ttfb_ms": "100,124.9,125,199.9,1100"})
-	wantFindings(t, s, "67% of the 1 s class lost a SYN or SYN-ACK (2 of 3)", "The host's own pauses put 1 of 3")
+	wantFindings(t, s, "Of the 3 requests that ran about a second late, 67% lost a SYN or SYN-ACK", "The host's own pauses put 1 of 3")
 }
 
 func TestArchivesCompareOnMatchedProfiles(t *testing.T) {
@@ -132,17 +132,19 @@ func TestArchivesCompareOnMatchedProfiles(t *testing.T) {
 	mine.RTTsMS, theirs.TimingOnly, theirs.Host = []float64{20, 50}, true, "other"
 	s := synthetic(t, theirs, mine)
 	wantColumns(t, s, "comparison", map[string]string{"rtt_ms": "50", "baseline_host": "other", "flags": "host-differs link-differs layout-differs"})
-	wantFindings(t, synthetic(t, mine, oneCondition(1)), "the two are not compared")
+	across := synthetic(t, mine, oneCondition(1))
+	wantColumns(t, across, "comparison", map[string]string{"loss_pct": "1", "baseline_differs": "loss_pct=0"})
+	wantFindings(t, across, "Against loss 0%, loss 1% adds 1,016 ms to the slowest 1%", "p99 by +1016.4 ms, over 1 matched pair; the archives differ in loss.")
 }
 
 func TestOddArchivesGiveEveryTableTwiceAlike(t *testing.T) {
 	failing, single := oneCondition(1), oneCondition(1)
 	failing.FailAll, failing.TLS, failing.Repeats, single.Requests = true, nil, 2, 1
 	for phrase, g := range map[string]archivetest.Grid{
-		"Every request failed":        failing,
-		"1 request in 1 profile":      single,
-		"there in 25 of 720 profiles": {Measured: 25, Requests: 50},
-		"over 12 matched pairs":       {Stacks: []string{"go"}, RTTsMS: []float64{20, 50}, LossPcts: []float64{0, 2}, Requests: 30},
+		"Every request failed":              failing,
+		"The median time to first byte was": single,
+		"there in 25 of 720 profiles":       {Measured: 25, Requests: 50},
+		"under all 18 conditions":           {Stacks: []string{"go"}, RTTsMS: []float64{20, 50}, LossPcts: []float64{0, 2}, Requests: 30},
 	} {
 		first, second := synthetic(t, g), synthetic(t, g)
 		wantFindings(t, first, phrase)

@@ -37,7 +37,7 @@ func TestATransportDoesNotWinTheTailByFailing(t *testing.T) {
 			t.Errorf("row %d has the SYN prediction %q", i, predicted)
 		}
 	}
-	wantPhrases(t, exported(t, s, "summary", "text"), "QUIC has no prediction")
+	wantPhrases(t, exported(t, s, "classes", "text"), "QUIC has no prediction")
 	if syn := exported(t, s, "syn", "csv"); strings.Contains(syn, "quic") {
 		t.Errorf("a QUIC row is tested for lost SYNs:\n%s", syn)
 	}

@@ -68,7 +68,7 @@ func wantPhrases(t *testing.T, text string, phrases ...string) {
 
 func wantHeadline(t *testing.T, s *Study, sentence string) {
 	t.Helper()
-	summary := strings.Join(strings.Fields(exported(t, s, "summary", "text")), " ")
+	summary := s.computed("summary").Headlines[1] // after what was compared
 	if first := cellsIn(s, "findings", "finding")[0]; !strings.HasPrefix(first, sentence) || !strings.HasPrefix(summary, sentence) {
 		t.Errorf("want %q to open\n%s\nand\n%s", sentence, first, summary)
 	}
@@ -148,7 +148,8 @@ func TestRefusalsLead(t *testing.T) {
 func TestAClientCommandHasPercentilesWithoutItsStartup(t *testing.T) {
 	p := timedAt("client=command,client_command=chromium", 5000, 5150)
 	s := studyOf(t, p)
-	wantCells(t, s, "summary", "p99_from_syn_ms", "150")
+	wantCells(t, s, "summary", "p50_from_syn_ms", "150")
+	wantCells(t, s, "profiles", "p99_from_syn_ms", "150")
 	wantPhrases(t, exported(t, s, "findings", "text"), "5000.0 ms to start", "the median was 150.0 ms")
 	p.Batch.Requests[0].TTFB.Known = false
 	wantPhrases(t, exported(t, studyOf(t, p), "summary", "text"), "untimed: ")
@@ -173,7 +174,7 @@ func TestTheCommonestCauseIsNamedWhateverItIs(t *testing.T) {
 			p.Batch.Requests[i].TTFB.Value, p.Batch.Requests[i].Cause = 300, cause
 		}
 		p.Batch.Requests[0].Cause = "host"
-		wantPhrases(t, exported(t, studyOf(t, p), "findings", "text"), "90% of the 100 to 900 ms class "+words)
+		wantPhrases(t, exported(t, studyOf(t, p), "findings", "text"), "100 to 900 ms late, 90% "+words)
 	}
 }
 

@@ -157,7 +157,7 @@ func Opening(s *study.Study, tables func(name string) *table.Table) (*report.Lea
 func findingsTable(s *study.Study) *table.Table {
 	_, leading := answers(s, true)
 	_, others := answers(s, false)
-	findings := slices.Concat(record.Headlines(s), leading, effect.Findings(s), others)
+	findings := lists.Once(slices.Concat(record.Headlines(s), leading, []string{record.OtherMeasure(s)}, effect.Findings(s), others))
 	for _, q := range ranked() {
 		if q.Closing != nil {
 			findings = append(findings, q.Closing(s)...)

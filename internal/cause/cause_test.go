@@ -13,7 +13,7 @@ func TestTheManualListsEveryCauseAndNoOther(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, table, _ := strings.Cut(string(page), "| Cause | Evidence |")
+	_, table, _ := strings.Cut(string(page), "| Cause | What happened |")
 	table, _, _ = strings.Cut(table, "\n\n")
 	listed := []string{None} // the text above the table explains it
 	for _, row := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(table, -1) {

@@ -72,8 +72,8 @@ func (t *Table) writeLaTeX(out *bufio.Writer) error {
 
 func (t *Table) writeLaTeXRows(out *bufio.Writer, rows []Row) {
 	names, figures, common := t.printedColumns(rows)
-	if widthOf(names) > textWidth/2 && widthOf(names)+widthOf(figures) > textWidth {
-		// Names this wide would leave no room, so they come once, and numbers stand for them.
+	if (widthOf(names) > textWidth/2 || !tellApart(names, len(rows))) && widthOf(names)+widthOf(figures) > textWidth {
+		// Numbers lead from one part to the next, where names would leave no room or would not tell the rows apart.
 		numbers := printed{heading: []string{"Row"}, numeric: true, width: pointsOf("Row0")}
 		for i := range rows {
 			numbers.cells = append(numbers.cells, fmt.Sprint(i+1))
@@ -131,6 +131,18 @@ func (t *Table) printedColumns(rows []Row) (names, figures []printed, common []s
 		}
 	}
 	return names, figures, common
+}
+
+func tellApart(names []printed, rows int) bool {
+	seen := map[string]bool{}
+	for row := range rows {
+		var name string
+		for _, column := range names {
+			name += column.cells[row] + "\x00"
+		}
+		seen[name] = true
+	}
+	return len(seen) == rows
 }
 
 func widthOf(columns []printed) (width float64) {

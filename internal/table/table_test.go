@@ -32,10 +32,10 @@ func TestNamesStayTextAndWarningsSurvive(t *testing.T) {
 		"csv":      `'=1|\x{_}%<b>\x1b[2J\u202e,-1.26,,shaky,`,
 		"json":     `"p50_ms": -1.26, "none": null, "flags": ["shaky"]}`,
 		"markdown": `| =1\|\\x{\_}%\<b\>\\x1b\[2J\\u202e | -1.3 |  | shaky |`,
-		"latex":    `=1\textbar{}\textbackslash{}x\{\_\}\%\textless{}b\textgreater{}\textbackslash{}x1b{[}2J\textbackslash{}u202e & -1.3 &  & shaky \\`,
+		"latex":    `=1\textbar{}\textbackslash{}x\{\_\}\%\textless{}b\textgreater{}\textbackslash{}x1b{[}2J\textbackslash{}u202e & -1.3 & shaky \tabularnewline`,
 	}
 	for _, format := range Formats {
-		out := written(t, format)
+		out := strings.ReplaceAll(written(t, format), `\allowbreak{}`, "")
 		for _, want := range []string{rows[format], "A note.", "shaky: beware."} {
 			if !strings.Contains(out, want) || strings.ContainsAny(out, "\x1b\u202e") {
 				t.Errorf("%s: want %s in\n%s", format, want, out)

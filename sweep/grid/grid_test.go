@@ -102,7 +102,7 @@ func TestOtherBuiltins(t *testing.T) {
 		t.Errorf("paper-exact is %v", exact.Manifest().Settings)
 	}
 	demo := mustLoad(t, "demo", Override{"stack", "go"})
-	if len(demo.Profiles) != 6 || demo.Profiles[5].Stack != "go" {
+	if len(demo.Profiles) != 3 || demo.Profiles[2].Stack != "go" {
 		t.Errorf("demo is %v", demo.Profiles)
 	}
 }
@@ -112,7 +112,7 @@ func TestFileComesBeforeBuiltin(t *testing.T) {
 	if err := errors.Join(os.WriteFile("paper.yaml", []byte("requests: 7"), 0o600), os.Mkdir("demo", 0o700)); err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]int{"paper.yaml": 7, "paper": 7, "demo": 80} {
+	for name, want := range map[string]int{"paper.yaml": 7, "paper": 7, "demo": 30} {
 		if got := mustLoad(t, name).Requests; got != want {
 			t.Errorf("%s has %d requests, want %d", name, got, want)
 		}
@@ -230,7 +230,7 @@ func TestManualCoversEveryKeyAndItsGridsLoad(t *testing.T) {
 	}
 	firstCells := strings.Join(regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(string(page)+string(paperPage), -1), "")
 	for _, key := range slices.Concat(fileKeys(), Builtins()) {
-		if !strings.Contains(firstCells, "`"+key+"`") {
+		if !strings.Contains(firstCells, "`"+strings.TrimSuffix(key, ".yaml")+"`") {
 			t.Errorf("the manual has no row for %s", key)
 		}
 	}

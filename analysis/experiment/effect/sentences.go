@@ -103,7 +103,7 @@ func Sentence(s *study.Study, c study.Change) string {
 	}
 	text := fmt.Sprintf("%s %s %s ms%s %s %s%s", step(c, p), verb, millis(size.Value), interval, link, what, under(s, c))
 	if c.Measure != study.MeasureMedian {
-		return fmt.Sprintf("%s, while the median moves by at most %s ms.", text, millis(farthest(c.Medians)))
+		return fmt.Sprintf("%s. The median moves by at most %s ms.", text, millis(math.Ceil(10*farthest(c.Medians))/10))
 	}
 	return text + reason(p, c.Baseline[p]) + "."
 }
@@ -124,7 +124,7 @@ func under(s *study.Study, c study.Change) string {
 	if conditions == nil {
 		return ""
 	}
-	return " at most, which is with " + english.Listed(conditions)
+	return " with " + english.Listed(conditions) + ", where the change is largest"
 }
 
 // telling spells a profile's values on the axes that set it apart from some others.
@@ -188,7 +188,7 @@ func Unmoved(s *study.Study) string {
 	}
 	text := fmt.Sprintf("With %s, the median stays within %.1f ms of %s's", names, math.Ceil(10*most)/10, baseline)
 	if s.Any((*study.Profile).LosesByChance) {
-		text += ", and these requests show no difference under loss"
+		text += ", and under loss these requests show no difference in the mean or in p99"
 	}
 	return text + "."
 }

@@ -1,10 +1,13 @@
 package loss
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pqlab/pqlab/analysis/experiment/question"
 	"github.com/pqlab/pqlab/analysis/internal/english"
+	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
 	"github.com/pqlab/pqlab/analysis/study"
 	"github.com/pqlab/pqlab/internal/axis"
@@ -20,6 +23,23 @@ var Differences = question.Question{
 		{Name: "differences", Build: differencesTable, Title: "Differences pooled over matched profiles", Open: true},
 		{Name: "overhead", Build: overheadTable, Title: "Median overhead of each profile"},
 	},
+	Closing: delayedShareFinding,
+}
+
+// delayedShareFinding names the largest cost that the percentiles hide: more requests that are a little late.
+func delayedShareFinding(s *study.Study) (finding []string) {
+	m, largest := s.MatchConfigurations(), 0.0
+	classes := map[string]string{study.ClassRoundTrip: "about a round trip", study.ClassSubSecond: "100 to 900 ms"}
+	pools := study.GroupBy(s.AxesBut(axis.Columns(axis.Pooled)...), lists.Where(m.Profiles, (*study.Profile).LosesByChance))
+	for _, pool := range pools {
+		for _, class := range slices.Sorted(maps.Keys(classes)) {
+			if e := m.Share(pool, class); e.Value > largest && e.StandsOutAmong(len(pools)*len(classes)) {
+				largest, finding = e.Value, []string{fmt.Sprintf("Against %s, %s%s delays %.1f (%.1f to %.1f) more of every 100 requests by %s. The differences table has every such share.",
+					m.Baseline[pool[0]].On("tls"), pool[0].On("tls"), english.AtLoss(pool[0]), e.Value, e.Low, e.High, classes[class])}
+			}
+		}
+	}
+	return finding
 }
 
 func differencesTable(s *study.Study) *table.Table {

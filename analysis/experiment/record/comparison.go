@@ -7,6 +7,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/experiment/question"
 	"github.com/pqlab/pqlab/analysis/internal/english"
+	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
 	"github.com/pqlab/pqlab/analysis/study"
@@ -54,7 +55,8 @@ func archiveFindings(s *study.Study) (findings []string) {
 			continue
 		}
 		span := func(of func(*study.Profile) float64) string {
-			return english.Span("%+.1f", lists.Map(own, func(pair study.ArchivePair) float64 { return of(pair.Profile) - of(pair.Baseline) }))
+			text := english.Span("%+.1f", lists.Map(own, func(pair study.ArchivePair) float64 { return of(pair.Profile) - of(pair.Baseline) }))
+			return strings.ReplaceAll(text, "-0.0", "+0.0")
 		}
 		finding := fmt.Sprintf("Against %s, the medians in %s differ by %s ms", s.Sources[0].Dir, from.Dir, span((*study.Profile).MedianTime))
 		if !slices.ContainsFunc(own, func(pair study.ArchivePair) bool {
@@ -64,7 +66,7 @@ func archiveFindings(s *study.Study) (findings []string) {
 		}
 		finding += ", over " + english.Counted(len(own), "matched pair")
 		if differing := lists.Gather(own, func(pair study.ArchivePair) []string {
-			return slices.Concat(pair.Across, study.MethodDifferences(pair.Profile, pair.Baseline))
+			return slices.Concat(lists.Map(pair.Across, figure.AxisName), study.MethodDifferences(pair.Profile, pair.Baseline))
 		}); len(differing) > 0 {
 			finding += "; the archives differ in " + english.Listed(lists.Distinct(differing))
 		}

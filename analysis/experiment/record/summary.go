@@ -189,7 +189,19 @@ func conclusion(s *study.Study, mostHeadlines int) []string {
 	if len(headlines) > mostHeadlines+1 {
 		headlines = append(headlines[:mostHeadlines], "The report has more like these.")
 	}
-	return slices.Concat(headlines, lists.WithoutBlanks([]string{loss.Hangs.Finding(s)}), effect.Conclusion(s))
+	return slices.Concat(headlines, lists.WithoutBlanks([]string{loss.Hangs.Finding(s), OtherMeasure(s)}), effect.Conclusion(s))
+}
+
+// OtherMeasure answers a study that is about something else than the time to first byte.
+func OtherMeasure(s *study.Study) string {
+	if s.Lossy() {
+		return ""
+	}
+	answer := cmp.Or(cost.Load.Finding(s), cost.Payload.Finding(s), cost.Primitives.Finding(s))
+	if answer == "" && !s.Any(func(p *study.Profile) bool { return !p.SendsNoRequest() }) {
+		return cost.Packetization.Finding(s)
+	}
+	return answer
 }
 
 // Headlines are what a reader must know before any figure. They open the summary and the findings.

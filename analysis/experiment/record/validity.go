@@ -20,7 +20,7 @@ var Validity = question.Question{
 	ID: "validity", Heading: "Validity",
 	Sentence: "The lab's checks on itself: whether what happened on the wire is what the grid asked for.",
 	Tables:   []question.Table{{Name: "validity", Build: validityTable, Title: "Checks", Open: true}},
-	Closing:  warnings,
+	Closing:  warnings, Rank: 10,
 }
 
 const (
