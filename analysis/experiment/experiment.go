@@ -150,7 +150,7 @@ func Opening(s *study.Study, tables func(name string) *table.Table) (*report.Lea
 	}
 	entries := lists.Map(record.Conclusion(s), func(sentence string) report.Entry { return report.Entry{Text: sentence} })
 	figures, err := figure.Make(tables, effect.Overview)
-	return &report.Lead{Parts: []report.Part{{Entries: entries, Figures: figures, Notes: []string{effect.Compared(s)}}}}, err
+	return &report.Lead{Parts: []report.Part{{Notes: []string{effect.Compared(s)}}, {Entries: entries, Figures: figures}}}, err
 }
 
 // findingsTable has what a reader must know first, then the effects by their size, each experiment's answer, and the warnings.

@@ -61,7 +61,7 @@ func (c Check) String() string {
 // Outcome holds every check, by limit and then in the order of the plan.
 type Outcome []Check
 
-// Lines words the checks that are not met. What several have in common is said once.
+// Lines words the checks that are not met. What many have in common is said once.
 func (o Outcome) Lines() []string {
 	alike := lists.Group(lists.Where(o, func(c Check) bool { return c.Verdict != Met }), func(c Check) [3]string {
 		if c.Verdict == NotRun && c.Profile != "" {
@@ -69,11 +69,12 @@ func (o Outcome) Lines() []string {
 		}
 		return [3]string{string(c.Verdict), c.Detail, fmt.Sprint(c.Limit, c.Limit.Line)}
 	})
-	return lists.Map(alike, func(checks []Check) string {
-		if len(checks) == 1 {
-			return checks[0].String()
+	return lists.Gather(alike, func(checks []Check) []string {
+		const few = 3
+		if len(checks) <= few {
+			return lists.Map(checks, Check.String)
 		}
-		return fmt.Sprintf("%s; the same for %s", checks[0], words.Count(len(checks)-1, "more check"))
+		return []string{fmt.Sprintf("%s; the same for %s", checks[0], words.Count(len(checks)-1, "more check"))}
 	})
 }
 

@@ -147,3 +147,13 @@ func TestALimitThatDoesNotHoldSeldomPasses(t *testing.T) {
 		t.Error(outcome)
 	}
 }
+
+func TestAnErrorThatManyProfilesShareIsPrintedOnce(t *testing.T) {
+	outcome := gate.Outcome{{Verdict: gate.Unmet, Profile: "odd", Detail: "measured 4"}}
+	for _, name := range strings.Fields("a b c d e") {
+		outcome = append(outcome, gate.Check{Verdict: gate.NotRun, Profile: name, Detail: "the server did not start"})
+	}
+	if lines := outcome.Lines(); len(lines) != 2 || !strings.HasSuffix(lines[1], "the server did not start; the same for 4 more checks") {
+		t.Errorf("got %q", lines)
+	}
+}

@@ -25,7 +25,7 @@ func TestMergeWarnsOfGapsAndWritesTheReport(t *testing.T) {
 		{nil, 2, "name the merged archive"},
 		{[]string{t.TempDir()}, 2, "not a pqlab archive"},
 		{[]string{source(2, 5, 0)}, 0, "warning: incomplete profiles: p0002;"},
-		{[]string{source(3, 5, 1)}, 2, `seed: "0" in ` + out},
+		{[]string{source(3, 5, 1)}, 2, `seed: 0 in ` + out},
 		{[]string{source(3, 5, 0)}, 0, "batches added 1, already there 2; 3 of 3 profiles are complete"},
 	} {
 		var stdout, stderr bytes.Buffer
@@ -34,7 +34,7 @@ func TestMergeWarnsOfGapsAndWritesTheReport(t *testing.T) {
 			t.Errorf("want exit code %d and %q, got %d and %s", step.code, step.says, code, &stderr)
 		}
 	}
-	if page, err := os.ReadFile(filepath.Join(out, reportName)); !bytes.Contains(page, []byte("15 requests in 3 profiles")) {
+	if page, err := os.ReadFile(filepath.Join(out, reportName)); !bytes.Contains(page, []byte("3 profiles · 15 requests")) {
 		t.Errorf("the report is not of the merged archive: %v", err)
 	}
 }

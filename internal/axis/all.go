@@ -305,41 +305,49 @@ var All = []Axis{
 	{
 		Key: "bandwidth", Default: none, Roles: Timing,
 		Help:  "the path's rate in bits a second, such as 10Mbit or 500kbit",
+		Words: Words{"bandwidth", " Mbit/s", "Bandwidth (Mbit/s)"},
 		Field: value.At(func(v *Values) *float64 { return &v.Bandwidth }, bandwidth, "10Mbit", "500kbit"),
 	},
 	{
 		Key: "queue", Default: "100", Roles: Timing,
 		Help:  "packets that may wait for the bandwidth, in each direction",
+		Words: Words{"queue", " packets", "Queue (packets)"},
 		Field: value.At(func(v *Values) *int { return &v.Queue }, value.Count(1, 10_000, "p", "packet", "packets"), 100),
 	},
 	{
 		Key: "jitter", Default: "0", Roles: Timing,
 		Help:  "the most by which a packet's delay varies either way, such as 5ms",
+		Words: Words{"jitter", " ms", "Jitter (ms)"},
 		Field: value.At(func(v *Values) *time.Duration { return &v.Jitter }, value.Delay, "5ms"),
 	},
 	{
 		Key: "reorder", Default: "0", Roles: Timing,
 		Help:  "packets that skip the delay and overtake others, such as 1%",
+		Words: Words{"reordering", "%", "Packets reordered (%)"},
 		Field: value.At(func(v *Values) *float64 { return &v.Reorder }, value.Percent, "1%"),
 	},
 	{
 		Key: "burst", Default: "1", Roles: Timing | SetByMap,
 		Help:  "mean length of a run of losses, in packets; 1 is independent loss",
+		Words: Words{"burst length", " packets", "Mean length of a burst of loss (packets)"},
 		Field: value.At(func(v *Values) *float64 { return &v.Burst }, value.Packets, 1, 2.5),
 	},
 	{
 		Key: "uplink_loss", Default: same, Roles: Timing | SetByMap,
 		Help:  "packet loss towards the server, where it is not that of --loss",
+		Words: Words{"uplink loss", "%", "Loss towards the server (%)"},
 		Field: value.At(func(v *Values) **float64 { return &v.UplinkLoss }, value.OrSame(value.Percent), "1%"),
 	},
 	{
 		Key: "uplink_bandwidth", Default: same, Roles: Timing,
 		Help:  "the rate towards the server, where it is not that of --bandwidth",
+		Words: Words{"uplink bandwidth", " Mbit/s", "Bandwidth towards the server (Mbit/s)"},
 		Field: value.At(func(v *Values) **float64 { return &v.UplinkBandwidth }, value.OrSame(bandwidth), "10Mbit", "500kbit"),
 	},
 	{
 		Key: "uplink_delay", Default: same, Roles: Timing,
 		Help:  "the part of rtt spent towards the server, where it is not half",
+		Words: Words{"uplink delay", " ms", "Delay towards the server (ms)"},
 		Field: value.At(func(v *Values) **time.Duration { return &v.UplinkDelay }, value.OrSame(value.Delay), "20ms"),
 	},
 	{

@@ -124,7 +124,7 @@ func under(s *study.Study, c study.Change) string {
 	if conditions == nil {
 		return ""
 	}
-	return " with " + english.Listed(conditions) + ", where the change is largest"
+	return " with " + english.Listed(conditions) + ", which is its largest clear effect"
 }
 
 // telling spells a profile's values on the axes that set it apart from some others.

@@ -36,6 +36,10 @@ func (s *scene) writeSVG(w io.Writer) error {
 		if l.upward {
 			place = `transform="translate(%s %s) rotate(-90)"`
 		}
+		// A reader who lacks the font gets a wider one, in which a long label would overrun its room.
+		if width := l.font.width(l.text); width > 50 {
+			place += ` textLength="` + tenths(width) + `" lengthAdjust="spacingAndGlyphs"`
+		}
 		fmt.Fprintf(&out, "<text "+place+">%s</text>", tenths(l.at.x), tenths(l.at.y), html.EscapeString(l.text))
 	}
 	out.WriteString("</g></svg>\n")

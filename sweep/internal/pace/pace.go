@@ -56,11 +56,11 @@ func (p *Pacer) WaitForRoom(ctx context.Context, cpu time.Duration) error {
 		length := p.length(now, cpu)
 		p.mu.Lock()
 		from, place := p.gap(now, length)
-		if from == now {
+		if from.Equal(now) {
 			p.take(from, place, length)
 		}
 		p.mu.Unlock()
-		if err := Sleep(ctx, from.Sub(now)); err != nil || from == now {
+		if err := Sleep(ctx, from.Sub(now)); err != nil || from.Equal(now) {
 			return err
 		}
 	}
