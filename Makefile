@@ -37,10 +37,11 @@ NO_REAL_TIME := $(if $(SUDO),sudo --preserve-env=CI$(COMMA)PQLAB_HOME) setpriv -
 
 RACE := CGO_ENABLED=1 go test -race -p 1 -exec '$(NO_REAL_TIME)'
 # The detector slows each of these labs' many processes, so they run only a few tests that start their goroutines.
+# Package sweep is left out: its only goroutines are searches of package cliff.
 SLOW_LABS := ./sweep/cliff/ ./sweep/lossmap/ ./sweep/rig/
 
 test-race: test-stacks
-	$(RACE) $(filter-out ./internal/realtime/ $(SLOW_LABS),$(CONCURRENT))
+	$(RACE) $(filter-out ./internal/realtime/ ./sweep/ $(SLOW_LABS),$(CONCURRENT))
 	$(RACE) -run 'LoneCertificate|NeverResent|Load|StoppedServer' $(SLOW_LABS)
 
 # The tests that need netem, in a guest kernel.

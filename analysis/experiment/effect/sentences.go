@@ -118,7 +118,7 @@ func under(s *study.Study, c study.Change) string {
 	if len(c.Conditions) == 1 {
 		return ""
 	} else if c.Measure == study.MeasureMedian && alike && len(c.Medians) == len(c.Conditions) {
-		return fmt.Sprintf(" under all %d conditions", len(c.Conditions))
+		return strings.Replace(fmt.Sprintf(" under all %d conditions", len(c.Conditions)), "all 2 ", "both ", 1)
 	}
 	conditions := telling(s, c.Under[0], lists.Gather(c.Conditions, func(repeats []*study.Profile) []*study.Profile { return repeats[:1] }))
 	if conditions == nil {
