@@ -59,9 +59,6 @@ func (e *Engine) Measure(ctx context.Context, t Task) (attempts []archive.Attemp
 		if faults = 0; reason == "" {
 			return attempts, nil
 		}
-		if e.pacer != nil {
-			e.pacer.BackOff()
-		}
 		e.warn("disturbed", "this machine was too busy to time a batch of requests: %s", reason)
 		if len(attempts) > t.Remeasure {
 			return attempts, nil

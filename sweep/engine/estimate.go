@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -165,3 +166,17 @@ func (c *Costs) Duration(g *grid.Grid, profiles []grid.Profile) time.Duration {
 
 // laneCPU is the pacer's time for building a lab, starting its server and freeing both.
 const laneCPU = 17 * time.Millisecond
+
+// lastWave is the place of the first job from which the rest are too few to keep the cores busy.
+// Left until earlier jobs have ended, they would run on in a machine that is partly idle.
+func (c *Costs) lastWave(jobs []Job, cores float64) int {
+	var paced float64
+	for i, j := range slices.Backward(jobs) {
+		requests, cost := float64(j.Warmup+j.Requests), c.of(j.Profile)
+		paced += requests * cost.Seconds() / shareOf(j.Profile, j.Profile.Isolate) / cores
+		if paced > requests*requestSeconds(j.Profile, cost) {
+			return i + 1
+		}
+	}
+	return 0
+}

@@ -17,6 +17,9 @@ const (
 	mildShare        = 0.1
 )
 
+// interference leaves out stolen time, which comes in ticks of 10 ms, too coarse for the mild limit.
+func interference(r *archive.Request) float64 { return r.RunQueueWait.Value + r.LinkLate.Value }
+
 // guard marks the requests that the lab disturbed, and says why it distrusts
 // their batch, if it does. It never looks at how long a request took, nor at
 // whether it failed.
@@ -25,8 +28,7 @@ func guard(requests []archive.Request) (reason string) {
 	var worst float64
 	for i := range requests {
 		r := &requests[i]
-		// Stolen time comes in ticks of 10 ms, too coarse for the mild limit.
-		interference := r.RunQueueWait.Value + r.LinkLate.Value
+		interference := interference(r)
 		if interference > mildInterference {
 			mild++
 		}

@@ -82,12 +82,13 @@ func (e *Engine) Stop() {
 // Several calls may share the lanes.
 func (e *Engine) Run(ctx context.Context, jobs []Job, do func(context.Context, Job) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, j := range jobs {
+	last := e.costs.lastWave(jobs, e.machine.Cores())
+	for i, j := range jobs {
 		leave, err := e.room.enter(ctx, j)
 		if err != nil {
 			break
 		}
-		if e.admit(ctx) != nil {
+		if e.admit(ctx, i >= last) != nil {
 			leave()
 			break
 		}
@@ -129,11 +130,15 @@ func finishTogether(jobs []Job) {
 	})
 }
 
-func (e *Engine) admit(ctx context.Context) error {
-	if e.pacer != nil {
-		if err := e.pacer.WaitForRoom(ctx, e.costs.scaled(laneCPU)); err != nil {
-			return err
-		}
+// admit waits for a lane. An urgent one takes its turn among the requests, and any other only the time that they leave.
+func (e *Engine) admit(ctx context.Context, urgent bool) (err error) {
+	if cpu := e.costs.scaled(laneCPU); e.pacer != nil && urgent {
+		err = pace.Sleep(ctx, time.Until(e.pacer.Book(time.Now(), cpu, 0)))
+	} else if e.pacer != nil {
+		err = e.pacer.WaitForRoom(ctx, cpu)
+	}
+	if err != nil {
+		return err
 	}
 	select {
 	case e.slots <- struct{}{}:
@@ -195,6 +200,9 @@ func (e *Engine) request(ctx context.Context, bench Lab, p *grid.Profile, turn i
 	result, err := e.watchedRequest(ctx, bench, trial, start)
 	if err != nil {
 		return nil, err
+	}
+	if e.pacer != nil && !runsAlone(p) {
+		e.pacer.Report(interference(&result.Record) > mildInterference || result.Record.TapMissed.Value > 0)
 	}
 	e.room.learn(p, result.Record.ServerBytes.Value)
 	e.Step(p)

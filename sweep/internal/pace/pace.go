@@ -11,10 +11,12 @@ import (
 )
 
 const (
-	// Each disturbance cuts the pace by a step, at most once in a while, and quiet restores it.
-	backOff, slowest = 0.8, 0.25
-	backOffEvery     = 3 * time.Second
-	recoveryTime     = 60 * time.Second
+	// The pace is cut by a step when over mostHeldUp of a round's requests were held up, and quiet restores it.
+	round, mostHeldUp = 100, 6
+	backOff, slowest  = 0.93, 0.25
+	// Requests that were under way at a cut say nothing of the new pace.
+	backOffEvery = time.Second
+	recoveryTime = 100 * time.Second
 	// leastCores keeps a sweep moving on a machine with nothing free.
 	leastCores = 0.1
 )
@@ -29,6 +31,8 @@ type Pacer struct {
 	// nerve scales the pace. It was last cut, to that value, at disturbed.
 	nerve     float64
 	disturbed time.Time
+	// reported counts this round's requests, and heldUp those that the machine delayed.
+	reported, heldUp int
 }
 
 type span struct{ from, to time.Time }
@@ -104,14 +108,24 @@ func (p *Pacer) nerveAt(now time.Time) float64 {
 	return min(p.nerve+float64(now.Sub(p.disturbed))/float64(recoveryTime), 1)
 }
 
-// BackOff slows the pace, after the guard has seen interference.
-func (p *Pacer) BackOff() { p.backOffAt(time.Now()) }
+// Report tells of a request, and whether the machine held it up. The pace slows
+// at once when many are, since a batch's verdict comes only after all its requests are spoilt.
+func (p *Pacer) Report(heldUp bool) { p.reportAt(time.Now(), heldUp) }
 
-func (p *Pacer) backOffAt(now time.Time) {
+func (p *Pacer) reportAt(now time.Time, heldUp bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if now.Sub(p.disturbed) >= backOffEvery {
+	if now.Sub(p.disturbed) < backOffEvery {
+		return
+	}
+	if p.reported++; heldUp {
+		p.heldUp++
+	}
+	if p.heldUp > mostHeldUp {
 		p.nerve, p.disturbed = max(p.nerveAt(now)*backOff, slowest), now
+	}
+	if p.heldUp > mostHeldUp || p.reported == round {
+		p.reported, p.heldUp = 0, 0
 	}
 }
 

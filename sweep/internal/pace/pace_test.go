@@ -23,9 +23,14 @@ func TestStartsFollowTheFreeCPUAndBackOff(t *testing.T) {
 	expect("idle", 2)
 	free = 1
 	expect("beside a hog", 1)
-	p.backOffAt(now)
-	p.backOffAt(now)
-	expect("after two disturbances at once", backOff)
+	for i := range 5 * round {
+		p.reportAt(now, i%round < mostHeldUp)
+	}
+	expect("with a few requests held up", 1)
+	for range round {
+		p.reportAt(now, true)
+	}
+	expect("after one pause that held up many", backOff)
 	now = now.Add(recoveryTime)
 	expect("after a quiet while", 1)
 	free = 0
