@@ -137,13 +137,13 @@ func (c *Costs) remember() {
 }
 
 // shareOf is the part of the free CPU that a profile's clients and servers may use.
-// Past it, their waits for one another trip the guard. That comes sooner where each request starts a
-// process or runs its transport in user space, and sooner still where they have no priority over pqlab's own work.
+// Past it, their waits for one another trip the guard. That comes sooner where the transport runs in
+// user space, and sooner still where they have no priority over pqlab's own work.
 func shareOf(p *grid.Profile, preferred bool) float64 {
 	switch {
 	case !preferred || p.HasCommand():
 		return 0.5
-	case p.Client != "persistent" || p.OverQUIC():
+	case p.OverQUIC():
 		return 0.64
 	}
 	return 0.7

@@ -157,7 +157,7 @@ func (c *Costs) Duration(g *grid.Grid, profiles []grid.Profile) time.Duration {
 	seconds := waiting
 	if lanes := float64(cmp.Or(g.Lanes, mostLanes())); lanes > 1 {
 		paced := cpu / float64(runtime.GOMAXPROCS(0))
-		seconds = max(paced, waiting/lanes, crowding, longest) + longest/8
+		seconds = max(paced, waiting/lanes, crowding, longest) + longest/5
 	}
 	// Past 292 years a Duration would turn negative.
 	const mostSeconds = 9e9
@@ -170,13 +170,18 @@ const laneCPU = 17 * time.Millisecond
 // lastWave is the place of the first job from which the rest are too few to keep the cores busy.
 // Left until earlier jobs have ended, they would run on in a machine that is partly idle.
 func (c *Costs) lastWave(jobs []Job, cores float64) int {
-	var paced float64
+	var rest float64
 	for i, j := range slices.Backward(jobs) {
-		requests, cost := float64(j.Warmup+j.Requests), c.of(j.Profile)
-		paced += requests * cost.Seconds() / shareOf(j.Profile, j.Profile.Isolate) / cores
-		if paced > requests*requestSeconds(j.Profile, cost) {
+		paced, unhindered := c.seconds(j)
+		if rest += paced / cores; rest > unhindered {
 			return i + 1
 		}
 	}
 	return 0
+}
+
+// seconds is how much of one core's time the pacer books for a job, and how long the job takes if it never waits for that.
+func (c *Costs) seconds(j Job) (paced, unhindered float64) {
+	requests, cost := float64(max(j.Warmup+j.Requests, 1)), c.of(j.Profile)
+	return requests * cost.Seconds() / shareOf(j.Profile, j.Profile.Isolate), requests * requestSeconds(j.Profile, cost)
 }

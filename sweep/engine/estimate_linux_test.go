@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -66,5 +67,17 @@ func TestAnEstimateUsesWhatThisMachineMeasuredBefore(t *testing.T) {
 	}
 	if got, least := later.Duration(g, g.Profiles), 100_000*time.Second/time.Duration(runtime.GOMAXPROCS(0)); got < least {
 		t.Errorf("the estimate is %v, and the CPU alone takes %v", got, least)
+	}
+}
+
+func TestOnlyJobsThatWouldOutlastTheRestStartEarly(t *testing.T) {
+	early := func(text string, cores float64) int {
+		jobs := slices.Repeat([]Job{taskOf(t, text).Job}, 1000)
+		return len(jobs) - new(Costs).lastWave(jobs, cores)
+	}
+	// A request over 100 ms holds its lane for 456 ms, and is booked 3.7 ms of a core.
+	const far, near = "client: persistent\nrtt: 100ms", "client: persistent\nrtt: 0ms"
+	if two, four, busy := early(far, 2), early(far, 4), early(near, 2); two < 230 || two > 260 || four/2 != two || busy > 4 {
+		t.Errorf("%d jobs start early on two cores, %d on four, and %d of those that never wait", two, four, busy)
 	}
 }

@@ -43,6 +43,8 @@ type Engine struct {
 	mu sync.Mutex
 	// warned holds when each kind of warning was last given.
 	warned map[string]time.Time
+	// wanted is how many cores the open lanes would take if the pacer never held them back.
+	wanted float64
 }
 
 // laneGCPercent trades a little CPU, none of it timed, for a smaller heap.
@@ -88,11 +90,14 @@ func (e *Engine) Run(ctx context.Context, jobs []Job, do func(context.Context, J
 		if err != nil {
 			break
 		}
-		if e.admit(ctx, i >= last) != nil {
+		if e.admit(ctx, i >= last || e.want(0) < e.machine.Free()) != nil {
 			leave()
 			break
 		}
+		paced, unhindered := e.costs.seconds(j)
+		e.want(paced / unhindered)
 		group.Go(func() error {
+			defer e.want(-paced / unhindered)
 			defer leave()
 			defer func() { <-e.slots }()
 			return do(ctx, j)
@@ -128,6 +133,14 @@ func finishTogether(jobs []Job) {
 	slices.SortStableFunc(jobs[max(len(jobs)-3*mostLanes(), 0):], func(a, b Job) int {
 		return cmp.Or(cmp.Compare(b.Profile.RTT, a.Profile.RTT), cmp.Compare(b.Profile.Loss, a.Profile.Loss))
 	})
+}
+
+// want adds to the cores that are wanted, and returns the sum.
+func (e *Engine) want(cores float64) float64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.wanted += cores
+	return e.wanted
 }
 
 // admit waits for a lane. An urgent one takes its turn among the requests, and any other only the time that they leave.

@@ -12,7 +12,7 @@ import (
 
 const (
 	// The pace is cut by a step when over mostHeldUp of a round's requests were held up, and quiet restores it.
-	round, mostHeldUp = 100, 6
+	round, mostHeldUp = 100, 5
 	backOff, slowest  = 0.93, 0.25
 	// Requests that were under way at a cut say nothing of the new pace.
 	backOffEvery = time.Second
