@@ -178,3 +178,20 @@ func BenchmarkEveryTableOfThePapersGrid(b *testing.B) {
 		}
 	}
 }
+
+func TestTheConclusionNamesDelaysThatPercentilesHideAndThePageSaysItOnce(t *testing.T) {
+	g := oneCondition(2)
+	g.TLS = []string{"classical", "fullpqc"}
+	s := synthetic(t, g)
+	const delays = "more of every 100 requests by about a round trip."
+	if brief := strings.Join(strings.Fields(written(t, s, "brief", "text")), " "); !strings.Contains(brief, delays) {
+		t.Error(brief)
+	}
+	var page strings.Builder
+	if err := s.WriteReport(&page); err != nil {
+		t.Fatal(err)
+	}
+	if count := strings.Count(page.String(), delays); count != 1 {
+		t.Errorf("the page says it %d times", count)
+	}
+}

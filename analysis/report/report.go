@@ -91,6 +91,17 @@ func (p Page) unstated(notes []string) []string {
 	return lists.Where(notes, func(note string) bool { return !slices.Contains(p.Gaps, note) })
 }
 
+// FurtherFindings are those that the lead does not give.
+func (p Page) FurtherFindings() []string {
+	if p.Lead == nil {
+		return p.Findings
+	}
+	entries := lists.Gather(p.Lead.Parts, func(part Part) []Entry { return part.Entries })
+	return lists.Where(p.Findings, func(finding string) bool {
+		return !slices.ContainsFunc(entries, func(e Entry) bool { return e.Text == finding })
+	})
+}
+
 // digest lets the page's policy admit its own style or script, and no other.
 func digest(source string) string {
 	sum := sha256.Sum256([]byte(source))

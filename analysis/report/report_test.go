@@ -49,3 +49,16 @@ func TestPageWithoutAStudy(t *testing.T) {
 		}
 	}
 }
+
+func TestAConfigurationIsSpeltWithoutItsDefaults(t *testing.T) {
+	profiles := &table.Table{Rows: func(yield func(table.Row) error) error {
+		return yield(table.Row{Cells: []table.Cell{table.Text("fullpqc"), table.Text("MLKEM768"), table.Text("mldsa65"), table.Text("same")}})
+	}}
+	for _, name := range []string{"tls", "group", "cert", "accept"} {
+		profiles.Columns = append(profiles.Columns, table.Column{Name: name, Axis: true})
+	}
+	scope, err := ScopeOf(profiles)
+	if err != nil || len(scope.Axes) != 1 || scope.Axes[0].Values[0] != "fullpqc (MLKEM768 + mldsa65)" {
+		t.Error(scope.Axes, err)
+	}
+}

@@ -65,7 +65,8 @@ func ScopeOf(profiles *table.Table) (Scope, error) {
 
 // spell gives the algorithms behind the name of a row's TLS configuration.
 func (s Scope) spell(r table.Record) string {
-	parts := lists.WithoutBlanks(lists.Once(lists.Map(s.spelt, r.Text)))
+	chosen := lists.Where(s.spelt, func(name string) bool { return !axis.AtDefault(name, r.Text(name)) })
+	parts := lists.WithoutBlanks(lists.Once(lists.Map(chosen, r.Text)))
 	if len(parts) == 0 {
 		return ""
 	}

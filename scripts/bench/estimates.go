@@ -56,7 +56,7 @@ rtt: [20ms, 100ms]
 loss: [0.5%, 2%]
 link: builtin
 client: persistent
-requests: 4000
+requests: 3000
 warmup: 100
 seed: 7
 `

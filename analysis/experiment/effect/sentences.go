@@ -188,7 +188,7 @@ func Unmoved(s *study.Study) string {
 	}
 	text := fmt.Sprintf("With %s, the median stays within %.1f ms of %s's", names, math.Ceil(10*most)/10, baseline)
 	if s.Any((*study.Profile).LosesByChance) {
-		text += ", and under loss these requests show no difference in the mean or in p99"
+		text += ", and under loss neither the mean nor p99 differs clearly"
 	}
 	return text + "."
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pqlab/pqlab/analysis/experiment/question"
 	"github.com/pqlab/pqlab/analysis/internal/english"
+	"github.com/pqlab/pqlab/analysis/internal/figure"
 	"github.com/pqlab/pqlab/analysis/internal/lists"
 	"github.com/pqlab/pqlab/analysis/internal/sheet"
 	"github.com/pqlab/pqlab/analysis/study"
@@ -23,19 +24,22 @@ var Differences = question.Question{
 		{Name: "differences", Build: differencesTable, Title: "Differences pooled over matched profiles", Open: true},
 		{Name: "overhead", Build: overheadTable, Title: "Median overhead of each profile"},
 	},
-	Closing: delayedShareFinding,
+	Closing: DelayedShare,
 }
 
-// delayedShareFinding names the largest cost that the percentiles hide: more requests that are a little late.
-func delayedShareFinding(s *study.Study) (finding []string) {
+// DelayedShare names the largest cost that the percentiles hide: more requests that are a little late.
+func DelayedShare(s *study.Study) (finding []string) {
 	m, largest := s.MatchConfigurations(), 0.0
 	classes := map[string]string{study.ClassRoundTrip: "about a round trip", study.ClassSubSecond: "100 to 900 ms"}
-	pools := study.GroupBy(s.AxesBut(axis.Columns(axis.Pooled)...), lists.Where(m.Profiles, (*study.Profile).LosesByChance))
+	trusted := lists.Where(m.Profiles, func(p *study.Profile) bool { return p.LosesByChance() && !p.Disturbed() && !m.Baseline[p].Disturbed() })
+	pools := study.GroupBy(s.AxesBut(axis.Columns(axis.Pooled)...), trusted)
+	// The sentence names only the configuration and the loss.
+	where := figure.When(len(pools) > len(study.GroupBy([]string{"tls", "loss_pct"}, trusted)), ", under the conditions where it delays most")
 	for _, pool := range pools {
 		for _, class := range slices.Sorted(maps.Keys(classes)) {
 			if e := m.Share(pool, class); e.Value > largest && e.StandsOutAmong(len(pools)*len(classes)) {
-				largest, finding = e.Value, []string{fmt.Sprintf("Against %s, %s%s delays %.1f (%.1f to %.1f) more of every 100 requests by %s. The differences table has every such share.",
-					m.Baseline[pool[0]].On("tls"), pool[0].On("tls"), english.AtLoss(pool[0]), e.Value, e.Low, e.High, classes[class])}
+				largest, finding = e.Value, []string{fmt.Sprintf("Against %s, %s%s delays %.1f (%.1f to %.1f) more of every 100 requests by %s%s.",
+					m.Baseline[pool[0]].On("tls"), pool[0].On("tls"), english.AtLoss(pool[0]), e.Value, e.Low, e.High, classes[class], where)}
 			}
 		}
 	}

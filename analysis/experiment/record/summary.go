@@ -189,7 +189,12 @@ func conclusion(s *study.Study, mostHeadlines int) []string {
 	if len(headlines) > mostHeadlines+1 {
 		headlines = append(headlines[:mostHeadlines], "The report has more like these.")
 	}
-	return slices.Concat(headlines, lists.WithoutBlanks([]string{loss.Hangs.Finding(s), OtherMeasure(s)}), effect.Conclusion(s))
+	const mostSentences = 3
+	effects := effect.Conclusion(s)
+	if len(effects) < mostSentences {
+		effects = append(effects, loss.DelayedShare(s)...)
+	}
+	return slices.Concat(headlines, lists.WithoutBlanks([]string{loss.Hangs.Finding(s), OtherMeasure(s)}), effects)
 }
 
 // OtherMeasure answers a study that is about something else than the time to first byte.

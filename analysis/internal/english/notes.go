@@ -101,7 +101,7 @@ func StraddleNotes(s *study.Study) []string {
 	if len(straddling) == 0 {
 		return nil
 	}
-	note := fmt.Sprintf("In %d of %s, about 1%% of requests met a long wait, so p99 can jump from run to run.", len(straddling), Profiles(len(s.Profiles)))
+	note := fmt.Sprintf("In %d of %s, about 1%% of requests waited far longer than the rest, so p99 can jump from run to run.", len(straddling), Profiles(len(s.Profiles)))
 	open := lists.Where(straddling, func(p *study.Profile) bool { return p.Tail.ByChance() })
 	if len(open) == 0 {
 		if known := lists.Where(straddling, func(p *study.Profile) bool { return p.Tail.ToSettle > 0 }); len(known) > 0 {

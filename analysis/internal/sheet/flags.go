@@ -44,7 +44,7 @@ var checks = []struct {
 // The warnings that estimates carry.
 var (
 	Straddles = table.Flag{Name: "p99-straddles",
-		Meaning: "about 1% of requests met a long wait, so another run may give a very different p99."}
+		Meaning: "about 1% of requests waited far longer than the rest, so another run may give a very different p99."}
 	FewSamples = table.Flag{Name: "few-samples",
 		Meaning: "there are too few successes to bound a percentile of this row on both sides."}
 	FewClusters = table.Flag{Name: "few-clusters",
