@@ -54,9 +54,9 @@ func LoadOnly(ids []string, dirs ...string) (*Study, error) {
 	if len(dirs) == 0 {
 		return nil, errors.New("no archive was named")
 	}
-	s := &Study{Partial: ids != nil}
+	s, sortedIDs := &Study{Partial: ids != nil}, slices.Sorted(slices.Values(ids))
 	for _, dir := range dirs {
-		if err := s.load(dir, ids); err != nil {
+		if err := s.load(dir, sortedIDs); err != nil {
 			return nil, err
 		}
 	}
@@ -65,15 +65,14 @@ func LoadOnly(ids []string, dirs ...string) (*Study, error) {
 	return s, nil
 }
 
-func (s *Study) load(dir string, ids []string) error {
+func (s *Study) load(dir string, sortedIDs []string) error {
 	a, err := archive.Open(dir)
 	if err != nil {
 		return err
 	}
 	if s.Partial {
-		ids = slices.Sorted(slices.Values(ids))
 		a.Manifest.Profiles = slices.DeleteFunc(a.Manifest.Profiles, func(p archive.Profile) bool {
-			_, wanted := slices.BinarySearch(ids, p.ID)
+			_, wanted := slices.BinarySearch(sortedIDs, p.ID)
 			return !wanted
 		})
 	}

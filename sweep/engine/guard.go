@@ -17,8 +17,9 @@ const (
 	mildShare        = 0.1
 )
 
-// interference leaves out stolen time, which comes in ticks of 10 ms, too coarse for the mild limit.
-func interference(r *archive.Request) float64 { return r.RunQueueWait.Value + r.LinkLate.Value }
+// Interference is how long the lab held a request up, in ms. It leaves out stolen time,
+// which comes in ticks of 10 ms, too coarse for the mild limit.
+func Interference(r *archive.Request) float64 { return r.RunQueueWait.Value + r.LinkLate.Value }
 
 // guard marks the requests that the lab disturbed, and says why it distrusts
 // their batch, if it does. It never looks at how long a request took, nor at
@@ -28,7 +29,7 @@ func guard(requests []archive.Request) (reason string) {
 	var worst float64
 	for i := range requests {
 		r := &requests[i]
-		interference := interference(r)
+		interference := Interference(r)
 		if interference > mildInterference {
 			mild++
 		}

@@ -215,7 +215,7 @@ func (e *Engine) request(ctx context.Context, bench Lab, p *grid.Profile, turn i
 		return nil, err
 	}
 	if e.pacer != nil && !runsAlone(p) {
-		e.pacer.Report(interference(&result.Record) > mildInterference || result.Record.TapMissed.Value > 0)
+		e.pacer.Report(Interference(&result.Record) > mildInterference || result.Record.TapMissed.Value > 0)
 	}
 	e.room.learn(p, result.Record.ServerBytes.Value)
 	e.Step(p)

@@ -138,7 +138,7 @@ func examine(ctx context.Context, r *sweep.Session, p *grid.Profile, suspects []
 // judge counts one try. One that the lab spoilt, or that lost no packet, counts for nothing.
 func judge(result *rig.Result, patience time.Duration) (try archive.Suspect, err error) {
 	record := &result.Record
-	heldUp := record.RunQueueWait.Value + record.LinkLate.Value
+	heldUp := engine.Interference(record)
 	if _, lost := chosenDrop(result); !lost || result.Link.Missed > 0 || !record.OK && heldUp > rig.Millis(patience).Value/patienceFactor {
 		return try, nil
 	}
